@@ -38,7 +38,11 @@ pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]).into()
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]
+    )
+    .into()
 }
 
 /// A user's value as it appears in a message: quoted, escaped and not too long.
@@ -48,7 +52,10 @@ pub fn quoted(text: &str) -> String {
 
 /// The path of a mapping's entry: `parent.key`, or `parent["a.b"]` for a key that would mislead.
 pub fn child_path(parent: &str, key: &str) -> String {
-    let plain = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let plain = !key.is_empty()
+        && key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     match (plain, parent) {
         (true, "") => key.to_owned(),
         (true, _) => format!("{parent}.{key}"),
@@ -80,7 +87,9 @@ pub fn plain(value: &Value) -> String {
 
 /// The value at a dotted path, unless it is absent or null.
 pub fn value_at<'a>(root: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(root, |value, key| value.get(key)).filter(|value| !value.is_null())
+    path.split('.')
+        .try_fold(root, |value, key| value.get(key))
+        .filter(|value| !value.is_null())
 }
 
 /// Sets the value at a dotted path, creating mappings on the way.
@@ -91,7 +100,10 @@ pub fn set_at(root: &mut Value, path: &str, value: Value) {
 /// Every scalar and list in `value`, by its path under `path`. Nulls and empty collections say nothing, and are left out.
 pub fn leaves<'a>(path: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
     match value {
-        Value::Object(fields) => fields.iter().flat_map(|(key, value)| leaves(&child_path(path, key), value)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, value)| leaves(&child_path(path, key), value))
+            .collect(),
         Value::Null => Vec::new(),
         Value::Array(items) if items.is_empty() => Vec::new(),
         _ => vec![(path.to_owned(), value)],

@@ -30,9 +30,19 @@ pub fn run() {
         rounds
     });
     let peak = spread(large.iter().filter_map(|round| round.peak_memory)).highest;
-    report("Peak memory at 10,000: start, relist, restart", format!("{peak:.0} MiB"), "100 MiB", Some(peak <= 100.0));
+    report(
+        "Peak memory at 10,000: start, relist, restart",
+        format!("{peak:.0} MiB"),
+        "100 MiB",
+        Some(peak <= 100.0),
+    );
     let idle = spread(small.iter().chain(&large).map(|round| round.idle_memory)).highest;
-    report("Memory, idle with no objects", format!("{idle:.1} MiB"), "20 MiB", Some(idle <= 20.0));
+    report(
+        "Memory, idle with no objects",
+        format!("{idle:.1} MiB"),
+        "20 MiB",
+        Some(idle <= 20.0),
+    );
     let [small, large] =
         [small, large].map(|rounds| spread(rounds.iter().map(|round| round.cpu_milliseconds_each)).median);
     let growth = (large / small - 1.0) * 100.0;
@@ -45,7 +55,11 @@ pub fn run() {
 }
 
 fn report_convergence(count: usize, rounds: &[Round]) {
-    let Spread { lowest, median, highest } = spread(rounds.iter().map(|round| round.rate / round.bare_rate));
+    let Spread {
+        lowest,
+        median,
+        highest,
+    } = spread(rounds.iter().map(|round| round.rate / round.bare_rate));
     let rate = spread(rounds.iter().map(|round| round.rate)).median;
     let writes = spread(rounds.iter().map(|round| round.writes_each)).highest;
     report(
@@ -58,7 +72,9 @@ fn report_convergence(count: usize, rounds: &[Round]) {
 
 fn round(count: usize) -> Round {
     let cluster = Cluster::start();
-    ["operator", "baseline"].into_iter().for_each(|namespace| create_fleet(&cluster, namespace, count, 40));
+    ["operator", "baseline"]
+        .into_iter()
+        .for_each(|namespace| create_fleet(&cluster, namespace, count, 40));
     warm_up(&cluster);
     let idle = operator(&cluster, "--dry-run --namespace=default");
     until("readiness", || idle.get("readyz").0 == 200);
@@ -68,7 +84,10 @@ fn round(count: usize) -> Round {
     let (before, started) = (writes(&cluster), Instant::now());
     let first = operator(&cluster, FLAGS);
     await_jobs(&first, "jobs", count);
-    let (rate, cpu) = (count as f64 / started.elapsed().as_secs_f64(), cpu_seconds(&first) - start_up);
+    let (rate, cpu) = (
+        count as f64 / started.elapsed().as_secs_f64(),
+        cpu_seconds(&first) - start_up,
+    );
     let writes_each = (writes(&cluster) - before) / count as f64;
     let bare_rate = bare_rate(&cluster);
 
@@ -80,7 +99,14 @@ fn round(count: usize) -> Round {
         await_jobs(&second, "jobs", count);
         first_peak.max(mebibytes(&second, "VmHWM"))
     });
-    Round { rate, bare_rate, writes_each, cpu_milliseconds_each: cpu * 1000.0 / count as f64, idle_memory, peak_memory }
+    Round {
+        rate,
+        bare_rate,
+        writes_each,
+        cpu_milliseconds_each: cpu * 1000.0 / count as f64,
+        idle_memory,
+        peak_memory,
+    }
 }
 
 /// A fresh API server takes its first status writes more slowly, which would count against whoever went first.
@@ -100,18 +126,28 @@ fn bare_rate(cluster: &Cluster) -> f64 {
         let (name, version) = (&object["metadata"]["name"], &object["metadata"]["resourceVersion"]);
         let metadata = json!({"name": name, "resourceVersion": version});
         let body = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, "status": written[&name.to_string()]});
-        (format!("{}/{}/status", jobs_url("baseline"), name.as_str().unwrap()), body)
+        (
+            format!("{}/{}/status", jobs_url("baseline"), name.as_str().unwrap()),
+            body,
+        )
     };
     let bodies: Vec<_> = cluster.list(&jobs_url("baseline")).into_iter().map(body_of).collect();
     let started = Instant::now();
-    in_parallel(bodies.len(), |index| drop(cluster.call("PUT", &bodies[index].0, &bodies[index].1)));
+    in_parallel(bodies.len(), |index| {
+        drop(cluster.call("PUT", &bodies[index].0, &bodies[index].1))
+    });
     bodies.len() as f64 / started.elapsed().as_secs_f64()
 }
 
 /// After a restart the API server cannot resume a watch from before the last write, so the operator has to list.
 fn relist(cluster: &Cluster, count: usize) {
     cluster.order("restart");
-    let pages = || requests(cluster, r#"code="200".*resource="dataflowjobs",scope="namespace".*verb="LIST""#);
+    let pages = || {
+        requests(
+            cluster,
+            r#"code="200".*resource="dataflowjobs",scope="namespace".*verb="LIST""#,
+        )
+    };
     until("the relist", || {
         std::thread::sleep(Duration::from_secs(2));
         pages() >= (count / 250) as f64

@@ -72,7 +72,9 @@ pub fn fleet() {
             .ok_or("events")
     });
     let delay = |event: &Value| {
-        time(&event["eventTime"]).duration_since(failed[&event["involvedObject"]["name"].to_string()]).as_secs_f64()
+        time(&event["eventTime"])
+            .duration_since(failed[&event["involvedObject"]["name"].to_string()])
+            .as_secs_f64()
     };
     let mut delays: Vec<f64> = events.iter().map(delay).collect();
     delays.sort_by(f64::total_cmp);

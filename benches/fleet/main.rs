@@ -20,7 +20,10 @@ fn report(measure: &str, figure: String, target: &str, is_met: Option<bool>) {
 }
 
 fn main() {
-    let asked: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let asked: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     if asked == ["soak"] {
         return soak::run();
     }

@@ -43,7 +43,11 @@ pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
 pub fn create_fleet(cluster: &Cluster, namespace: &str, count: usize, projects: usize) {
     cluster.create_namespace(namespace, json!({}));
     in_parallel(count, |number| {
-        drop(cluster.call("POST", &jobs_url(namespace), &manifest(&format!("job-{number}"), &spec(number, projects))))
+        drop(cluster.call(
+            "POST",
+            &jobs_url(namespace),
+            &manifest(&format!("job-{number}"), &spec(number, projects)),
+        ))
     });
 }
 
@@ -52,7 +56,10 @@ pub fn operator(cluster: &Cluster, flags: &str) -> Server {
 }
 
 pub fn live_flags(dataflow: &Emulator) -> String {
-    format!("--installation-id=bench --anonymous --leader-elect --dataflow-endpoint={}", dataflow.0.url)
+    format!(
+        "--installation-id=bench --anonymous --leader-elect --dataflow-endpoint={}",
+        dataflow.0.url
+    )
 }
 
 /// Waits for as long as the count keeps moving.
@@ -82,7 +89,12 @@ pub fn mebibytes(server: &Server, field: &str) -> f64 {
 pub fn cpu_seconds(server: &Server) -> f64 {
     let threads = std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap();
     let on_cpu = |thread: std::fs::DirEntry| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        std::fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
     };
     threads.flatten().filter_map(on_cpu).sum::<f64>() / 1e9
 }
@@ -113,5 +125,9 @@ pub struct Spread {
 pub fn spread(readings: impl Iterator<Item = f64>) -> Spread {
     let mut sorted: Vec<f64> = readings.collect();
     sorted.sort_by(f64::total_cmp);
-    Spread { lowest: sorted[0], median: sorted[sorted.len() / 2], highest: sorted[sorted.len() - 1] }
+    Spread {
+        lowest: sorted[0],
+        median: sorted[sorted.len() / 2],
+        highest: sorted[sorted.len() - 1],
+    }
 }

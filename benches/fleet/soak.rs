@@ -21,12 +21,18 @@ fn job(number: usize) -> Value {
     } else {
         json!({})
     };
-    manifest(&format!("job-{number}"), &merged(merged(spec(number, 20), kind), json!({"parameters": {"version": "0"}})))
+    manifest(
+        &format!("job-{number}"),
+        &merged(merged(spec(number, 20), kind), json!({"parameters": {"version": "0"}})),
+    )
 }
 
 pub fn run() {
     let (cluster, dataflow, url) = (Cluster::start(), Emulator::start("1s"), jobs_url("default"));
-    let flags = format!("{} --poll-interval=1s --launch-grace=10s --lease-seconds=5", live_flags(&dataflow));
+    let flags = format!(
+        "{} --poll-interval=1s --launch-grace=10s --lease-seconds=5",
+        live_flags(&dataflow)
+    );
     in_parallel(JOBS, |number| drop(cluster.call("POST", &url, &job(number))));
     dataflow.inject(json!({"status": 503, "probability": 0.2}));
     dataflow.inject(json!({"loseReply": true, "probability": 0.05}));
@@ -62,22 +68,38 @@ pub fn run() {
     let healed = Instant::now();
     let objects = eventually(|| {
         let objects = cluster.list(&url);
-        match objects.iter().find(|object| !["Running", "Succeeded"].contains(&reason(object))) {
+        match objects
+            .iter()
+            .find(|object| !["Running", "Succeeded"].contains(&reason(object)))
+        {
             Some(unsettled) => Err(unsettled["status"].to_string()),
-            None => (objects.len() == JOBS).then_some(objects).ok_or("deletions are under way".to_owned()),
+            None => (objects.len() == JOBS)
+                .then_some(objects)
+                .ok_or("deletions are under way".to_owned()),
         }
     });
     let settled_in = healed.elapsed().as_secs();
     until("the last batch jobs to end", || {
-        dataflow.jobs().iter().all(|job| job["job"]["type"] != "JOB_TYPE_BATCH" || state(job) != "RUNNING")
+        dataflow
+            .jobs()
+            .iter()
+            .all(|job| job["job"]["type"] != "JOB_TYPE_BATCH" || state(job) != "RUNNING")
     });
     let jobs = dataflow.jobs();
     check_jobs(&objects, &jobs);
 
     let third = |part: usize| {
-        memory[memory.len() * part / 3..memory.len() * (part + 1) / 3].iter().copied().fold(0.0, f64::max)
+        memory[memory.len() * part / 3..memory.len() * (part + 1) / 3]
+            .iter()
+            .copied()
+            .fold(0.0, f64::max)
     };
-    assert!(third(2) <= third(1) * 1.1, "memory grew from {:.1} to {:.1} MiB", third(1), third(2));
+    assert!(
+        third(2) <= third(1) * 1.1,
+        "memory grew from {:.1} to {:.1} MiB",
+        third(1),
+        third(2)
+    );
     println!(
         "{edits} edits, {} jobs, {kills} kills and an API server restart in {} s.",
         jobs.len(),
@@ -97,23 +119,35 @@ fn check_jobs(objects: &[Value], jobs: &[Value]) {
     let mut seen = HashSet::new();
     for job in jobs {
         assert!(
-            seen.insert((job["job"]["name"].to_string(), launch(job)["parameters"]["version"].to_string())),
+            seen.insert((
+                job["job"]["name"].to_string(),
+                launch(job)["parameters"]["version"].to_string()
+            )),
             "a duplicate: {job}"
         );
     }
     let mut by_id: BTreeMap<String, &Value> = jobs.iter().map(|job| (job["job"]["id"].to_string(), job)).collect();
     for object in objects {
-        let (spec, job) = (&object["spec"], by_id.remove(&object["status"]["jobID"].to_string()).unwrap());
+        let (spec, job) = (
+            &object["spec"],
+            by_id.remove(&object["status"]["jobID"].to_string()).unwrap(),
+        );
         let launched = launch(job);
-        let most_workers =
-            job["job"]["runtimeUpdatableParams"].get("maxNumWorkers").unwrap_or(&launched["environment"]["maxWorkers"]);
+        let most_workers = job["job"]["runtimeUpdatableParams"]
+            .get("maxNumWorkers")
+            .unwrap_or(&launched["environment"]["maxWorkers"]);
         let is_as_asked = if spec["type"] == "Batch" {
             state(job) == "DONE"
         } else {
             state(job) == "RUNNING" && *most_workers == spec["scaling"]["maxWorkers"]
         };
-        assert!(is_as_asked && launched["parameters"] == spec["parameters"], "not converged: {object} {job}");
+        assert!(
+            is_as_asked && launched["parameters"] == spec["parameters"],
+            "not converged: {object} {job}"
+        );
     }
-    let orphan = by_id.values().find(|job| !["UPDATED", "DRAINED", "CANCELLED", "DONE"].contains(&state(job)));
+    let orphan = by_id
+        .values()
+        .find(|job| !["UPDATED", "DRAINED", "CANCELLED", "DONE"].contains(&state(job)));
     assert!(orphan.is_none(), "an orphan: {orphan:?}");
 }

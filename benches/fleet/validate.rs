@@ -23,7 +23,10 @@ pub fn run() {
     });
     let [ours, tenfold] = [&small, &large].map(|file| median(|| cli(&["validate", "--strict", path(file)], ""), 5));
     let cluster = Cluster::start();
-    let theirs = median(|| cluster.kubectl(&["apply", "--dry-run=server", "-f", path(&small)], ""), 3);
+    let theirs = median(
+        || cluster.kubectl(&["apply", "--dry-run=server", "-f", path(&small)], ""),
+        3,
+    );
     let figure = format!("{:.0} times ({ours:.2} s against {theirs:.1} s)", theirs / ours);
     report(
         "`validate` on 1,000 manifests, against `kubectl apply --dry-run=server`",

@@ -43,8 +43,15 @@ pub fn admit(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
     let rules: &CompiledSchema = if kind == Kind::Job { &JOB } else { &POLICY };
     if let (true, Err(errors)) = (spec.is_object(), validate_compiled(rules, spec, None)) {
         flaws.extend(errors.into_vec().into_iter().map(|error| {
-            let field = format!("spec.{}", error.field_path.trim_start_matches('.')).trim_end_matches('.').to_owned();
-            Flaw { kind: FlawKind::Invalid, hint: explain(kind, &field), field, message: error.message }
+            let field = format!("spec.{}", error.field_path.trim_start_matches('.'))
+                .trim_end_matches('.')
+                .to_owned();
+            Flaw {
+                kind: FlawKind::Invalid,
+                hint: explain(kind, &field),
+                field,
+                message: error.message,
+            }
         }));
     }
     flaws
@@ -61,20 +68,33 @@ struct Checker {
 
 impl Checker {
     fn report(&mut self, kind: FlawKind, field: &str, message: String, hint: impl Into<String>) {
-        self.flaws.push(Flaw { kind, field: field.to_owned(), message, hint: hint.into() });
+        self.flaws.push(Flaw {
+            kind,
+            field: field.to_owned(),
+            message,
+            hint: hint.into(),
+        });
     }
 
     /// Returns whether the value can be parsed as the schema's type.
     fn keep(&mut self, schema: &Value, value: &mut Value, field: &str) -> bool {
         let int_or_string = schema["x-kubernetes-int-or-string"] == true;
-        let expected = if int_or_string { "string" } else { schema["type"].as_str().unwrap_or("object") };
+        let expected = if int_or_string {
+            "string"
+        } else {
+            schema["type"].as_str().unwrap_or("object")
+        };
         match (expected, &mut *value) {
             ("object", Value::Object(fields)) => self.object(schema, fields, field),
             ("array", Value::Array(items)) => {
                 self.size(schema, "maxItems", items.len(), "items", field);
                 let mut indexes = 0..;
                 items.retain_mut(|item| {
-                    self.keep(&schema["items"], item, &format!("{field}[{}]", indexes.next().unwrap_or(0)))
+                    self.keep(
+                        &schema["items"],
+                        item,
+                        &format!("{field}[{}]", indexes.next().unwrap_or(0)),
+                    )
                 });
             }
             ("string", Value::String(text)) => return self.string(schema, text, field),
@@ -108,8 +128,17 @@ impl Checker {
             ("array", _) => ("a list", "write [a, b], or one `- item` a line"),
             _ => ("a mapping", "write its fields as indented `name: value` lines"),
         };
-        let kind = if expected == "string" { FlawKind::NotAString } else { FlawKind::Invalid };
-        self.report(kind, field, format!("must be {wanted}, but kubectl reads it as {found}"), hint);
+        let kind = if expected == "string" {
+            FlawKind::NotAString
+        } else {
+            FlawKind::Invalid
+        };
+        self.report(
+            kind,
+            field,
+            format!("must be {wanted}, but kubectl reads it as {found}"),
+            hint,
+        );
     }
 
     fn object(&mut self, schema: &Value, fields: &mut Map<String, Value>, field: &str) {
@@ -117,11 +146,21 @@ impl Checker {
         if let Some(values) = schema.get("additionalProperties") {
             return fields.retain(|name, value| self.keep(values, value, &child_path(field, name)));
         }
-        for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        for name in schema["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+        {
             if fields.get(name).is_none_or(Value::is_null) {
                 let about = schema["properties"][name]["description"].as_str().unwrap_or_default();
                 let hint = format!("add it. {}", about.trim_end_matches('.'));
-                self.report(FlawKind::Missing, &child_path(field, name), "is required".to_owned(), hint);
+                self.report(
+                    FlawKind::Missing,
+                    &child_path(field, name),
+                    "is required".to_owned(),
+                    hint,
+                );
             }
         }
         fields.retain(|name, value| match schema["properties"].get(name) {
@@ -138,7 +177,12 @@ impl Checker {
             Some(property) => !value.is_null() && self.keep(property, value, &child_path(field, name)),
             None => {
                 let hint = unknown_field_hint(schema, field, name);
-                self.report(FlawKind::UnknownField, &child_path(field, name), "is not a known field".to_owned(), hint);
+                self.report(
+                    FlawKind::UnknownField,
+                    &child_path(field, name),
+                    "is not a known field".to_owned(),
+                    hint,
+                );
                 false
             }
         });
@@ -147,39 +191,75 @@ impl Checker {
     fn string(&mut self, schema: &Value, text: &str, field: &str) -> bool {
         self.size(schema, "maxLength", text.chars().count(), "characters", field);
         if text.is_empty() && schema["minLength"].as_u64().is_some_and(|least| least > 0) {
-            self.report(FlawKind::Invalid, field, "must not be empty".to_owned(), "give it a value, or remove it");
+            self.report(
+                FlawKind::Invalid,
+                field,
+                "must not be empty".to_owned(),
+                "give it a value, or remove it",
+            );
         }
-        if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.iter().any(|choice| choice == text))
+        if let Some(choices) = schema["enum"]
+            .as_array()
+            .filter(|choices| !choices.iter().any(|choice| choice == text))
         {
             let choices: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
             let hint = did_you_mean(&text.replace('_', ""), choices.iter().copied());
             let message = format!("{} is not one of {}", quoted(text), choices.join(", "));
-            self.report(FlawKind::Invalid, field, message, hint.unwrap_or_else(|| "use one of those".to_owned()));
+            self.report(
+                FlawKind::Invalid,
+                field,
+                message,
+                hint.unwrap_or_else(|| "use one of those".to_owned()),
+            );
             return false;
         }
         if let Some(pattern) = schema["pattern"].as_str().filter(|pattern| !matches(pattern, text)) {
             let hint = schema["description"].as_str().unwrap_or_default().trim_end_matches('.');
-            self.report(FlawKind::Invalid, field, format!("{} does not match {pattern}", quoted(text)), hint);
+            self.report(
+                FlawKind::Invalid,
+                field,
+                format!("{} does not match {pattern}", quoted(text)),
+                hint,
+            );
         }
         true
     }
 
     fn number(&mut self, schema: &Value, value: &Value, field: &str) -> bool {
         let number = value.as_f64().unwrap_or_default();
-        let widest = if schema["format"] == "int32" { f64::from(i32::MAX) } else { f64::MAX };
+        let widest = if schema["format"] == "int32" {
+            f64::from(i32::MAX)
+        } else {
+            f64::MAX
+        };
         let least = schema["minimum"].as_f64().unwrap_or(-widest);
         let most = schema["maximum"].as_f64().unwrap_or(widest);
         if number < least {
-            self.report(FlawKind::Invalid, field, format!("{value} is too small"), format!("use {least} or more"));
+            self.report(
+                FlawKind::Invalid,
+                field,
+                format!("{value} is too small"),
+                format!("use {least} or more"),
+            );
         } else if number > most {
-            self.report(FlawKind::Invalid, field, format!("{value} is too large"), format!("use {most} or less"));
+            self.report(
+                FlawKind::Invalid,
+                field,
+                format!("{value} is too large"),
+                format!("use {most} or less"),
+            );
         }
         number.abs() <= widest
     }
 
     fn size(&mut self, schema: &Value, keyword: &str, size: usize, unit: &str, field: &str) {
         if let Some(most) = schema[keyword].as_u64().filter(|most| size as u64 > *most) {
-            self.report(FlawKind::Invalid, field, format!("has {size} {unit}"), format!("use at most {most}"));
+            self.report(
+                FlawKind::Invalid,
+                field,
+                format!("has {size} {unit}"),
+                format!("use at most {most}"),
+            );
         }
     }
 }
@@ -199,6 +279,8 @@ fn unknown_field_hint(schema: &Value, field: &str, name: &str) -> String {
 fn matches(pattern: &str, text: &str) -> bool {
     static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> = LazyLock::new(Mutex::default);
     let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
-    let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+    let regex = compiled
+        .entry(pattern.to_owned())
+        .or_insert_with(|| Regex::new(pattern).ok());
     regex.as_ref().is_some_and(|regex| regex.is_match(text))
 }

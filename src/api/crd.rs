@@ -46,7 +46,10 @@ impl Kind {
             Self::Policy => "spec.defaults",
         };
         for (path, note) in notes {
-            let pointer = format!("{SCHEMA}{}/description", format!(".{root}.{path}").replace('.', "/properties/"));
+            let pointer = format!(
+                "{SCHEMA}{}/description",
+                format!(".{root}.{path}").replace('.', "/properties/")
+            );
             if let Some(Value::String(description)) = crd.pointer_mut(&pointer) {
                 *description = format!("{description} {note}");
             }
@@ -78,12 +81,23 @@ fn normalize(schema: &mut Value) {
     if let Some(Value::Array(choices)) = node.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
     }
-    let required = node.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let required = node
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     let is_choice = |property: &Value| property.get("enum").is_some();
-    for (name, property) in node.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+    for (name, property) in node
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         // The API server refuses a null among choices even if they list it, but can drop one that is not nullable.
         if is_choice(property) {
-            property.as_object_mut().map(|property| property.shift_remove("nullable"));
+            property
+                .as_object_mut()
+                .map(|property| property.shift_remove("nullable"));
         } else if !required.contains(&json!(name)) {
             property["nullable"] = json!(true);
         }

@@ -98,6 +98,9 @@ impl JobSpec {
     /// Every Secret and ConfigMap key that a launch needs.
     pub fn value_sources(&self) -> impl Iterator<Item = &ValueSource> {
         let env = self.pipeline.program.iter().flat_map(|program| &program.env);
-        self.parameters_from.iter().map(|from| &from.source).chain(env.filter_map(|var| var.value_from.as_ref()))
+        self.parameters_from
+            .iter()
+            .map(|from| &from.source)
+            .chain(env.filter_map(|var| var.value_from.as_ref()))
     }
 }

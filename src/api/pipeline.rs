@@ -138,7 +138,9 @@ impl Program {
     }
 
     pub fn launch_timeout(&self) -> Duration {
-        self.launch_timeout.as_ref().map_or(Duration::from_mins(15), |timeout| timeout.value)
+        self.launch_timeout
+            .as_ref()
+            .map_or(Duration::from_mins(15), |timeout| timeout.value)
     }
 }
 

@@ -89,7 +89,12 @@ impl Place {
     /// Reads what `Display` writes.
     pub fn parse(text: &str, identity: Option<String>) -> Option<Self> {
         let mut parts = text.splitn(3, '/').map(str::to_owned);
-        Some(Self { project: parts.next()?, region: parts.next()?, name: parts.next()?, identity })
+        Some(Self {
+            project: parts.next()?,
+            region: parts.next()?,
+            name: parts.next()?,
+            identity,
+        })
     }
 }
 
@@ -294,7 +299,10 @@ pub enum JobState {
 
 impl JobState {
     pub fn is_terminal(&self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Cancelled | Self::Updated | Self::Drained)
+        matches!(
+            self,
+            Self::Done | Self::Failed | Self::Cancelled | Self::Updated | Self::Drained
+        )
     }
 
     pub fn is_starting(&self) -> bool {
@@ -308,7 +316,10 @@ impl JobState {
     /// Whether a job can only be in this state after it has run.
     pub fn implies_running(&self) -> bool {
         use JobState::*;
-        matches!(self, Running | Draining | Pausing | Paused | ResourceCleaningUp | Done | Updated | Drained)
+        matches!(
+            self,
+            Running | Draining | Pausing | Paused | ResourceCleaningUp | Done | Updated | Drained
+        )
     }
 }
 

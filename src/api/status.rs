@@ -70,7 +70,11 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}. Fix: {} [{}]", self.field, self.message, self.hint, self.rule)
+        write!(
+            f,
+            "{}: {}. Fix: {} [{}]",
+            self.field, self.message, self.hint, self.rule
+        )
     }
 }
 

@@ -29,7 +29,11 @@ pub struct RulesArgs {
 }
 
 fn crd(kind: Kind) -> Value {
-    kind.crd_with(table::ALL.iter().filter_map(|setting| Some((setting.path?, setting.note()))))
+    kind.crd_with(
+        table::ALL
+            .iter()
+            .filter_map(|setting| Some((setting.path?, setting.note()))),
+    )
 }
 
 fn schema_of(kind: Kind) -> Value {
@@ -45,7 +49,11 @@ pub fn schema(args: &SchemaArgs) -> anyhow::Result<Output> {
     if args.output == "markdown" {
         return Ok(reference()?.into());
     }
-    let kind = if args.kind == Kind::Job.name() { Kind::Job } else { Kind::Policy };
+    let kind = if args.kind == Kind::Job.name() {
+        Kind::Job
+    } else {
+        Kind::Policy
+    };
     let mut schema = schema_of(kind);
     to_json_schema(&mut schema);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
@@ -89,10 +97,17 @@ fn reference() -> Result<String, std::fmt::Error> {
     );
     for kind in Kind::ALL {
         let mut spec = schema_of(kind)["properties"]["spec"].take();
-        for known in ["defaults", "namespaceSelector"].into_iter().filter(|_| kind == Kind::Policy) {
+        for known in ["defaults", "namespaceSelector"]
+            .into_iter()
+            .filter(|_| kind == Kind::Policy)
+        {
             spec["properties"][known]["properties"].take();
         }
-        writeln!(page, "\n## {}\n\n| Field of `spec` | Type | Meaning |\n|---|---|---|", kind.name())?;
+        writeln!(
+            page,
+            "\n## {}\n\n| Field of `spec` | Type | Meaning |\n|---|---|---|",
+            kind.name()
+        )?;
         field_rows(&spec, "", &mut page)?;
     }
     Ok(page)
@@ -106,7 +121,10 @@ fn field_rows(schema: &Value, prefix: &str, page: &mut String) -> std::fmt::Resu
             (_, "object") if field.get("additionalProperties").is_some() => "map".to_owned(),
             (_, kind) => kind.to_owned(),
         };
-        let bold = if schema["required"].as_array().is_some_and(|required| required.contains(&json!(name))) {
+        let bold = if schema["required"]
+            .as_array()
+            .is_some_and(|required| required.contains(&json!(name)))
+        {
             "**"
         } else {
             ""
@@ -128,7 +146,9 @@ pub fn rules(args: &RulesArgs) -> anyhow::Result<Output> {
     let mut page = String::new();
     if args.output == "json" {
         let describe = |topic, rule: &Rule| json!({"rule": rule.id, "severity": rule.severity, "canBeWaived": rule.can_be_waived, "topic": topic, "summary": rule.summary});
-        let rules = CATALOGUE.iter().flat_map(|(topic, rules)| rules.iter().map(move |rule| describe(topic, rule)));
+        let rules = CATALOGUE
+            .iter()
+            .flat_map(|(topic, rules)| rules.iter().map(move |rule| describe(topic, rule)));
         return Ok(json_text(&rules.collect::<Vec<_>>())?.into());
     } else if args.output == "markdown" {
         writeln!(page, "# Rules\n\n{GENERATED}\n")?;
@@ -138,7 +158,10 @@ pub fn rules(args: &RulesArgs) -> anyhow::Result<Output> {
     }
     for (topic, rules) in CATALOGUE {
         match args.output.as_str() {
-            "markdown" => writeln!(page, "\n## {topic}\n\n| Rule | Level | What it asks for |\n|---|---|---|")?,
+            "markdown" => writeln!(
+                page,
+                "\n## {topic}\n\n| Rule | Level | What it asks for |\n|---|---|---|"
+            )?,
             _ => writeln!(page, "{topic}")?,
         }
         for rule in *rules {

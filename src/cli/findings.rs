@@ -43,9 +43,19 @@ impl<'a> Located<'a> {
         let (mark, text) = (manifest.document.locate(&finding.field), manifest.source.text.as_str());
         let snippet = || {
             let (before, after) = text.split_at_checked(mark.bytes.start)?;
-            let start =
-                before.len() - before.bytes().rev().take(LONGEST_LINE).take_while(|byte| *byte != b'\n').count();
-            let end = before.len() + after.bytes().take(LONGEST_LINE).take_while(|byte| *byte != b'\n').count();
+            let start = before.len()
+                - before
+                    .bytes()
+                    .rev()
+                    .take(LONGEST_LINE)
+                    .take_while(|byte| *byte != b'\n')
+                    .count();
+            let end = before.len()
+                + after
+                    .bytes()
+                    .take(LONGEST_LINE)
+                    .take_while(|byte| *byte != b'\n')
+                    .count();
             let line = text
                 .get(start..end)
                 .filter(|line| line.len() < LONGEST_LINE && !shows_secret(line, manifest.json()))?;
@@ -62,7 +72,10 @@ impl<'a> Located<'a> {
     }
 
     fn sentence(&self) -> String {
-        format!("{}: {}: {}. Fix: {}", self.object, self.finding.field, self.finding.message, self.finding.hint)
+        format!(
+            "{}: {}: {}. Fix: {}",
+            self.object, self.finding.field, self.finding.message, self.finding.hint
+        )
     }
 
     fn level(&self) -> &'static str {
@@ -80,7 +93,11 @@ pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
     match format {
         Format::Text => {
             let is_coloured = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-            let renderer = if is_coloured { Renderer::styled() } else { Renderer::plain() };
+            let renderer = if is_coloured {
+                Renderer::styled()
+            } else {
+                Renderer::plain()
+            };
             Ok(found.iter().map(|located| text(located, &renderer)).collect())
         }
         Format::Json => json_text(&found),
@@ -91,9 +108,16 @@ pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
 
 fn text(located: &Located, renderer: &Renderer) -> String {
     let (finding, file) = (&located.finding, one_line(located.file));
-    let level = if finding.is_error() { Level::ERROR } else { Level::WARNING };
+    let level = if finding.is_error() {
+        Level::ERROR
+    } else {
+        Level::WARNING
+    };
     let title = level
-        .primary_title(one_line(&format!("{}: {}: {}", located.object, finding.field, finding.message)))
+        .primary_title(one_line(&format!(
+            "{}: {}: {}",
+            located.object, finding.field, finding.message
+        )))
         .id(&finding.rule);
     let group = match &located.snippet {
         Some((line, range)) if !line.contains("##[") => title.element(
@@ -109,8 +133,12 @@ fn text(located: &Located, renderer: &Renderer) -> String {
 
 fn annotation(located: &Located) -> String {
     let data = |text: &str| one_line(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
-    let file = data(located.file.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C");
-    let Located { line, column, finding, .. } = located;
+    let file = data(located.file.trim_start_matches("./"))
+        .replace(':', "%3A")
+        .replace(',', "%2C");
+    let Located {
+        line, column, finding, ..
+    } = located;
     format!(
         "::{} file={file},line={line},col={column},title={}::{}\n",
         located.level(),
@@ -120,14 +148,21 @@ fn annotation(located: &Located) -> String {
 }
 
 fn sarif(found: &[Located]) -> Value {
-    let rules: Vec<Value> =
-        all_rules().map(|rule| json!({"id": rule.id, "shortDescription": {"text": rule.summary}})).collect();
+    let rules: Vec<Value> = all_rules()
+        .map(|rule| json!({"id": rule.id, "shortDescription": {"text": rule.summary}}))
+        .collect();
     let result = |located: &Located| {
         let segments: Vec<String> = located
             .file
             .trim_start_matches("./")
             .split('/')
-            .map(|part| if part == ".." { part.into() } else { url_part(part).replace(':', "%3A") })
+            .map(|part| {
+                if part == ".." {
+                    part.into()
+                } else {
+                    url_part(part).replace(':', "%3A")
+                }
+            })
             .collect();
         json!({
             "ruleId": located.finding.rule,

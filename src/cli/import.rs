@@ -24,13 +24,18 @@ enum Format {
 /// Only what is a Beam pipeline, so that a script cannot have any other file copied into a manifest.
 fn read_pipeline(script: &Source, path: &str) -> Option<String> {
     let beside_script = Path::new(&script.name).with_file_name(path);
-    let file = [beside_script.as_path(), Path::new(path)].into_iter().find(|file| file.is_file())?;
+    let file = [beside_script.as_path(), Path::new(path)]
+        .into_iter()
+        .find(|file| file.is_file())?;
     Some(Source::read(file).ok()?.text).filter(|text| crate::text::regex!("(?m)^pipeline:").is_match(text))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
-    let Imported { drafts, unread } =
-        import::import(&manifest::sources(&args.paths, import::EXTENSIONS)?, &args.options, &read_pipeline)?;
+    let Imported { drafts, unread } = import::import(
+        &manifest::sources(&args.paths, import::EXTENSIONS)?,
+        &args.options,
+        &read_pipeline,
+    )?;
     unread.iter().for_each(|message| tell(format!("error: {message}")));
     anyhow::ensure!(
         !drafts.is_empty(),
@@ -38,17 +43,29 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
     for draft in &drafts {
         for (level, note) in &draft.notes {
-            tell(format!("{}: {}: {}: {note}", format!("{level:?}").to_lowercase(), draft.origin, draft.name));
+            tell(format!(
+                "{}: {}: {}: {note}",
+                format!("{level:?}").to_lowercase(),
+                draft.origin,
+                draft.name
+            ));
         }
     }
     let manifests: Vec<_> = drafts.iter().map(Draft::manifest).collect();
     let stdout = match args.output {
         Format::Json => json_text(&manifests)?,
-        Format::Yaml => manifests.iter().map(manifest::to_yaml).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+        Format::Yaml => manifests
+            .iter()
+            .map(manifest::to_yaml)
+            .collect::<Result<Vec<_>, _>>()?
+            .join("---\n"),
     };
     Ok(Output {
         stdout,
         has_failed: !unread.is_empty()
-            || drafts.iter().flat_map(|draft| &draft.notes).any(|(level, _)| *level == Level::Error),
+            || drafts
+                .iter()
+                .flat_map(|draft| &draft.notes)
+                .any(|(level, _)| *level == Level::Error),
     })
 }

@@ -34,7 +34,13 @@ pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
 pub fn nothing_in(sources: &[Source], paths: &[PathBuf]) -> anyhow::Error {
     let paths: Vec<_> = paths
         .iter()
-        .map(|path| if path == "-" { "standard input".into() } else { path.display().to_string() })
+        .map(|path| {
+            if path == "-" {
+                "standard input".into()
+            } else {
+                path.display().to_string()
+            }
+        })
         .collect();
     match sources.iter().all(|source| source.text.trim().is_empty()) {
         true => anyhow::anyhow!("no DataflowJob in {}: the input is empty", paths.join(", ")),
@@ -63,9 +69,13 @@ impl<'a> Cluster<'a> {
         let sources = read(&args.policies)?;
         let given = manifest::objects(&sources)?;
         let policies = given.iter().filter(|manifest| manifest.kind() == Some(Kind::Policy));
-        let policies: Vec<_> =
-            policies.map(|policy| Policy::read(policy.name(), policy.json()["spec"].clone())).collect();
-        ensure!(args.policies.is_empty() || !policies.is_empty(), "--policy holds no DataflowPolicy");
+        let policies: Vec<_> = policies
+            .map(|policy| Policy::read(policy.name(), policy.json()["spec"].clone()))
+            .collect();
+        ensure!(
+            args.policies.is_empty() || !policies.is_empty(),
+            "--policy holds no DataflowPolicy"
+        );
         let labels_of = |namespace: &Manifest| {
             let mut labels = BTreeMap::deserialize(&namespace.json()["metadata"]["labels"]).unwrap_or_default();
             labels.insert(NAME_LABEL.to_owned(), namespace.name().to_owned());
@@ -77,14 +87,26 @@ impl<'a> Cluster<'a> {
             .filter(|manifest| manifest.kind_name() == "Namespace")
             .map(labels_of)
             .collect();
-        let cluster = Self { args, policies, namespaces, templates: Vec::new() };
+        let cluster = Self {
+            args,
+            policies,
+            namespaces,
+            templates: Vec::new(),
+        };
 
-        let used =
-            manifests.iter().filter(|manifest| manifest.kind() == Some(Kind::Job)).map(|job| cluster.namespace(job));
-        for namespace in
-            used.filter(|name| !cluster.namespaces.contains_key(*name)).collect::<std::collections::BTreeSet<_>>()
+        let used = manifests
+            .iter()
+            .filter(|manifest| manifest.kind() == Some(Kind::Job))
+            .map(|job| cluster.namespace(job));
+        for namespace in used
+            .filter(|name| !cluster.namespaces.contains_key(*name))
+            .collect::<std::collections::BTreeSet<_>>()
         {
-            for policy in cluster.policies.iter().filter(|policy| policy.selects_by_other_than(NAME_LABEL)) {
+            for policy in cluster
+                .policies
+                .iter()
+                .filter(|policy| policy.selects_by_other_than(NAME_LABEL))
+            {
                 tell(format!(
                     "note: the policy {} is taken to select {namespace}; give that Namespace too, and its labels decide",
                     policy.name
@@ -99,11 +121,18 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn jobs<'m>(&self, manifests: &'m [Manifest]) -> impl Iterator<Item = Job<'m>> {
-        manifests.iter().filter(|manifest| manifest.kind() == Some(Kind::Job)).map(|manifest| {
-            let mut subject = Subject::read(manifest.name(), manifest.json()["spec"].clone(), Checks::Admission);
-            subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
-            Job { manifest, object: format!("{}/{}", self.namespace(manifest), manifest.name()), subject }
-        })
+        manifests
+            .iter()
+            .filter(|manifest| manifest.kind() == Some(Kind::Job))
+            .map(|manifest| {
+                let mut subject = Subject::read(manifest.name(), manifest.json()["spec"].clone(), Checks::Admission);
+                subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
+                Job {
+                    manifest,
+                    object: format!("{}/{}", self.namespace(manifest), manifest.name()),
+                    subject,
+                }
+            })
     }
 
     pub fn policies(&self, job: &Job) -> Policies<'_> {
@@ -121,7 +150,11 @@ impl<'a> Cluster<'a> {
     pub fn assess<'j>(&self, job: &'j Job) -> Assessment<'j> {
         rules::assess(
             &job.subject,
-            &Surroundings { policies: self.policies(job), programs_disabled: false, templates: &self.templates },
+            &Surroundings {
+                policies: self.policies(job),
+                programs_disabled: false,
+                templates: &self.templates,
+            },
         )
     }
 }
@@ -134,7 +167,10 @@ impl Claims {
     pub fn add(&mut self, job: &Job, assessment: &Assessment) -> Option<Finding> {
         let (settings, claimant) = (
             assessment.settings.as_ref()?,
-            format!("{} ({}:{})", job.object, job.manifest.source.name, job.manifest.document.mark.line),
+            format!(
+                "{} ({}:{})",
+                job.object, job.manifest.source.name, job.manifest.document.mark.line
+            ),
         );
         let (behaviour, mut place) = (&settings.spec.behaviour, settings.place());
         if !behaviour.adoption.job_id.is_empty() {

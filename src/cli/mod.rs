@@ -15,7 +15,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 #[derive(Parser)]
-#[command(version, about, after_help = "Exit status: 0 fine, 1 an error finding, 2 bad usage or unreadable input.")]
+#[command(
+    version,
+    about,
+    after_help = "Exit status: 0 fine, 1 an error finding, 2 bad usage or unreadable input."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -54,7 +58,10 @@ struct Output {
 
 impl From<String> for Output {
     fn from(stdout: String) -> Self {
-        Self { stdout, has_failed: false }
+        Self {
+            stdout,
+            has_failed: false,
+        }
     }
 }
 
@@ -64,8 +71,13 @@ fn json_text(value: &impl serde::Serialize) -> anyhow::Result<String> {
 
 /// Text from users' files must not move a terminal's cursor, or start a line that a CI runner would obey.
 fn one_line(text: &str) -> String {
-    let escape =
-        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() };
+    let escape = |letter: char| {
+        if letter.is_control() {
+            letter.escape_default().to_string()
+        } else {
+            letter.to_string()
+        }
+    };
     text.chars().map(escape).collect::<String>().replace("##[", "## [")
 }
 

@@ -33,7 +33,9 @@ enum Format {
 }
 
 fn effect(name: &str) -> Result<Effect, String> {
-    let found = Effect::ALL.into_iter().find(|effect| format!("{effect:?}").eq_ignore_ascii_case(name));
+    let found = Effect::ALL
+        .into_iter()
+        .find(|effect| format!("{effect:?}").eq_ignore_ascii_case(name));
     found.ok_or_else(|| format!("the actions are {:?}", Effect::ALL))
 }
 
@@ -53,11 +55,22 @@ fn side(path: &PathBuf, args: &ClusterArgs) -> anyhow::Result<BTreeMap<String, S
         let mut assessment = cluster.assess(&job);
         let duplicate = claims.add(&job, &assessment);
         assessment.findings.extend(duplicate);
-        let desired =
-            Desired::new(&job.subject, &assessment, None, Timing { poll: Duration::ZERO, grace: Duration::ZERO });
+        let desired = Desired::new(
+            &job.subject,
+            &assessment,
+            None,
+            Timing {
+                poll: Duration::ZERO,
+                grace: Duration::ZERO,
+            },
+        );
         let hold = Hold::of(&desired.behaviour, job.manifest.annotation(PAUSED_ANNOTATION));
         let faulty_fields = assessment.errors().map(|finding| finding.field.clone()).collect();
-        let side = Side { desired: Desired { hold, ..desired }, spec: job.subject.json.clone(), faulty_fields };
+        let side = Side {
+            desired: Desired { hold, ..desired },
+            spec: job.subject.json.clone(),
+            faulty_fields,
+        };
         anyhow::ensure!(
             sides.insert(job.object.clone(), side).is_none(),
             "{} is in {} twice; plan one cluster's manifests at a time",
@@ -69,7 +82,10 @@ fn side(path: &PathBuf, args: &ClusterArgs) -> anyhow::Result<BTreeMap<String, S
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
-    anyhow::ensure!(args.old != *"-" || args.new != *"-", "only one of OLD and NEW can be standard input");
+    anyhow::ensure!(
+        args.old != *"-" || args.new != *"-",
+        "only one of OLD and NEW can be standard input"
+    );
     let (old, new) = (side(&args.old, &args.cluster)?, side(&args.new, &args.cluster)?);
     anyhow::ensure!(
         !old.is_empty() || !new.is_empty(),
@@ -79,7 +95,9 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
     let objects: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
     let leaving = old.iter().filter(|(object, _)| !new.contains_key(*object));
-    let vacated: HashMap<_, _> = leaving.filter_map(|(object, side)| Some((side.place()?, (object, side)))).collect();
+    let vacated: HashMap<_, _> = leaving
+        .filter_map(|(object, side)| Some((side.place()?, (object, side))))
+        .collect();
     let row = |object: &'_ String| {
         let mut forecast = forecast(old.get(object), new.get(object));
         if let Some(side) = new.get(object).filter(|_| !old.contains_key(object))
@@ -89,9 +107,17 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         }
         forecast
     };
-    let rows: Vec<Row> = objects.into_iter().map(|object| Row { object, forecast: row(object) }).collect();
+    let rows: Vec<Row> = objects
+        .into_iter()
+        .map(|object| Row {
+            object,
+            forecast: row(object),
+        })
+        .collect();
     let is_unwanted = |row: &Row| {
-        std::iter::once(&row.forecast.action).chain(&row.forecast.otherwise).any(|action| args.fail_on.contains(action))
+        std::iter::once(&row.forecast.action)
+            .chain(&row.forecast.otherwise)
+            .any(|action| args.fail_on.contains(action))
     };
     let has_failed = rows.iter().any(is_unwanted) || new.values().any(|side| side.desired.wanted.is_err());
     let stdout = match args.output {
@@ -108,8 +134,11 @@ fn is_worth_showing(row: &&Row) -> bool {
 
 fn summary(rows: &[Row]) -> String {
     let counts = Effect::ALL.map(|effect| (rows.iter().filter(|row| row.forecast.action == effect).count(), effect));
-    let parts: Vec<_> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, effect)| format!("{count} {effect:?}")).collect();
+    let parts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, effect)| format!("{count} {effect:?}"))
+        .collect();
     format!("Plan: {}.\n", parts.join(", "))
 }
 
@@ -118,7 +147,10 @@ fn text(rows: &[Row]) -> Result<String, std::fmt::Error> {
     for Row { object, forecast } in rows.iter().filter(is_worth_showing) {
         writeln!(text, "{:<9} {}", format!("{:?}", forecast.action), one_line(object))?;
         let fields = (!forecast.fields.is_empty()).then(|| format!("fields: {}", forecast.fields.join(", ")));
-        for line in fields.into_iter().chain(forecast.notes.iter().map(|note| format!("note: {note}"))) {
+        for line in fields
+            .into_iter()
+            .chain(forecast.notes.iter().map(|note| format!("note: {note}")))
+        {
             writeln!(text, "          {}", one_line(&line))?;
         }
     }
@@ -127,31 +159,40 @@ fn text(rows: &[Row]) -> Result<String, std::fmt::Error> {
 
 fn markdown(rows: &[Row]) -> Result<String, std::fmt::Error> {
     // Entities keep users' text from being markup; inside <code> it cannot be a mention or a link either.
-    let escape =
-        |text: &str| -> String {
-            one_line(text)
-                .chars()
-                .map(|letter| {
-                    if "\\`*_[]<>&|~$@#!".contains(letter) {
-                        format!("&#{};", u32::from(letter))
-                    } else {
-                        letter.into()
-                    }
-                })
-                .collect()
-        };
+    let escape = |text: &str| -> String {
+        one_line(text)
+            .chars()
+            .map(|letter| {
+                if "\\`*_[]<>&|~$@#!".contains(letter) {
+                    format!("&#{};", u32::from(letter))
+                } else {
+                    letter.into()
+                }
+            })
+            .collect()
+    };
     let code = |text: &str| format!("<code>{}</code>", escape(text));
     let mut text = format!("### Dataflow jobs\n\n{}", summary(rows));
     for (index, Row { object, forecast }) in rows.iter().filter(is_worth_showing).enumerate() {
         if index == 0 {
             text += "\n| Job | Action | Fields | Notes |\n|---|---|---|---|\n";
         }
-        let alarm = if forecast.loses_state || forecast.action == Effect::Rerun { " ⚠️" } else { "" };
+        let alarm = if forecast.loses_state || forecast.action == Effect::Rerun {
+            " ⚠️"
+        } else {
+            ""
+        };
         let fields: Vec<_> = forecast.fields.iter().map(|field| code(field)).collect();
         let notes: Vec<_> = forecast
             .notes
             .iter()
-            .map(|note| if forecast.action == Effect::Blocked { code(note) } else { escape(note) })
+            .map(|note| {
+                if forecast.action == Effect::Blocked {
+                    code(note)
+                } else {
+                    escape(note)
+                }
+            })
             .collect();
         writeln!(
             text,

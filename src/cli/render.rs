@@ -56,7 +56,11 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);
         assessment.findings.iter().for_each(|finding| {
-            tell(format!("{}: {}: {finding}", format!("{:?}", finding.severity).to_lowercase(), job.object))
+            tell(format!(
+                "{}: {}: {finding}",
+                format!("{:?}", finding.severity).to_lowercase(),
+                job.object
+            ))
         });
         let Some(settings) = assessment.valid_settings() else {
             has_failed = true;
@@ -73,7 +77,11 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     }
     let stdout = match args.output {
         Format::Json => json_text(&rendered)?,
-        Format::Text => rendered.iter().map(text).collect::<anyhow::Result<Vec<_>>>()?.join("\n"),
+        Format::Text => rendered
+            .iter()
+            .map(text)
+            .collect::<anyhow::Result<Vec<_>>>()?
+            .join("\n"),
     };
     Ok(Output { stdout, has_failed })
 }
@@ -93,10 +101,22 @@ fn view(args: &Args, cluster: &Cluster, job: &Job, settings: &Settings) -> Value
         View::Python => Language::Python,
         View::Go => Language::Go,
     };
-    let target = if settings.target.is_direct() { Target::Direct(language) } else { Target::Program(language) };
-    let Some(settings) = job.subject.settings(target, &cluster.policies(job)) else { return Value::Null };
-    for given in settings.to_render().filter(|given| !settings.can_carry(given.setting) && given.is_on()) {
-        tell(format!("note: {}: {} has no {language:?} flag, and is left out", job.object, given.field));
+    let target = if settings.target.is_direct() {
+        Target::Direct(language)
+    } else {
+        Target::Program(language)
+    };
+    let Some(settings) = job.subject.settings(target, &cluster.policies(job)) else {
+        return Value::Null;
+    };
+    for given in settings
+        .to_render()
+        .filter(|given| !settings.can_carry(given.setting) && given.is_on())
+    {
+        tell(format!(
+            "note: {}: {} has no {language:?} flag, and is left out",
+            job.object, given.field
+        ));
     }
     show(&settings)
 }
@@ -113,12 +133,21 @@ fn text(item: &Value) -> anyhow::Result<String> {
     } else if let Some(defaults) = rows("defaults") {
         defaults
             .map(|row| {
-                one_line(&format!("{}: {} ({})", plain(&row["field"]), plain(&row["value"]), plain(&row["source"])))
-                    + "\n"
+                one_line(&format!(
+                    "{}: {} ({})",
+                    plain(&row["field"]),
+                    plain(&row["value"]),
+                    plain(&row["source"])
+                )) + "\n"
             })
             .collect()
     } else {
-        format!("{} {}\n{}", plain(&item["method"]), plain(&item["url"]), json_text(&item["body"])?)
+        format!(
+            "{} {}\n{}",
+            plain(&item["method"]),
+            plain(&item["url"]),
+            json_text(&item["body"])?
+        )
     };
     Ok(format!("# {}\n{body}", plain(&item["object"])))
 }

@@ -34,10 +34,20 @@ pub struct EmulatorArgs {
 #[derive(clap::Args)]
 struct Logs {
     /// error, warn, info, debug or trace
-    #[arg(long, env = "DATAFLOW_OPERATOR_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    #[arg(
+        long,
+        env = "DATAFLOW_OPERATOR_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info"
+    )]
     log_level: LevelFilter,
     /// How log lines are written
-    #[arg(long, env = "DATAFLOW_OPERATOR_LOG_FORMAT", value_name = "FORMAT", default_value = "json")]
+    #[arg(
+        long,
+        env = "DATAFLOW_OPERATOR_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "json"
+    )]
     log_format: LogFormat,
 }
 
@@ -54,7 +64,9 @@ impl Logs {
             .with_default(self.log_level.min(LevelFilter::ERROR))
             .with_target(env!("CARGO_CRATE_NAME"), self.log_level);
         let filter = filter.with_target("kube_client", LevelFilter::OFF);
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false);
         let lines = match self.log_format {
             LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
             LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
@@ -70,13 +82,17 @@ fn serve<F: Future<Output = anyhow::Result<()>>>(
 ) -> anyhow::Result<Output> {
     logs.start();
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        work(Box::pin(async move {
-            drop(futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await)
-        }))
-        .await
-    })?;
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+            work(Box::pin(async move {
+                drop(futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await)
+            }))
+            .await
+        })?;
     Ok(Output::default())
 }
 

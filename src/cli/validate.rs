@@ -35,7 +35,10 @@ fn template(argument: &str) -> anyhow::Result<KnownTemplate> {
         Some((path, file)) => (Some(path.to_owned()), file),
         None => (None, argument),
     };
-    let document = Source::read(Path::new(file))?.documents()?.pop().with_context(|| format!("{file} is empty"))?;
+    let document = Source::read(Path::new(file))?
+        .documents()?
+        .pop()
+        .with_context(|| format!("{file} is empty"))?;
     let metadata = TemplateMetadata::from_document(&document.value)
         .with_context(|| format!("{file} is not a template's metadata"))?;
     Ok(KnownTemplate::new(path, metadata))
@@ -45,9 +48,18 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
     let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-    cluster.templates = args.template_metadata.iter().map(|argument| template(argument)).collect::<Result<_, _>>()?;
+    cluster.templates = args
+        .template_metadata
+        .iter()
+        .map(|argument| template(argument))
+        .collect::<Result<_, _>>()?;
     anyhow::ensure!(
-        cluster.templates.iter().filter(|template| template.path().is_none()).count() <= 1,
+        cluster
+            .templates
+            .iter()
+            .filter(|template| template.path().is_none())
+            .count()
+            <= 1,
         "with several --template-metadata, say which template each is for: GCS_PATH=FILE"
     );
 
@@ -67,9 +79,14 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         );
         jobs += 1;
     }
-    let policies: Vec<_> = manifests.iter().filter(|manifest| manifest.kind() == Some(Kind::Policy)).collect();
+    let policies: Vec<_> = manifests
+        .iter()
+        .filter(|manifest| manifest.kind() == Some(Kind::Policy))
+        .collect();
     for policy in &policies {
-        let of_spec = api::admit(Kind::Policy, &mut policy.json()["spec"].clone()).into_iter().map(flaw_finding);
+        let of_spec = api::admit(Kind::Policy, &mut policy.json()["spec"].clone())
+            .into_iter()
+            .map(flaw_finding);
         found.extend(
             policy
                 .flaws(Kind::Policy)
@@ -81,7 +98,9 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     if jobs == 0 && policies.is_empty() && !args.allow_empty {
         return Err(input::nothing_in(&sources, &args.paths));
     }
-    unused.iter().for_each(|path| tell(format!("note: no job uses the template {path}")));
+    unused
+        .iter()
+        .for_each(|path| tell(format!("note: no job uses the template {path}")));
     let errors = found.iter().filter(|located| located.finding.is_error()).count();
     tell(format!(
         "{} checked: {}, {}",
@@ -89,5 +108,8 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         counted(errors, "error"),
         counted(found.len() - errors, "warning")
     ));
-    Ok(Output { stdout: format(&found, args.output)?, has_failed: errors > 0 || (args.strict && !found.is_empty()) })
+    Ok(Output {
+        stdout: format(&found, args.output)?,
+        has_failed: errors > 0 || (args.strict && !found.is_empty()),
+    })
 }

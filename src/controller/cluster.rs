@@ -33,7 +33,11 @@ pub enum Error {
 
 impl Error {
     pub fn code(&self) -> Option<u16> {
-        if let Self::Kube(kube::Error::Api(status)) = self { Some(status.code) } else { None }
+        if let Self::Kube(kube::Error::Api(status)) = self {
+            Some(status.code)
+        } else {
+            None
+        }
     }
 
     pub fn is_stale(&self) -> bool {
@@ -58,12 +62,18 @@ impl From<Error> for CallError {
 
 impl Cluster {
     pub async fn connect() -> kube::Result<Self> {
-        Ok(Self { client: kube::Client::try_default().await?, slots: Semaphore::new(CALLS_AT_ONCE) })
+        Ok(Self {
+            client: kube::Client::try_default().await?,
+            slots: Semaphore::new(CALLS_AT_ONCE),
+        })
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
         let _slot = self.slots.acquire().await;
-        tokio::time::timeout(DEADLINE, call).await.map_err(|_| Error::Timeout)?.map_err(Error::Kube)
+        tokio::time::timeout(DEADLINE, call)
+            .await
+            .map_err(|_| Error::Timeout)?
+            .map_err(Error::Kube)
     }
 
     pub fn api<K: Resource<Scope = kube::core::NamespaceResourceScope, DynamicType = ()>>(
@@ -82,11 +92,17 @@ impl Cluster {
         let key = object.key();
         let metadata = json!({"name": key.name, "resourceVersion": object.meta().resource_version});
         let body = json!({"apiVersion": API_VERSION, "kind": Kind::Job.name(), "metadata": metadata, "status": status});
-        let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
+        let params = PostParams {
+            field_manager: Some(MANAGER.to_owned()),
+            ..PostParams::default()
+        };
         let requests = kube::core::Request::new(Object::url_path(&(), Some(&key.namespace)));
         let request = requests.replace_subresource("status", &key.name, &params, body.to_string().into_bytes());
         *object = self
-            .call(self.client.request(request.map_err(|error| Error::Kube(kube::Error::BuildRequest(error)))?))
+            .call(
+                self.client
+                    .request(request.map_err(|error| Error::Kube(kube::Error::BuildRequest(error)))?),
+            )
             .await?;
         Ok(())
     }
@@ -95,9 +111,15 @@ impl Cluster {
     pub async fn patch_metadata(&self, object: &mut Object, mut metadata: Value) -> Result<(), Error> {
         let key = object.key();
         metadata["resourceVersion"] = json!(object.meta().resource_version);
-        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
+        let params = PatchParams {
+            field_manager: Some(MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
         *object = self
-            .call(self.api(&key.namespace).patch(&key.name, &params, &Patch::Merge(json!({"metadata": metadata}))))
+            .call(
+                self.api(&key.namespace)
+                    .patch(&key.name, &params, &Patch::Merge(json!({"metadata": metadata}))),
+            )
             .await?;
         Ok(())
     }

@@ -47,13 +47,23 @@ pub struct Config {
     #[arg(long, env = "DATAFLOW_OPERATOR_LEADER_ELECT")]
     pub leader_elect: bool,
     /// The Lease's name
-    #[arg(long, env = "DATAFLOW_OPERATOR_LEASE_NAME", value_name = "NAME", default_value = "dataflow-operator")]
+    #[arg(
+        long,
+        env = "DATAFLOW_OPERATOR_LEASE_NAME",
+        value_name = "NAME",
+        default_value = "dataflow-operator"
+    )]
     pub lease_name: String,
     /// How many seconds after a leader's death another replica takes over
     #[arg(long, env = "DATAFLOW_OPERATOR_LEASE_SECONDS", value_name = "N", default_value_t = 15, value_parser = clap::value_parser!(u64).range(3..=3600))]
     pub lease_seconds: u64,
     /// Where /healthz, /readyz and /metrics are served
-    #[arg(long, env = "DATAFLOW_OPERATOR_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "DATAFLOW_OPERATOR_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:8080"
+    )]
     pub listen: SocketAddr,
 }
 
@@ -77,5 +87,9 @@ fn endpoint(text: &str) -> Result<String, String> {
 
 fn namespace(text: &str) -> Result<String, String> {
     let is_name = crate::text::regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(text);
-    if is_name { Ok(text.to_owned()) } else { Err("write a namespace's name".to_owned()) }
+    if is_name {
+        Ok(text.to_owned())
+    } else {
+        Err("write a namespace's name".to_owned())
+    }
 }

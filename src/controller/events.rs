@@ -34,7 +34,10 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
     let key = object.key();
     let event = Event {
         metadata: ObjectMeta {
-            generate_name: Some(format!("{}-", key.name[..key.name.floor_char_boundary(40)].trim_end_matches('.'))),
+            generate_name: Some(format!(
+                "{}-",
+                key.name[..key.name.floor_char_boundary(40)].trim_end_matches('.')
+            )),
             ..ObjectMeta::default()
         },
         type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
@@ -47,8 +50,15 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
         reporting_instance: Some(context.leadership.identity.clone()),
         ..Event::default()
     };
-    if let Err(error) =
-        context.cluster.call(context.cluster.api(&key.namespace).create(&PostParams::default(), &event)).await
+    if let Err(error) = context
+        .cluster
+        .call(
+            context
+                .cluster
+                .api(&key.namespace)
+                .create(&PostParams::default(), &event),
+        )
+        .await
     {
         // A namespace that is being deleted takes no new events.
         if object.is_deleting() {

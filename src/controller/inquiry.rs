@@ -61,7 +61,9 @@ impl<'a> Inquiry<'a> {
                 Ok(decision) => return decision,
                 Err(query) => {
                     let answer = Box::pin(self.answer(&query, record)).await;
-                    self.retry_after = self.retry_after.max(answer.as_ref().err().and_then(|error| error.retry_after));
+                    self.retry_after = self
+                        .retry_after
+                        .max(answer.as_ref().err().and_then(|error| error.retry_after));
                     facts.add(query, answer);
                 }
             }
@@ -76,7 +78,11 @@ impl<'a> Inquiry<'a> {
     ) -> Result<T, CallError> {
         match call(place.clone()).await {
             Err(error) if error.kind == ErrorKind::Denied && place.identity != self.identity => {
-                call(Place { identity: self.identity.clone(), ..place.clone() }).await
+                call(Place {
+                    identity: self.identity.clone(),
+                    ..place.clone()
+                })
+                .await
             }
             result => result,
         }
@@ -94,22 +100,34 @@ impl<'a> Inquiry<'a> {
                 self.subscriptions.push((subscription, id.clone()));
                 Answer::Polled(state)
             }
-            Query::Job(place, id) => {
-                Answer::Job(self.as_either(place, |place| async move { dataflow.job(&place, id).await }).await?.into())
-            }
-            Query::Namesakes(place) => {
-                Answer::Namesakes(self.as_either(place, |place| async move { dataflow.namesakes(&place).await }).await?)
-            }
+            Query::Job(place, id) => Answer::Job(
+                self.as_either(place, |place| async move { dataflow.job(&place, id).await })
+                    .await?
+                    .into(),
+            ),
+            Query::Namesakes(place) => Answer::Namesakes(
+                self.as_either(place, |place| async move { dataflow.namesakes(&place).await })
+                    .await?,
+            ),
             Query::Failure { place, id, secrets } => {
-                let errors = self.as_either(place, |place| async move { dataflow.errors(&place, id).await }).await?;
+                let errors = self
+                    .as_either(place, |place| async move { dataflow.errors(&place, id).await })
+                    .await?;
                 // The first error is often the cause, and the last one the summary.
-                let telling = errors.first().into_iter().chain(errors.iter().skip(1).rev().take(2).rev());
+                let telling = errors
+                    .first()
+                    .into_iter()
+                    .chain(errors.iter().skip(1).rev().take(2).rev());
                 let mut parts = Vec::new();
                 for error in telling {
                     parts.push(cut(self.without_secrets(error, secrets).await?.trim(), 900).into_owned());
                 }
                 parts.dedup();
-                Answer::Failure(if parts.is_empty() { "Dataflow logged no error".to_owned() } else { parts.join(" ") })
+                Answer::Failure(if parts.is_empty() {
+                    "Dataflow logged no error".to_owned()
+                } else {
+                    parts.join(" ")
+                })
             }
             Query::Launchers => Answer::Launchers(self.launchers(record).await?),
             Query::Claimant(id) => Answer::Claimant(self.claimant(id).await?),
@@ -132,15 +150,20 @@ impl<'a> Inquiry<'a> {
                 "not every watched namespace has been listed, and another object may have the job",
             )
         })?;
-        Ok(scheduler.claim(self.key, id).map(|other| match other.namespace == self.key.namespace {
-            true => format!("the DataflowJob {}", other.name),
-            false => "a DataflowJob in another namespace".to_owned(),
-        }))
+        Ok(scheduler
+            .claim(self.key, id)
+            .map(|other| match other.namespace == self.key.namespace {
+                true => format!("the DataflowJob {}", other.name),
+                false => "a DataflowJob in another namespace".to_owned(),
+            }))
     }
 
     async fn launchers(&mut self, record: &Record) -> Result<Vec<lifecycle::Launcher>, CallError> {
         // With programs turned off there may be no permission to ask, so only a launcher that status names is worth it.
-        let is_expected = record.intent.iter().any(|intent| intent.attempt.vehicle != Vehicle::Template)
+        let is_expected = record
+            .intent
+            .iter()
+            .any(|intent| intent.attempt.vehicle != Vehicle::Template)
             || record.active_runs().any(|run| run.is_direct());
         if !self.context.config.enable_programs && !is_expected {
             return Ok(Vec::new());
@@ -148,12 +171,19 @@ impl<'a> Inquiry<'a> {
         let mut found = launchers::list(self.context, &self.key.namespace, self.owner).await?;
         for launcher in &mut found {
             // Whoever can write Jobs can write this annotation, so it does not get to choose an identity.
-            launcher.intent.iter_mut().for_each(|intent| intent.attempt.place.identity.clone_from(&self.identity));
+            launcher
+                .intent
+                .iter_mut()
+                .for_each(|intent| intent.attempt.place.identity.clone_from(&self.identity));
             if let (Phase::Failed(output), Some(intent)) = (&mut launcher.phase, &launcher.intent) {
                 let (exit, tail) = output.split_once('\n').unwrap_or((output, ""));
                 let tail = self.without_secrets(tail, &intent.attempt.secrets).await?;
                 let tail = tail[tail.ceil_char_boundary(tail.len().saturating_sub(1500))..].trim();
-                *output = if tail.is_empty() { exit.to_owned() } else { format!("{exit}. Its output ends: {tail}") };
+                *output = if tail.is_empty() {
+                    exit.to_owned()
+                } else {
+                    format!("{exit}. Its output ends: {tail}")
+                };
             }
         }
         Ok(found)
@@ -169,8 +199,12 @@ impl<'a> Inquiry<'a> {
     /// Text from a launch that had Secrets can be cleaned only while they still hold what they held then. An adopted
     /// job has no `versions`, but may well have been given what the spec's Secrets hold now.
     async fn without_secrets(&mut self, text: &str, versions: &Option<String>) -> Result<String, CallError> {
-        let has_secrets =
-            self.subject.spec.iter().flat_map(JobSpec::value_sources).any(|source| source.secret_key_ref.is_some());
+        let has_secrets = self
+            .subject
+            .spec
+            .iter()
+            .flat_map(JobSpec::value_sources)
+            .any(|source| source.secret_key_ref.is_some());
         if versions.is_none() && !has_secrets {
             return Ok(text.to_owned());
         }
@@ -183,17 +217,25 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn into_plans(mut self, desired: &Desired, decision: &Decision) -> Plans {
-        let polled =
-            decision.record.active_runs().filter(|run| !run.is_direct() && desired.hold != Some(Hold::Offline));
+        let polled = decision
+            .record
+            .active_runs()
+            .filter(|run| !run.is_direct() && desired.hold != Some(Hold::Offline));
         let polls = polled.map(|run| {
             let used = self
                 .subscriptions
                 .iter()
                 .position(|(_, id)| *id == run.id)
                 .map(|index| self.subscriptions.swap_remove(index).0);
-            (used.unwrap_or_else(|| self.context.poller.subscribe(run.place())), run.id.clone(), run.state.clone())
+            (
+                used.unwrap_or_else(|| self.context.poller.subscribe(run.place())),
+                run.id.clone(),
+                run.state.clone(),
+            )
         });
-        let until_wake = decision.wake.map(|wake| wake.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        let until_wake = decision
+            .wake
+            .map(|wake| wake.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         let job = decision.record.job.as_ref();
         Plans {
             polls: polls.collect(),

@@ -19,12 +19,24 @@ const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 pub async fn create(context: &Context, namespace: &str, job: Value) -> Result<(), CallError> {
     let job: Job =
         serde_json::from_value(job).map_err(|error| CallError::new(ErrorKind::Rejected, error.to_string()))?;
-    context.cluster.call(context.cluster.api(namespace).create(&PostParams::default(), &job)).await?;
+    context
+        .cluster
+        .call(context.cluster.api(namespace).create(&PostParams::default(), &job))
+        .await?;
     Ok(())
 }
 
 pub async fn remove(context: &Context, namespace: &str, name: &str) -> Result<(), Error> {
-    match context.cluster.call(context.cluster.api::<Job>(namespace).delete(name, &DeleteParams::background())).await {
+    match context
+        .cluster
+        .call(
+            context
+                .cluster
+                .api::<Job>(namespace)
+                .delete(name, &DeleteParams::background()),
+        )
+        .await
+    {
         Err(error) if error.code() != Some(404) => Err(error),
         _ => Ok(()),
     }
@@ -32,11 +44,19 @@ pub async fn remove(context: &Context, namespace: &str, name: &str) -> Result<()
 
 /// A Direct run that is orphaned must not go with its owner.
 pub async fn release(context: &Context, key: &Key, desired: &Desired, record: &Record) -> Result<(), Error> {
-    for run in record.active_runs().filter(|run| run.is_direct() && desired.is_orphaning()) {
+    for run in record
+        .active_runs()
+        .filter(|run| run.is_direct() && desired.is_orphaning())
+    {
         let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
         match context
             .cluster
-            .call(context.cluster.api::<Job>(&key.namespace).patch(&run.id, &PatchParams::default(), &patch))
+            .call(
+                context
+                    .cluster
+                    .api::<Job>(&key.namespace)
+                    .patch(&run.id, &PatchParams::default(), &patch),
+            )
             .await
         {
             Err(error) if !matches!(error.code(), Some(403 | 404)) => return Err(error),
@@ -48,59 +68,109 @@ pub async fn release(context: &Context, key: &Key, desired: &Desired, record: &R
 
 /// A failure's first line says how the pod ended, and the rest is its output.
 pub async fn list(context: &Context, namespace: &str, owner: &str) -> Result<Vec<Launcher>, Error> {
-    let (cluster, selector) = (&context.cluster, ListParams::default().labels(&format!("{LAUNCHER_LABEL}={owner}")));
+    let (cluster, selector) = (
+        &context.cluster,
+        ListParams::default().labels(&format!("{LAUNCHER_LABEL}={owner}")),
+    );
     let jobs = cluster.call(cluster.api::<Job>(namespace).list(&selector)).await?.items;
     let pods = cluster.call(cluster.api::<Pod>(namespace).list(&selector)).await?.items;
     let job_of = |pod: &Pod| pod.labels().get(JOB_NAME_LABEL).cloned();
     let mut launchers: Vec<Launcher> = Vec::new();
     for job in &jobs {
         let name = job.name_any();
-        let intent = job.annotations().get(INTENT_ANNOTATION).filter(|_| job.metadata.deletion_timestamp.is_none());
-        let of_pod = pods.iter().find(|pod| job_of(pod).as_ref() == Some(&name)).map(pod_phase);
+        let intent = job
+            .annotations()
+            .get(INTENT_ANNOTATION)
+            .filter(|_| job.metadata.deletion_timestamp.is_none());
+        let of_pod = pods
+            .iter()
+            .find(|pod| job_of(pod).as_ref() == Some(&name))
+            .map(pod_phase);
         let unborn = || Phase::Waiting(format!("it has no pod; `kubectl describe job {name}` says why"));
         let phase = of_pod.or_else(|| job_phase(job)).unwrap_or_else(unborn);
-        launchers.push(Launcher { intent: intent.and_then(|text| serde_json::from_str(text).ok()), phase, name });
+        launchers.push(Launcher {
+            intent: intent.and_then(|text| serde_json::from_str(text).ok()),
+            phase,
+            name,
+        });
     }
     // A pod outlives its Job for a while, and can submit until it ends.
-    let strays =
-        pods.iter().filter_map(|pod| Some(Launcher { name: job_of(pod)?, intent: None, phase: pod_phase(pod) }));
+    let strays = pods.iter().filter_map(|pod| {
+        Some(Launcher {
+            name: job_of(pod)?,
+            intent: None,
+            phase: pod_phase(pod),
+        })
+    });
     launchers.extend(strays.filter(|stray| jobs.iter().all(|job| job.name_any() != stray.name)));
     Ok(launchers)
 }
 
 fn job_phase(job: &Job) -> Option<Phase> {
-    let mut conditions =
-        job.status.as_ref()?.conditions.iter().flatten().filter(|condition| condition.status == "True");
+    let mut conditions = job
+        .status
+        .as_ref()?
+        .conditions
+        .iter()
+        .flatten()
+        .filter(|condition| condition.status == "True");
     conditions.find_map(|condition| match condition.type_.as_str() {
         "Complete" => Some(Phase::Succeeded),
-        "Failed" => Some(Phase::Failed(format!("its pod is gone ({})", words(&condition.reason, &condition.message)))),
+        "Failed" => Some(Phase::Failed(format!(
+            "its pod is gone ({})",
+            words(&condition.reason, &condition.message)
+        ))),
         _ => None,
     })
 }
 
 fn words(reason: &Option<String>, message: &Option<String>) -> String {
-    reason.iter().chain(message).map(String::as_str).collect::<Vec<_>>().join(": ")
+    reason
+        .iter()
+        .chain(message)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 fn pod_phase(pod: &Pod) -> Phase {
     let status = pod.status.clone().unwrap_or_default();
     // By the program's container, since an injected sidecar can keep the pod running for ever.
-    let container = status.container_statuses.iter().flatten().find(|container| container.name == "program");
-    let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
+    let container = status
+        .container_statuses
+        .iter()
+        .flatten()
+        .find(|container| container.name == "program");
+    let state = container
+        .and_then(|container| container.state.clone())
+        .unwrap_or_default();
     match (state.terminated, status.phase.as_deref(), state.waiting) {
         (Some(end), ..) if end.exit_code == 0 => Phase::Succeeded,
         (Some(end), ..) => {
-            let reason =
-                end.reason.filter(|reason| reason != "Error").map(|reason| format!(" ({reason})")).unwrap_or_default();
-            Phase::Failed(format!("exit code {}{reason}\n{}", end.exit_code, end.message.unwrap_or_default()))
+            let reason = end
+                .reason
+                .filter(|reason| reason != "Error")
+                .map(|reason| format!(" ({reason})"))
+                .unwrap_or_default();
+            Phase::Failed(format!(
+                "exit code {}{reason}\n{}",
+                end.exit_code,
+                end.message.unwrap_or_default()
+            ))
         }
         (_, Some("Succeeded"), _) => Phase::Succeeded,
         (_, Some("Failed"), _) => Phase::Failed(format!("its pod failed ({})", words(&status.reason, &status.message))),
         (_, _, Some(waiting)) => Phase::Waiting(words(&waiting.reason, &waiting.message)),
         (_, Some("Running"), _) => Phase::Running,
         _ => {
-            let unmet = status.conditions.iter().flatten().find(|condition| condition.status == "False");
-            Phase::Waiting(unmet.map_or("its pod is pending".to_owned(), |unmet| words(&unmet.reason, &unmet.message)))
+            let unmet = status
+                .conditions
+                .iter()
+                .flatten()
+                .find(|condition| condition.status == "False");
+            Phase::Waiting(unmet.map_or("its pod is pending".to_owned(), |unmet| {
+                words(&unmet.reason, &unmet.message)
+            }))
         }
     }
 }

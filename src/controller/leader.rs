@@ -91,13 +91,15 @@ impl Leadership {
                 timeout(term / 3, leases.get(&context.config.lease_name)).await
             {
                 let is_ours = lease.holder_identity.as_ref() == Some(&self.identity);
-                let age = lease
-                    .renew_time
-                    .filter(|_| is_ours)
-                    .map_or(term, |renewed| clock.duration_since(renewed.0).try_into().unwrap_or_default());
-                self.held_until.send_replace(asked + (term * 9 / 10).saturating_sub(age));
+                let age = lease.renew_time.filter(|_| is_ours).map_or(term, |renewed| {
+                    clock.duration_since(renewed.0).try_into().unwrap_or_default()
+                });
+                self.held_until
+                    .send_replace(asked + (term * 9 / 10).saturating_sub(age));
                 // A replica that stands by is ready, or a rolling update would never end.
-                context.is_ready.fetch_or(!is_ours && lease.holder_identity.is_some(), Ordering::Relaxed);
+                context
+                    .is_ready
+                    .fetch_or(!is_ours && lease.holder_identity.is_some(), Ordering::Relaxed);
             }
             sleep(term / 10).await;
         }

@@ -43,7 +43,11 @@ impl Metrics {
             "DataflowJobs, by the state of their job and the reason on Ready",
             gauges.jobs.clone(),
         );
-        registry.register("queue_depth", "Objects that wait for a reconcile", gauges.queue_depth.clone());
+        registry.register(
+            "queue_depth",
+            "Objects that wait for a reconcile",
+            gauges.queue_depth.clone(),
+        );
         registry.register(
             "poll_age_seconds",
             "Time since the last good poll, in the region that has waited longest",
@@ -51,14 +55,30 @@ impl Metrics {
         );
         registry.register("leader", "1 if this replica acts", gauges.leader.clone());
         registry.register("reconciles", "Reconciles, by result", reconciles.clone());
-        registry.register("reconcile_duration_seconds", "Time that a reconcile took", reconcile_time.clone());
+        registry.register(
+            "reconcile_duration_seconds",
+            "Time that a reconcile took",
+            reconcile_time.clone(),
+        );
         registry.register("actions", "Actions that the operator set out to take", actions.clone());
-        registry.register("dataflow_calls", "Calls to Dataflow, by method and HTTP status", dataflow.calls.clone());
-        Self { registry, gauges: Mutex::new(gauges), reconciles, reconcile_time, actions }
+        registry.register(
+            "dataflow_calls",
+            "Calls to Dataflow, by method and HTTP status",
+            dataflow.calls.clone(),
+        );
+        Self {
+            registry,
+            gauges: Mutex::new(gauges),
+            reconciles,
+            reconcile_time,
+            actions,
+        }
     }
 
     pub fn count_reconcile(&self, result: &Result<(), Error>, took: Duration) {
-        let result = result.as_ref().map_or_else(|error| if error.is_stale() { "stale" } else { "error" }, |()| "ok");
+        let result = result
+            .as_ref()
+            .map_or_else(|error| if error.is_stale() { "stale" } else { "error" }, |()| "ok");
         self.reconciles.get_or_create(&[("result", result)]).inc();
         self.reconcile_time.observe(took.as_secs_f64());
     }
@@ -72,7 +92,9 @@ impl Metrics {
                 Purpose::Check => "check",
             },
             Action::Scale { .. } => "scale",
-            Action::Stop { mode: StopMode::Drain, .. } => "drain",
+            Action::Stop {
+                mode: StopMode::Drain, ..
+            } => "drain",
             Action::Stop { .. } | Action::RemoveLauncher(_) | Action::Release => "cancel",
         };
         self.actions.get_or_create(&[("action", name)]).inc();
@@ -88,7 +110,10 @@ impl Metrics {
                 Some(state) => state.to_string(),
                 None => "None".to_owned(),
             };
-            gauges.jobs.get_or_create(&[("state", state), ("reason", reason.as_str().to_owned())]).inc_by(count);
+            gauges
+                .jobs
+                .get_or_create(&[("state", state), ("reason", reason.as_str().to_owned())])
+                .inc_by(count);
         }
         gauges.queue_depth.set(waiting.try_into().unwrap_or(i64::MAX));
         gauges.poll_age.set(context.poller.oldest_age().as_secs_f64());

@@ -54,10 +54,12 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         config.dry_run || config.installation_id.is_some(),
         "--installation-id is required except with --dry-run: it marks this cluster's jobs, so that no other cluster stops them"
     );
-    let listener =
-        TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
-    let cluster =
-        cluster::Cluster::connect().await.context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
+    let listener = TcpListener::bind(config.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", config.listen))?;
+    let cluster = cluster::Cluster::connect()
+        .await
+        .context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
     let credentials = if config.anonymous {
         Credentials::anonymous()
     } else {
@@ -114,7 +116,10 @@ fn probes(context: Arc<Context>) -> Router {
         false => (StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been read yet\n"),
     };
     let metrics = async |State(context): State<Arc<Context>>| {
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], context.metrics.scrape(&context))
+        (
+            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            context.metrics.scrape(&context),
+        )
     };
     Router::new()
         .route("/healthz", get("ok\n"))

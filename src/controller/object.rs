@@ -41,9 +41,19 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         finalizers: Option<Vec<String>>,
         annotations: Option<std::collections::BTreeMap<String, String>>,
     }
-    let Slim { name, namespace, uid, resource_version, generation, deletion_timestamp, finalizers, mut annotations } =
-        Slim::deserialize(deserializer)?;
-    annotations.iter_mut().for_each(|all| all.retain(|key, _| key == PAUSED_ANNOTATION || key == PLACES_ANNOTATION));
+    let Slim {
+        name,
+        namespace,
+        uid,
+        resource_version,
+        generation,
+        deletion_timestamp,
+        finalizers,
+        mut annotations,
+    } = Slim::deserialize(deserializer)?;
+    annotations
+        .iter_mut()
+        .for_each(|all| all.retain(|key, _| key == PAUSED_ANNOTATION || key == PLACES_ANNOTATION));
     annotations.take_if(|kept| kept.is_empty());
     Ok(Box::new(ObjectMeta {
         name,
@@ -59,7 +69,9 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
 }
 
 fn parse<T: DeserializeOwned + Default>(raw: &Option<Box<RawValue>>) -> T {
-    raw.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    raw.as_ref()
+        .and_then(|raw| serde_json::from_str(raw.get()).ok())
+        .unwrap_or_default()
 }
 
 /// The one field of a spec or a status that the scheduler reads.
@@ -96,7 +108,13 @@ impl Object {
     }
 
     pub fn other_finalizers(&self) -> Vec<&str> {
-        self.metadata.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER).collect()
+        self.metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(|name| *name != FINALIZER)
+            .collect()
     }
 
     pub fn has_finalizer(&self) -> bool {

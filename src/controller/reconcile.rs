@@ -52,17 +52,32 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
     let team = context.teams.of(&key.namespace)?;
     let policies: Policies = team.policies(config.require_policy);
     let identity = policies.identity();
-    let assessment =
-        assess(&subject, &Surroundings { policies, programs_disabled: !config.enable_programs, templates: &[] });
-    let desired =
-        desire(context, object, Desired::new(&subject, &assessment, identity.clone(), timing(context)), &identity);
+    let assessment = assess(
+        &subject,
+        &Surroundings {
+            policies,
+            programs_disabled: !config.enable_programs,
+            templates: &[],
+        },
+    );
+    let desired = desire(
+        context,
+        object,
+        Desired::new(&subject, &assessment, identity.clone(), timing(context)),
+        &identity,
+    );
     let report = Report {
         generation: object.meta().generation.unwrap_or(0),
         assessment: &assessment,
         endpoint: &config.dataflow_endpoint,
     };
 
-    let mut writer = Writer { context, report, stored: object.status(), object };
+    let mut writer = Writer {
+        context,
+        report,
+        stored: object.status(),
+        object,
+    };
     let mut inquiry = Inquiry::new(context, &key, &subject, &desired.owner, identity, plans.permit.take());
     let mut decision = inquiry.decide(&desired, &writer.stored.record).await;
     let litter = std::mem::take(&mut decision.litter);
@@ -88,7 +103,11 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
                 return Err(Error::Stale("the lease"));
             }
             context.metrics.count_action(&action, &decision.record);
-            let owner = Owner { name: &key.name, uid: &desired.uid, label: &desired.owner };
+            let owner = Owner {
+                name: &key.name,
+                uid: &desired.uid,
+                label: &desired.owner,
+            };
             let outcome = carry_out(&mut inquiry, &action, &decision, assessment.valid_settings(), &owner).await;
             decision = lifecycle::after(&desired, decision, outcome, Timestamp::now());
             writer.write_outcome(&decision).await?;
@@ -102,24 +121,44 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
 }
 
 fn timing(context: &Context) -> Timing {
-    Timing { poll: context.config.poll_interval, grace: context.config.launch_grace }
+    Timing {
+        poll: context.config.poll_interval,
+        grace: context.config.launch_grace,
+    }
 }
 
 /// Adds what the object's metadata and the operator's flags say.
 fn desire(context: &Context, object: &Object, of_spec: Desired, identity: &Option<String>) -> Desired {
     let (config, key) = (&context.config, object.key());
     // Users can write the annotation, so it does not open to a refused team what its spec may not.
-    let is_refused = of_spec.wanted.as_ref().is_err_and(|refusal| refusal.reason == Reason::PolicyViolation)
+    let is_refused = of_spec
+        .wanted
+        .as_ref()
+        .is_err_and(|refusal| refusal.reason == Reason::PolicyViolation)
         && !object.has_finalizer();
     let annotation = object.annotation(PLACES_ANNOTATION).filter(|_| !is_refused);
-    let places: Vec<String> = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let places: Vec<String> = annotation
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default();
     let own_hold = Hold::of(&of_spec.behaviour, object.annotation(PAUSED_ANNOTATION));
     Desired {
-        owner: lifecycle::owner_label(config.installation_id.as_deref().unwrap_or_default(), &key.namespace, &key.name),
+        owner: lifecycle::owner_label(
+            config.installation_id.as_deref().unwrap_or_default(),
+            &key.namespace,
+            &key.name,
+        ),
         uid: object.uid().to_owned(),
         is_deleting: object.is_deleting(),
-        hold: config.dry_run.then_some(Hold::Offline).or(own_hold).or(config.paused.then_some(Hold::Paused)),
-        last_places: places.iter().take(MOST_PLACES).filter_map(|text| Place::parse(text, identity.clone())).collect(),
+        hold: config
+            .dry_run
+            .then_some(Hold::Offline)
+            .or(own_hold)
+            .or(config.paused.then_some(Hold::Paused)),
+        last_places: places
+            .iter()
+            .take(MOST_PLACES)
+            .filter_map(|text| Place::parse(text, identity.clone()))
+            .collect(),
         ..of_spec
     }
 }
@@ -144,9 +183,15 @@ async fn carry_out(
                 .await
                 .map(|()| None),
                 None => {
-                    let launch = Launch { sourced: inquiry.values.parameters(), ..launch.clone() };
+                    let launch = Launch {
+                        sourced: inquiry.values.parameters(),
+                        ..launch.clone()
+                    };
                     dataflow
-                        .launch(&launch.place, &render::request(settings, &launch, &context.config.dataflow_endpoint))
+                        .launch(
+                            &launch.place,
+                            &render::request(settings, &launch, &context.config.dataflow_endpoint),
+                        )
                         .await
                         .map(Some)
                 }
@@ -156,17 +201,22 @@ async fn carry_out(
             .as_either(place, |place| async move { dataflow.scale(&place, id, bounds).await })
             .await
             .map(|()| None),
-        (Action::Stop { place, id, mode }, _) => {
-            inquiry.as_either(place, |place| async move { dataflow.stop(&place, id, *mode).await }).await.map(|()| None)
-        }
-        (Action::RemoveLauncher(name), _) => {
-            launchers::remove(context, namespace, name).await.map(|()| None).map_err(CallError::from)
-        }
+        (Action::Stop { place, id, mode }, _) => inquiry
+            .as_either(place, |place| async move { dataflow.stop(&place, id, *mode).await })
+            .await
+            .map(|()| None),
+        (Action::RemoveLauncher(name), _) => launchers::remove(context, namespace, name)
+            .await
+            .map(|()| None)
+            .map_err(CallError::from),
         (Action::Start(_) | Action::Release, _) => {
             Err(CallError::new(ErrorKind::Rejected, "there is nothing to launch"))
         }
     };
-    outcome.map_err(|error| CallError { message: inquiry.values.redact(&error.message), ..error })
+    outcome.map_err(|error| CallError {
+        message: inquiry.values.redact(&error.message),
+        ..error
+    })
 }
 
 /// Writes to one object, each time on top of the version before.
@@ -195,7 +245,11 @@ impl Writer<'_> {
 
     async fn release(&mut self) -> Result<(), Error> {
         let metadata = json!({"finalizers": self.object.other_finalizers()});
-        self.context.cluster.patch_metadata(self.object, metadata).await.inspect(|()| tracing::info!("released"))
+        self.context
+            .cluster
+            .patch_metadata(self.object, metadata)
+            .await
+            .inspect(|()| tracing::info!("released"))
     }
 
     /// Before an action the write is made even if nothing changes, as it proves that the decision is current.

@@ -68,8 +68,10 @@ impl Entry {
             Some((task, notify)) if !task.is_finished() => notify.notify_one(),
             _ => {
                 let notify = Arc::new(Notify::new());
-                self.task =
-                    Some((tokio::spawn(tend(context.clone(), key.clone(), notify.clone())).abort_handle(), notify));
+                self.task = Some((
+                    tokio::spawn(tend(context.clone(), key.clone(), notify.clone())).abort_handle(),
+                    notify,
+                ));
             }
         }
     }
@@ -96,14 +98,21 @@ impl Scheduler {
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
         entry.job_id = object.job_id().map(Into::into).or(entry.job_id.take());
         // A poke must not be lost to an event that turns out to be the echo of a write.
-        let due = if matches!(entry.due, Due::Poked) { Due::Poked } else { Due::Changed(object) };
+        let due = if matches!(entry.due, Due::Poked) {
+            Due::Poked
+        } else {
+            Due::Changed(object)
+        };
         entry.wake(context, &key, due);
     }
 
     pub fn poke(&self, context: &Arc<Context>, is_affected: impl Fn(&str) -> bool) {
         let mut answers = HashMap::new();
         for (key, entry) in self.entries.lock().iter_mut() {
-            if *answers.entry(key.namespace.as_str()).or_insert_with(|| is_affected(&key.namespace)) {
+            if *answers
+                .entry(key.namespace.as_str())
+                .or_insert_with(|| is_affected(&key.namespace))
+            {
                 entry.wake(context, key, Due::Poked);
             }
         }
@@ -132,7 +141,12 @@ impl Scheduler {
         let is_missing = |key: &Key, entry: &Entry| {
             entry.is_unlisted && namespace.is_none_or(|namespace| key.namespace == namespace)
         };
-        for (key, entry) in self.entries.lock().iter_mut().filter(|(key, entry)| is_missing(key, entry)) {
+        for (key, entry) in self
+            .entries
+            .lock()
+            .iter_mut()
+            .filter(|(key, entry)| is_missing(key, entry))
+        {
             entry.wake(context, key, Due::Poked);
         }
         self.lists_to_come.send_modify(|count| *count -= usize::from(is_first));
@@ -162,16 +176,27 @@ impl Scheduler {
             .values()
             .filter_map(|entry| entry.standing.clone())
             .for_each(|standing| *counts.entry(standing).or_default() += 1);
-        (counts, entries.values().filter(|entry| !matches!(entry.due, Due::No)).count())
+        (
+            counts,
+            entries.values().filter(|entry| !matches!(entry.due, Due::No)).count(),
+        )
     }
 
     fn lane(&self, context: &Context, key: &Key) -> Arc<Semaphore> {
-        let project = self.entries.lock().get(key).and_then(|entry| entry.project.as_deref().map(str::to_owned));
+        let project = self
+            .entries
+            .lock()
+            .get(key)
+            .and_then(|entry| entry.project.as_deref().map(str::to_owned));
         let (name, width) = match context.config.dry_run {
             true => (String::new(), DRY_RUN_WIDTH),
             false => (project.unwrap_or_else(|| format!("/{}", key.namespace)), LANE_WIDTH),
         };
-        self.lanes.lock().entry(name).or_insert_with(|| Arc::new(Semaphore::new(width))).clone()
+        self.lanes
+            .lock()
+            .entry(name)
+            .or_insert_with(|| Arc::new(Semaphore::new(width)))
+            .clone()
     }
 
     /// The object, if its latest event is still worth using.
@@ -192,7 +217,9 @@ impl Scheduler {
     /// Whether there is news. If not, and `may_end`, the task is taken off its entry.
     fn is_due(&self, key: &Key, may_end: bool) -> bool {
         let mut entries = self.entries.lock();
-        let Some(entry) = entries.get_mut(key) else { return false };
+        let Some(entry) = entries.get_mut(key) else {
+            return false;
+        };
         if matches!(&entry.due, Due::Changed(object) if entry.has_seen(object)) {
             entry.due = Due::No;
         }
@@ -206,8 +233,11 @@ impl Scheduler {
 async fn tend(context: Arc<Context>, key: Key, notify: Arc<Notify>) {
     let (scheduler, poll) = (&context.scheduler, context.config.poll_interval);
     let longest = poll.saturating_mul(12).min(Duration::from_mins(5));
-    let backoff =
-        ExponentialBuilder::new().with_min_delay(poll / 10).with_max_delay(longest).without_max_times().with_jitter();
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(poll / 10)
+        .with_max_delay(longest)
+        .without_max_times()
+        .with_jitter();
     let (mut waits, mut plans) = (backoff.build(), Plans::default());
     loop {
         let has_failed = {
@@ -248,9 +278,9 @@ async fn turn(context: &Context, key: &Key, plans: &mut Plans) -> Option<bool> {
     };
     let started = std::time::Instant::now();
     let result = match read {
-        Ok(Some(mut object)) => {
-            reconcile(context, &mut object, plans).await.map(|()| scheduler.note(key, &object, plans))
-        }
+        Ok(Some(mut object)) => reconcile(context, &mut object, plans)
+            .await
+            .map(|()| scheduler.note(key, &object, plans)),
         Ok(None) => {
             let mut entries = scheduler.entries.lock();
             // Unless a new object of that name has come meanwhile.
@@ -275,7 +305,12 @@ async fn turn(context: &Context, key: &Key, plans: &mut Plans) -> Option<bool> {
 async fn wait<'a>(context: &'a Context, plans: &'a mut Plans, news: BoxFuture<'a, ()>) {
     let mut reasons = vec![news];
     reasons.extend(plans.wait.map(|wait| tokio::time::sleep(wait).boxed()));
-    reasons.extend(plans.polls.iter_mut().map(|(subscription, id, state)| subscription.news(id, state).boxed()));
+    reasons.extend(
+        plans
+            .polls
+            .iter_mut()
+            .map(|(subscription, id, state)| subscription.news(id, state).boxed()),
+    );
     if let Some(wanted) = plans.wants_permit.take() {
         let permit = &mut plans.permit;
         reasons.push(Box::pin(async move {

@@ -29,7 +29,10 @@ impl Values {
                 (_, Some(key)) => ("ConfigMap", &key.name, read_config(cluster, namespace, key).await),
                 (None, None) => return Err(missing("A value has neither secretKeyRef nor configMapKeyRef")),
             };
-            read.push(value.map_err(|error| CallError { message: format!("The {kind} {name} {error}"), ..error })?);
+            read.push(value.map_err(|error| CallError {
+                message: format!("The {kind} {name} {error}"),
+                ..error
+            })?);
         }
         Ok(Self { read: Some(read) })
     }
@@ -44,7 +47,12 @@ impl Values {
 
     /// A digest of the Secrets' versions. It is stored, so their contents play no part.
     pub fn versions(&self) -> Option<String> {
-        let versions: Vec<&str> = self.read.iter().flatten().filter_map(|(_, version)| version.as_deref()).collect();
+        let versions: Vec<&str> = self
+            .read
+            .iter()
+            .flatten()
+            .filter_map(|(_, version)| version.as_deref())
+            .collect();
         (!versions.is_empty()).then(|| digest(&versions.join(" "), 16))
     }
 
@@ -60,25 +68,48 @@ fn missing(fault: impl Into<String>) -> CallError {
 
 fn unreadable(error: super::cluster::Error) -> CallError {
     let error = CallError::from(error);
-    CallError { message: format!("cannot be read ({error})"), ..error }
+    CallError {
+        message: format!("cannot be read ({error})"),
+        ..error
+    }
 }
 
 async fn read_secret(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &KeyRef) -> Result<Read, CallError> {
-    let secret: Option<Secret> = cluster.call(cluster.api(namespace).get_opt(name)).await.map_err(unreadable)?;
+    let secret: Option<Secret> = cluster
+        .call(cluster.api(namespace).get_opt(name))
+        .await
+        .map_err(unreadable)?;
     // One message for both, so that it does not tell which Secrets exist.
     let secret = secret.filter(|secret| secret.labels().get(SECRET_LABEL).is_some_and(|value| value == "true"));
     let secret =
         secret.ok_or_else(|| missing(format!("does not exist, or lacks the label {SECRET_LABEL}: \"true\"")))?;
-    let version =
-        format!("{}/{}/{key}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
-    let text = secret.data.and_then(|mut data| String::from_utf8(data.remove(key)?.0).ok());
-    Ok((text.ok_or_else(|| missing(format!("has no text under the key {key}")))?, Some(version)))
+    let version = format!(
+        "{}/{}/{key}",
+        secret.uid().unwrap_or_default(),
+        secret.resource_version().unwrap_or_default()
+    );
+    let text = secret
+        .data
+        .and_then(|mut data| String::from_utf8(data.remove(key)?.0).ok());
+    Ok((
+        text.ok_or_else(|| missing(format!("has no text under the key {key}")))?,
+        Some(version),
+    ))
 }
 
 async fn read_config(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &KeyRef) -> Result<Read, CallError> {
-    let map: Option<ConfigMap> = cluster.call(cluster.api(namespace).get_opt(name)).await.map_err(unreadable)?;
-    let text = map.ok_or_else(|| missing("does not exist"))?.data.and_then(|mut data| data.remove(key));
-    Ok((text.ok_or_else(|| missing(format!("has no text under the key {key}")))?, None))
+    let map: Option<ConfigMap> = cluster
+        .call(cluster.api(namespace).get_opt(name))
+        .await
+        .map_err(unreadable)?;
+    let text = map
+        .ok_or_else(|| missing("does not exist"))?
+        .data
+        .and_then(|mut data| data.remove(key));
+    Ok((
+        text.ok_or_else(|| missing(format!("has no text under the key {key}")))?,
+        None,
+    ))
 }
 
 /// A piece of a secret this long is hidden wherever it shows, since messages cut, wrap and escape what they repeat.
@@ -92,7 +123,12 @@ fn redact<'a>(text: &str, secrets: impl Iterator<Item = &'a str>) -> String {
         for form in [secret, &escaped[1..escaped.len() - 1], &url_part(secret), &base64] {
             let size = form.len().min(PIECE);
             let pieces: std::collections::HashSet<&[u8]> = form.as_bytes().windows(size).collect();
-            for (start, _) in text.as_bytes().windows(size).enumerate().filter(|(_, window)| pieces.contains(window)) {
+            for (start, _) in text
+                .as_bytes()
+                .windows(size)
+                .enumerate()
+                .filter(|(_, window)| pieces.contains(window))
+            {
                 is_hidden[start..start + size].fill(true);
             }
         }

@@ -56,22 +56,36 @@ impl Team {
     }
 
     fn versions(&self) -> Option<Vec<&Version>> {
-        self.0.as_ref().map(|policies| policies.iter().map(|stored| &stored.version).collect())
+        self.0
+            .as_ref()
+            .map(|policies| policies.iter().map(|stored| &stored.version).collect())
     }
 }
 
 fn stored(object: DynamicObject) -> Stored {
     let status = PolicyStatus::deserialize(&object.data["status"]).unwrap_or_default();
     let policy = Arc::new(Policy::read(&object.name_any(), object.data["spec"].clone()));
-    Stored { policy, version: (object.uid(), object.metadata.generation), status }
+    Stored {
+        policy,
+        version: (object.uid(), object.metadata.generation),
+        status,
+    }
 }
 
 fn policy_api(context: &Context) -> Api<DynamicObject> {
-    Api::all_with(context.cluster.client.clone(), &ApiResource::erase::<DataflowPolicy>(&()))
+    Api::all_with(
+        context.cluster.client.clone(),
+        &ApiResource::erase::<DataflowPolicy>(&()),
+    )
 }
 
 fn select<'a>(policies: impl Iterator<Item = &'a Stored>, labels: &Labels) -> Team {
-    Team(Some(policies.filter(|stored| stored.policy.selects(labels)).cloned().collect()))
+    Team(Some(
+        policies
+            .filter(|stored| stored.policy.selects(labels))
+            .cloned()
+            .collect(),
+    ))
 }
 
 impl Known {
@@ -86,21 +100,35 @@ impl Known {
 
     /// The statuses that are out of date. They depend on no flag, so two installations do not fight over one.
     fn statuses(&self) -> Vec<(String, PolicyStatus)> {
-        let (Some(policies), Some(namespaces)) = (&self.policies, &self.namespaces) else { return Vec::new() };
-        let status_of = |Stored { policy, version, status: old }: &Stored| {
+        let (Some(policies), Some(namespaces)) = (&self.policies, &self.namespaces) else {
+            return Vec::new();
+        };
+        let status_of = |Stored {
+                             policy,
+                             version,
+                             status: old,
+                         }: &Stored| {
             let selected = || namespaces.values().filter(|labels| policy.selects(labels));
             let mut others = policies
                 .values()
                 .map(|other| &other.policy)
                 .filter(|other| selected().any(|labels| other.selects(labels)));
             let (reason, message) = match (&policy.spec, others.find_map(|other| policy.disagreement(other))) {
-                (Err(cause), _) => ("InvalidSpec", format!("Nothing launches where this policy may apply: {cause}")),
+                (Err(cause), _) => (
+                    "InvalidSpec",
+                    format!("Nothing launches where this policy may apply: {cause}"),
+                ),
                 (_, Some(conflict)) => ("Conflict", format!("Nothing launches where both apply: {conflict}")),
                 _ => ("Active", "The policy applies.".to_owned()),
             };
             let generation = version.1.unwrap_or_default();
             let row = |kind, status| {
-                condition(&old.conditions, generation, jiff::Timestamp::now(), [kind, status, reason, &message])
+                condition(
+                    &old.conditions,
+                    generation,
+                    jiff::Timestamp::now(),
+                    [kind, status, reason, &message],
+                )
             };
             let conditions = if reason == "Active" {
                 vec![row("Ready", "True")]
@@ -144,7 +172,11 @@ impl Teams {
     }
 
     pub async fn until_loaded(&self) {
-        self.0.subscribe().wait_for(|known| known.team("").is_none_or(|team| team.0.is_some())).await.ok();
+        self.0
+            .subscribe()
+            .wait_for(|known| known.team("").is_none_or(|team| team.0.is_some()))
+            .await
+            .ok();
     }
 
     /// Reads the policies live before a job is launched or given up, since a watch can be behind or broken.
@@ -164,7 +196,11 @@ impl Teams {
                 .clone(),
         };
         let is_current = team.0.is_none() || select(policies.iter(), &labels).versions() == team.versions();
-        if is_current { Ok(()) } else { Err(Error::Stale("a policy")) }
+        if is_current {
+            Ok(())
+        } else {
+            Err(Error::Stale("a policy"))
+        }
     }
 
     pub async fn watch(&self, context: &Arc<Context>) {
@@ -173,7 +209,9 @@ impl Teams {
             let (mut events, mut list) = (watch::events(policy_api(context), "DataflowPolicies"), BTreeMap::new());
             while let Some(event) = events.next().await {
                 match event {
-                    Ok(event) => self.0.send_modify(|known| apply(&mut known.policies, &mut list, event, stored)),
+                    Ok(event) => self
+                        .0
+                        .send_modify(|known| apply(&mut known.policies, &mut list, event, stored)),
                     // Without its CRD there can be no policy.
                     Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
                         self.0.send_modify(|known| known.policies = Some(BTreeMap::new()));
@@ -184,15 +222,26 @@ impl Teams {
         };
         let namespaces = async {
             let api: Api<PartialObjectMeta<Namespace>> = Api::all(context.cluster.client.clone());
-            let (mut events, mut list) =
-                (watch::events(api, "namespaces").filter_map(async |event| event.ok()).boxed(), BTreeMap::new());
+            let (mut events, mut list) = (
+                watch::events(api, "namespaces")
+                    .filter_map(async |event| event.ok())
+                    .boxed(),
+                BTreeMap::new(),
+            );
             while let Some(event) = events.next().await {
                 self.0.send_modify(|known| {
-                    apply(&mut known.namespaces, &mut list, event, |namespace| namespace.labels().clone())
+                    apply(&mut known.namespaces, &mut list, event, |namespace| {
+                        namespace.labels().clone()
+                    })
                 });
             }
         };
-        tokio::join!(policies, namespaces, self.poke_affected(context), self.write_statuses(context));
+        tokio::join!(
+            policies,
+            namespaces,
+            self.poke_affected(context),
+            self.write_statuses(context)
+        );
     }
 
     async fn poke_affected(&self, context: &Arc<Context>) {
@@ -201,9 +250,18 @@ impl Teams {
         while changes.changed().await.is_ok() {
             let now = changes.borrow_and_update().clone();
             let versions = |known: &Known, namespace: &str| {
-                Some(known.team(namespace)?.versions()?.into_iter().cloned().collect::<Vec<_>>())
+                Some(
+                    known
+                        .team(namespace)?
+                        .versions()?
+                        .into_iter()
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                )
             };
-            context.scheduler.poke(context, |namespace| versions(&before, namespace) != versions(&now, namespace));
+            context.scheduler.poke(context, |namespace| {
+                versions(&before, namespace) != versions(&now, namespace)
+            });
             before = now;
         }
     }
@@ -221,7 +279,9 @@ impl Teams {
                     tracing::warn!(%error, policy = name, "cannot write a policy's status");
                 }
             }
-            tokio::time::timeout(Duration::from_secs(30), changes.changed()).await.ok();
+            tokio::time::timeout(Duration::from_secs(30), changes.changed())
+                .await
+                .ok();
         }
     }
 }

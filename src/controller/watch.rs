@@ -26,18 +26,36 @@ pub fn events<K>(api: Api<K>, what: &'static str) -> impl Stream<Item = watcher:
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
-    let events = watcher::watcher(api, watcher::Config::default().page_size(PAGE_SIZE)).default_backoff().boxed();
+    let events = watcher::watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
+        .default_backoff()
+        .boxed();
     events.inspect(move |event| {
-        event.as_ref().err().into_iter().for_each(|error| tracing::warn!(%error, "cannot watch {what}"))
+        event
+            .as_ref()
+            .err()
+            .into_iter()
+            .for_each(|error| tracing::warn!(%error, "cannot watch {what}"))
     })
 }
 
 pub async fn everything(context: &Arc<Context>) {
-    let namespaces: HashSet<_> = context.config.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
-    let scopes = if namespaces.is_empty() { HashSet::from([None]) } else { namespaces };
+    let namespaces: HashSet<_> = context
+        .config
+        .namespaces
+        .iter()
+        .map(|namespace| Some(namespace.as_str()))
+        .collect();
+    let scopes = if namespaces.is_empty() {
+        HashSet::from([None])
+    } else {
+        namespaces
+    };
     context.scheduler.expect_lists(scopes.len());
     let jobs = async {
-        if tokio::time::timeout(WAIT_FOR_POLICIES, context.teams.until_loaded()).await.is_err() {
+        if tokio::time::timeout(WAIT_FOR_POLICIES, context.teams.until_loaded())
+            .await
+            .is_err()
+        {
             tracing::error!("policies have not loaded, so nothing will be launched until they do");
         }
         join_all(scopes.into_iter().map(|namespace| jobs(context, namespace))).await
@@ -52,8 +70,10 @@ pub async fn everything(context: &Arc<Context>) {
 
 async fn jobs(context: &Arc<Context>, namespace: Option<&str>) {
     let scheduler = &context.scheduler;
-    let api: Api<Object> =
-        namespace.map_or_else(|| Api::all(context.cluster.client.clone()), |namespace| context.cluster.api(namespace));
+    let api: Api<Object> = namespace.map_or_else(
+        || Api::all(context.cluster.client.clone()),
+        |namespace| context.cluster.api(namespace),
+    );
     let mut events = events(api, "DataflowJobs");
     let mut is_first_list = true;
     while let Some(event) = events.next().await {

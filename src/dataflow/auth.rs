@@ -41,26 +41,43 @@ fn denied(doing: &str, cause: impl std::fmt::Display) -> CallError {
 
 impl Credentials {
     pub fn anonymous() -> Self {
-        Self { iam_endpoint: None, own: Mutex::default(), impersonated: Mutex::default() }
+        Self {
+            iam_endpoint: None,
+            own: Mutex::default(),
+            impersonated: Mutex::default(),
+        }
     }
 
     pub fn application_default(iam_endpoint: &str) -> Self {
-        Self { iam_endpoint: Some(iam_endpoint.trim_end_matches('/').to_owned()), ..Self::anonymous() }
+        Self {
+            iam_endpoint: Some(iam_endpoint.trim_end_matches('/').to_owned()),
+            ..Self::anonymous()
+        }
     }
 
     pub(super) async fn headers(&self, http: &reqwest::Client, identity: Option<&str>) -> Result<HeaderMap, CallError> {
-        let Some(endpoint) = &self.iam_endpoint else { return Ok(HeaderMap::new()) };
-        let Some(account) = identity else { return self.own_headers().await };
+        let Some(endpoint) = &self.iam_endpoint else {
+            return Ok(HeaderMap::new());
+        };
+        let Some(account) = identity else {
+            return self.own_headers().await;
+        };
         let slot = self.impersonated.lock().entry(account.to_owned()).or_default().clone();
         let mut slot = slot.lock().await;
-        let token = match slot.take().filter(|token| Timestamp::now() + RENEW_BEFORE_EXPIRY < token.expire_time) {
+        let token = match slot
+            .take()
+            .filter(|token| Timestamp::now() + RENEW_BEFORE_EXPIRY < token.expire_time)
+        {
             Some(token) => token,
             None => {
                 let url = format!(
                     "{endpoint}/v1/projects/-/serviceAccounts/{}:generateAccessToken",
                     crate::text::url_part(account).replace("%40", "@")
                 );
-                let request = http.post(url).headers(self.own_headers().await?).json(&json!({"scope": [SCOPE]}));
+                let request = http
+                    .post(url)
+                    .headers(self.own_headers().await?)
+                    .json(&json!({"scope": [SCOPE]}));
                 parse(request.timeout(READ_DEADLINE).send().await)
                     .await
                     .map_err(|error| denied(&format!("impersonating {account}"), error))?
@@ -77,7 +94,12 @@ impl Credentials {
         let credentials = match &mut *self.own.lock() {
             Some(credentials) => credentials.clone(),
             empty => empty
-                .insert(google::Builder::default().with_scopes([SCOPE]).build().map_err(|error| denied(doing, error))?)
+                .insert(
+                    google::Builder::default()
+                        .with_scopes([SCOPE])
+                        .build()
+                        .map_err(|error| denied(doing, error))?,
+                )
                 .clone(),
         };
         match tokio::time::timeout(READ_DEADLINE, credentials.headers(http::Extensions::new())).await {

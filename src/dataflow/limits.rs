@@ -13,7 +13,9 @@ impl Limits {
     pub fn new(per_minute: u32) -> Self {
         let at_least_one = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
         let burst = per_minute / 4;
-        Self(RateLimiter::keyed(Quota::per_minute(at_least_one(per_minute - burst)).allow_burst(at_least_one(burst))))
+        Self(RateLimiter::keyed(
+            Quota::per_minute(at_least_one(per_minute - burst)).allow_burst(at_least_one(burst)),
+        ))
     }
 
     pub fn try_take(&self, key: &(String, Budget)) -> bool {
@@ -32,7 +34,18 @@ mod tests {
     #[test]
     fn each_project_and_budget_has_its_own_burst() {
         let limits = Limits::new(8);
-        let taken = |project: &str, budget| (0..8).filter(|_| limits.try_take(&(project.to_owned(), budget))).count();
-        assert_eq!([taken("a", Budget::Launches), taken("a", Budget::Updates), taken("b", Budget::Launches)], [2; 3]);
+        let taken = |project: &str, budget| {
+            (0..8)
+                .filter(|_| limits.try_take(&(project.to_owned(), budget)))
+                .count()
+        };
+        assert_eq!(
+            [
+                taken("a", Budget::Launches),
+                taken("a", Budget::Updates),
+                taken("b", Budget::Launches)
+            ],
+            [2; 3]
+        );
     }
 }

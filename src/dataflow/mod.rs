@@ -38,9 +38,16 @@ impl Client {
     pub fn new(endpoint: &str, credentials: Credentials) -> reqwest::Result<Self> {
         let builder = reqwest::Client::builder().user_agent(concat!("dataflow-operator/", env!("CARGO_PKG_VERSION")));
         // A launch must never be repeated behind the lifecycle's back.
-        let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+        let builder = builder
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never());
         let http = builder.connect_timeout(Duration::from_secs(10)).build()?;
-        Ok(Self { http, endpoint: endpoint.to_owned(), credentials, calls: Family::default() })
+        Ok(Self {
+            http,
+            endpoint: endpoint.to_owned(),
+            credentials,
+            calls: Family::default(),
+        })
     }
 
     fn job_url(&self, place: &Place, id: &str) -> String {
@@ -53,15 +60,28 @@ impl Client {
     }
 
     pub async fn stop(&self, place: &Place, id: &str, mode: StopMode) -> Result<(), CallError> {
-        let (method, state) =
-            if mode == StopMode::Drain { ("drain", "JOB_STATE_DRAINED") } else { ("cancel", "JOB_STATE_CANCELLED") };
-        let request = self.http.put(self.job_url(place, id)).json(&json!({"requestedState": state}));
-        self.send::<IgnoredAny>(method, place, request.timeout(WRITE_DEADLINE)).await.map(drop)
+        let (method, state) = if mode == StopMode::Drain {
+            ("drain", "JOB_STATE_DRAINED")
+        } else {
+            ("cancel", "JOB_STATE_CANCELLED")
+        };
+        let request = self
+            .http
+            .put(self.job_url(place, id))
+            .json(&json!({"requestedState": state}));
+        self.send::<IgnoredAny>(method, place, request.timeout(WRITE_DEADLINE))
+            .await
+            .map(drop)
     }
 
     pub async fn scale(&self, place: &Place, id: &str, bounds: &Bounds) -> Result<(), CallError> {
-        let request = self.http.put(self.job_url(place, id)).query(&[("updateMask", Bounds::UPDATE_MASK)]);
-        let request = request.json(&json!({"runtimeUpdatableParams": bounds})).timeout(WRITE_DEADLINE);
+        let request = self
+            .http
+            .put(self.job_url(place, id))
+            .query(&[("updateMask", Bounds::UPDATE_MASK)]);
+        let request = request
+            .json(&json!({"runtimeUpdatableParams": bounds}))
+            .timeout(WRITE_DEADLINE);
         self.send::<IgnoredAny>("scale", place, request).await.map(drop)
     }
 
@@ -77,7 +97,10 @@ impl Client {
         if job.id == id {
             Ok(job)
         } else {
-            Err(CallError::new(ErrorKind::Doubt, format!("the reply is not about job {id}")))
+            Err(CallError::new(
+                ErrorKind::Doubt,
+                format!("the reply is not about job {id}"),
+            ))
         }
     }
 
@@ -93,7 +116,12 @@ impl Client {
         let (mut jobs, mut token) = (Vec::new(), String::new());
         for _ in 0..MOST_PAGES {
             let page: JobList = self
-                .read("list", place, &url, &[filter, &[("pageSize", "1000"), ("pageToken", &token)]].concat())
+                .read(
+                    "list",
+                    place,
+                    &url,
+                    &[filter, &[("pageSize", "1000"), ("pageToken", &token)]].concat(),
+                )
                 .await?;
             if !page.failed_location.is_empty() {
                 break;
@@ -116,7 +144,11 @@ impl Client {
         let (mut texts, mut token) = (Vec::new(), String::new());
         // A streaming job may log errors for weeks, so only the first pages are read.
         for _ in 0..10 {
-            let query = [("minimumImportance", "JOB_MESSAGE_ERROR"), ("pageSize", "1000"), ("pageToken", &token)];
+            let query = [
+                ("minimumImportance", "JOB_MESSAGE_ERROR"),
+                ("pageSize", "1000"),
+                ("pageToken", &token),
+            ];
             let page: MessageList = self.read("messages", place, &url, &query).await?;
             for message in page.job_messages {
                 texts.retain(|known| *known != message.message_text);
@@ -138,8 +170,10 @@ impl Client {
         query: &[(&str, &str)],
     ) -> Result<T, CallError> {
         let query: Vec<_> = query.iter().filter(|(_, value)| !value.is_empty()).collect();
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(2).with_jitter();
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_times(2)
+            .with_jitter();
         (|| self.send(method, place, self.http.get(url).query(&query).timeout(READ_DEADLINE)))
             .retry(backoff)
             .when(|error| error.is_transient() && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT))
@@ -154,11 +188,22 @@ impl Client {
         request: RequestBuilder,
     ) -> Result<T, CallError> {
         let identity = place.identity.as_deref();
-        let reply = request.headers(self.credentials.headers(&self.http, identity).await?).send().await;
+        let reply = request
+            .headers(self.credentials.headers(&self.http, identity).await?)
+            .send()
+            .await;
         let status = reply.as_ref().ok().map(reqwest::Response::status);
         let code = status.map_or("none".to_owned(), |status| status.as_u16().to_string());
-        tracing::debug!(method, code, project = place.project, region = place.region, "called Dataflow");
-        self.calls.get_or_create(&[("method", method.to_owned()), ("code", code)]).inc();
+        tracing::debug!(
+            method,
+            code,
+            project = place.project,
+            region = place.region,
+            "called Dataflow"
+        );
+        self.calls
+            .get_or_create(&[("method", method.to_owned()), ("code", code)])
+            .inc();
         if status == Some(StatusCode::UNAUTHORIZED) {
             self.credentials.forget(identity);
         }
@@ -168,14 +213,23 @@ impl Client {
 
 async fn parse<T: DeserializeOwned>(reply: reqwest::Result<reqwest::Response>) -> Result<T, CallError> {
     let doubt = |error: reqwest::Error| {
-        CallError::new(ErrorKind::Doubt, cut(&format!("{:#}", anyhow::Error::new(error.without_url())), 500))
+        CallError::new(
+            ErrorKind::Doubt,
+            cut(&format!("{:#}", anyhow::Error::new(error.without_url())), 500),
+        )
     };
     let reply = reply.map_err(doubt)?;
     let status = reply.status();
-    let retry_after = reply.headers().get(header::RETRY_AFTER).and_then(|value| wait_of(value.to_str().ok()?));
+    let retry_after = reply
+        .headers()
+        .get(header::RETRY_AFTER)
+        .and_then(|value| wait_of(value.to_str().ok()?));
     let body = reply.text().await.map_err(doubt)?;
     if !status.is_success() {
-        return Err(CallError { retry_after, ..CallError::from_reply(status.as_u16(), &body) });
+        return Err(CallError {
+            retry_after,
+            ..CallError::from_reply(status.as_u16(), &body)
+        });
     }
     serde_json::from_str(&body)
         .map_err(|_| CallError::new(ErrorKind::Doubt, "the reply is not the JSON that the API documents"))
@@ -183,7 +237,17 @@ async fn parse<T: DeserializeOwned>(reply: reqwest::Result<reqwest::Response>) -
 
 /// `Retry-After` is seconds or a date.
 fn wait_of(text: &str) -> Option<Duration> {
-    let until =
-        || jiff::fmt::rfc2822::parse(text).ok()?.timestamp().duration_since(jiff::Timestamp::now()).try_into().ok();
-    text.parse().ok().map(Duration::from_secs).or_else(until).map(|wait| wait.min(Duration::from_hours(1)))
+    let until = || {
+        jiff::fmt::rfc2822::parse(text)
+            .ok()?
+            .timestamp()
+            .duration_since(jiff::Timestamp::now())
+            .try_into()
+            .ok()
+    };
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(until)
+        .map(|wait| wait.min(Duration::from_hours(1)))
 }

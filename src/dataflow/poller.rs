@@ -38,22 +38,40 @@ pub struct Subscription {
 
 impl Poller {
     pub fn new(client: Arc<Client>, interval: Duration) -> Arc<Self> {
-        Arc::new(Self { client, interval, regions: Mutex::default() })
+        Arc::new(Self {
+            client,
+            interval,
+            regions: Mutex::default(),
+        })
     }
 
     pub fn subscribe(self: &Arc<Self>, place: &Place) -> Subscription {
-        let place = Place { name: String::new(), ..place.clone() };
+        let place = Place {
+            name: String::new(),
+            ..place.clone()
+        };
         let mut regions = self.regions.lock();
         let region = regions.entry(place.clone()).or_insert_with(|| {
             tokio::spawn(self.clone().poll(place));
-            Region { latest: watch::Sender::new(None), last_good: Instant::now() }
+            Region {
+                latest: watch::Sender::new(None),
+                last_good: Instant::now(),
+            }
         });
-        Subscription { latest: region.latest.subscribe(), has_seen_failure: false }
+        Subscription {
+            latest: region.latest.subscribe(),
+            has_seen_failure: false,
+        }
     }
 
     /// The time since the last good poll of the region that has waited longest.
     pub fn oldest_age(&self) -> Duration {
-        self.regions.lock().values().map(|region| region.last_good.elapsed()).max().unwrap_or_default()
+        self.regions
+            .lock()
+            .values()
+            .map(|region| region.last_good.elapsed())
+            .max()
+            .unwrap_or_default()
     }
 
     async fn poll(self: Arc<Self>, place: Place) {
@@ -75,7 +93,10 @@ impl Poller {
                 Err(error) => {
                     tracing::warn!(project = place.project, region = place.region, %error, "cannot list jobs");
                     failures += 1;
-                    waits.next().unwrap_or(longest).max(started.elapsed() + error.retry_after.unwrap_or_default())
+                    waits
+                        .next()
+                        .unwrap_or(longest)
+                        .max(started.elapsed() + error.retry_after.unwrap_or_default())
                 }
             };
             if let Some(region) = self.regions.lock().get_mut(&place) {

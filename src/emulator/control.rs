@@ -44,7 +44,9 @@ impl Fault {
         Some(Refusal(
             self.status?,
             status,
-            self.message.clone().unwrap_or_else(|| format!("An injected fault: {status}.")),
+            self.message
+                .clone()
+                .unwrap_or_else(|| format!("An injected fault: {status}.")),
         ))
     }
 }
@@ -106,7 +108,10 @@ impl Control {
                     .collect());
             }
             ("GET", ["jobs"]) => {
-                let jobs = service.all_jobs(request.now).flatten().filter(|job| is_asked_for(&job.launch.project));
+                let jobs = service
+                    .all_jobs(request.now)
+                    .flatten()
+                    .filter(|job| is_asked_for(&job.launch.project));
                 return Ok(jobs.map(|job| json!({"job": job.description(), "labels": job.launch.labels, "request": job.launch.request})).collect());
             }
             ("POST", ["faults"]) => {
@@ -120,9 +125,9 @@ impl Control {
                 }
                 self.faults.push(fault);
             }
-            ("DELETE", ["faults"]) => {
-                self.faults.retain(|fault| !is_asked_for(fault.project.as_deref().unwrap_or_default()))
-            }
+            ("DELETE", ["faults"]) => self
+                .faults
+                .retain(|fault| !is_asked_for(fault.project.as_deref().unwrap_or_default())),
             ("DELETE", ["calls"]) => self.calls.clear(),
             ("PATCH", ["settings"]) => {
                 let mut settings = json!(service.settings);
@@ -147,7 +152,11 @@ impl Control {
                     None => drop(jobs.remove(index)),
                 }
             }
-            _ => return Err(Refusal::not_found("The control routes are calls, faults, jobs, jobs/ID and settings.")),
+            _ => {
+                return Err(Refusal::not_found(
+                    "The control routes are calls, faults, jobs, jobs/ID and settings.",
+                ));
+            }
         }
         Ok(json!({}))
     }

@@ -55,9 +55,13 @@ impl Script {
             cancel: step,
         };
         for (key, value) in labels {
-            let Some(name) = key.strip_prefix("emulator-") else { continue };
+            let Some(name) = key.strip_prefix("emulator-") else {
+                continue;
+            };
             let refuse = |expected| {
-                Refusal::invalid(format!("The emulator's label {key} is {value:?}, but must be {expected}."))
+                Refusal::invalid(format!(
+                    "The emulator's label {key} is {value:?}, but must be {expected}."
+                ))
             };
             let duration = || match value.as_str() {
                 "never" => Ok(Duration::MAX),
@@ -81,7 +85,11 @@ impl Script {
                         _ => return Err(refuse("request, launcher, start, run, update or mapping")),
                     });
                 }
-                _ => return Err(refuse("named emulator- and type, queue, start, duration, drain or fail")),
+                _ => {
+                    return Err(refuse(
+                        "named emulator- and type, queue, start, duration, drain or fail",
+                    ));
+                }
             }
         }
         Ok(script)
@@ -116,7 +124,8 @@ impl Job {
     pub fn enter(&mut self, state: &str, at: Timestamp) {
         (self.state, self.since) = (state.to_owned(), at);
         self.has_graph |= [PENDING, RUNNING].contains(&state);
-        self.messages.push((at, "JOB_MESSAGE_BASIC", format!("The job is now in {state}.")));
+        self.messages
+            .push((at, "JOB_MESSAGE_BASIC", format!("The job is now in {state}.")));
     }
 
     pub fn fail(&mut self, message: String, at: Timestamp) {
@@ -145,20 +154,30 @@ impl Job {
         match (self.state.as_str(), failure) {
             (QUEUED, Some(Failure::Launcher)) => {
                 self.fail(
-                    format!("Timeout in polling result file. The launcher was started with {}", launch.arguments()),
+                    format!(
+                        "Timeout in polling result file. The launcher was started with {}",
+                        launch.arguments()
+                    ),
                     at,
                 );
             }
             (QUEUED, _) => self.enter(PENDING, at),
             (PENDING, Some(Failure::Start | Failure::Launcher)) => {
-                self.fail("Startup of the worker pool failed to bring up any of the desired workers.".to_owned(), at);
+                self.fail(
+                    "Startup of the worker pool failed to bring up any of the desired workers.".to_owned(),
+                    at,
+                );
             }
             (PENDING, _) => match old {
                 Some(old) => self.replace(old, at),
                 None => self.enter(RUNNING, at),
             },
             (RUNNING, _) if launch.script.run > launch.max_runtime => {
-                self.messages.push((at, "JOB_MESSAGE_WARNING", "The job has run for its maximum time.".to_owned()));
+                self.messages.push((
+                    at,
+                    "JOB_MESSAGE_WARNING",
+                    "The job has run for its maximum time.".to_owned(),
+                ));
                 self.enter(CANCELLING, at);
             }
             (RUNNING, Some(Failure::Run)) => {
@@ -216,7 +235,11 @@ impl Job {
         let mut job = self.receipt();
         (job["currentState"], job["currentStateTime"]) = (json!(self.state), json!(self.since));
         if self.has_graph {
-            job["type"] = json!(if self.launch.is_streaming { "JOB_TYPE_STREAMING" } else { "JOB_TYPE_BATCH" });
+            job["type"] = json!(if self.launch.is_streaming {
+                "JOB_TYPE_STREAMING"
+            } else {
+                "JOB_TYPE_BATCH"
+            });
         }
         job
     }
@@ -236,12 +259,22 @@ impl Job {
             .chain((1..=45).map(|number| format!("added_by_the_service_{number}")));
         let details = [
             ("labels", self.has_graph.then(|| json!(labels))),
-            ("environment", self.has_graph.then(|| json!({"experiments": experiments.collect::<Vec<_>>()}))),
-            ("requestedState", self.requested_state.filter(|_| self.is_active()).map(Value::from)),
+            (
+                "environment",
+                self.has_graph
+                    .then(|| json!({"experiments": experiments.collect::<Vec<_>>()})),
+            ),
+            (
+                "requestedState",
+                self.requested_state.filter(|_| self.is_active()).map(Value::from),
+            ),
             ("replaceJobId", self.replaces.as_deref().map(Value::from)),
             ("replacedByJobId", self.replaced_by.as_deref().map(Value::from)),
             ("clientRequestId", self.launch.request.get("clientRequestId").cloned()),
-            ("runtimeUpdatableParams", (!self.bounds.is_empty()).then(|| json!(self.bounds))),
+            (
+                "runtimeUpdatableParams",
+                (!self.bounds.is_empty()).then(|| json!(self.bounds)),
+            ),
         ];
         for (name, value) in details.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             job[name] = value;

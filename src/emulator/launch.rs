@@ -58,19 +58,40 @@ const ENVIRONMENT: Fields = &[
     (Value::is_boolean, "enableStreamingEngine"),
     (is_text_list, "additionalExperiments additionalPipelineOptions"),
     (is_text_map, "additionalUserLabels"),
-    (|value| is_one_of(value, "WORKER_IP_", "UNSPECIFIED PUBLIC PRIVATE"), "ipConfiguration"),
-    (|value| is_one_of(value, "STREAMING_MODE_", "UNSPECIFIED EXACTLY_ONCE AT_LEAST_ONCE"), "streamingMode"),
+    (
+        |value| is_one_of(value, "WORKER_IP_", "UNSPECIFIED PUBLIC PRIVATE"),
+        "ipConfiguration",
+    ),
+    (
+        |value| is_one_of(value, "STREAMING_MODE_", "UNSPECIFIED EXACTLY_ONCE AT_LEAST_ONCE"),
+        "streamingMode",
+    ),
 ];
 const FLEX_ENVIRONMENT: Fields = &[
-    (Value::is_string, "launcherMachineType saveHeapDumpsToGcsPath sdkContainerImage stagingLocation"),
+    (
+        Value::is_string,
+        "launcherMachineType saveHeapDumpsToGcsPath sdkContainerImage stagingLocation",
+    ),
     (Value::is_boolean, "dumpHeapOnOom enableLauncherVmSerialPortLogging"),
-    (|value| is_one_of(value, "AUTOSCALING_ALGORITHM_", "UNKNOWN NONE BASIC"), "autoscalingAlgorithm"),
-    (|value| is_one_of(value, "FLEXRS_", "UNSPECIFIED SPEED_OPTIMIZED COST_OPTIMIZED"), "flexrsGoal"),
+    (
+        |value| is_one_of(value, "AUTOSCALING_ALGORITHM_", "UNKNOWN NONE BASIC"),
+        "autoscalingAlgorithm",
+    ),
+    (
+        |value| is_one_of(value, "FLEXRS_", "UNSPECIFIED SPEED_OPTIMIZED COST_OPTIMIZED"),
+        "flexrsGoal",
+    ),
 ];
 const CLASSIC_ENVIRONMENT: Fields = &[(Value::is_boolean, "bypassTempDirValidation")];
-const TEMPLATE: Fields =
-    &[(Value::is_string, "jobName"), (is_text_map, "parameters"), (Value::is_object, "environment")];
-const FLEX_REQUEST: Fields = &[(Value::is_object, "launchParameter"), (Value::is_boolean, "validateOnly")];
+const TEMPLATE: Fields = &[
+    (Value::is_string, "jobName"),
+    (is_text_map, "parameters"),
+    (Value::is_object, "environment"),
+];
+const FLEX_REQUEST: Fields = &[
+    (Value::is_object, "launchParameter"),
+    (Value::is_boolean, "validateOnly"),
+];
 const FLEX: Fields = &[
     (Value::is_string, "containerSpecGcsPath"),
     (Value::is_object, "containerSpec"),
@@ -80,16 +101,25 @@ const FLEX: Fields = &[
 const CLASSIC: Fields = &[(is_text_map, "transformNameMapping"), (Value::is_boolean, "update")];
 const CLASSIC_CREATE: Fields = &[(Value::is_string, "gcsPath location")];
 pub const JOB: Fields = &[
-    (Value::is_string, "clientRequestId createTime createdFromSnapshotId currentStateTime id location name projectId"),
+    (
+        Value::is_string,
+        "clientRequestId createTime createdFromSnapshotId currentStateTime id location name projectId",
+    ),
     (Value::is_string, "replaceJobId replacedByJobId startTime stepsLocation"),
-    (Value::is_boolean, "autoVmSelectionEnabled pausable satisfiesPzi satisfiesPzs"),
+    (
+        Value::is_boolean,
+        "autoVmSelectionEnabled pausable satisfiesPzi satisfiesPzs",
+    ),
     (
         Value::is_object,
         "environment executionInfo jobMetadata pipelineDescription runtimeUpdatableParams serviceResources",
     ),
     (Value::is_array, "stageStates steps tempFiles"),
     (is_text_map, "labels transformNameMapping"),
-    (|value| value.is_string() || value.is_i64(), "currentState requestedState type"),
+    (
+        |value| value.is_string() || value.is_i64(),
+        "currentState requestedState type",
+    ),
 ];
 /// Fields of the environment, and the parameters that set the same thing.
 const ALSO_PARAMETERS: &[(&str, &str)] = &[
@@ -112,17 +142,35 @@ fn is_one_of(value: &Value, prefix: &str, names: &str) -> bool {
 
 /// Google's JSON takes `snake_case` for `camelCase`.
 pub fn camel(name: &str) -> String {
-    let capital =
-        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
-    name.split('_').enumerate().map(|(index, word)| if index == 0 { word.to_owned() } else { capital(word) }).collect()
+    let capital = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
+    name.split('_')
+        .enumerate()
+        .map(|(index, word)| if index == 0 { word.to_owned() } else { capital(word) })
+        .collect()
 }
 
 /// The object with its names in camelCase, if each field is known and of its type.
 pub fn checked(object: &Value, at: &str, schemas: &[Fields]) -> Result<Value, Refusal> {
     let mut known = json!({});
-    for (name, value) in object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+    for (name, value) in object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+    {
         let camel = camel(name);
-        match schemas.iter().copied().flatten().find(|(_, names)| names.split(' ').any(|known| known == camel)) {
+        match schemas
+            .iter()
+            .copied()
+            .flatten()
+            .find(|(_, names)| names.split(' ').any(|known| known == camel))
+        {
             Some((fits, _)) if fits(value) => known[camel] = value.clone(),
             Some(_) => return Err(Refusal::invalid(format!("Invalid value at '{at}.{name}'."))),
             None => {
@@ -164,25 +212,36 @@ impl Launch {
             _ => checked(&body["environment"], "environment", &[ENVIRONMENT, CLASSIC_ENVIRONMENT])?,
         };
         let lists = ["additionalExperiments", "experiments", "serviceOptions"];
-        let experiments: Vec<String> =
-            lists.iter().flat_map(|list| parsed::<Vec<String>>(&environment[list])).collect();
+        let experiments: Vec<String> = lists
+            .iter()
+            .flat_map(|list| parsed::<Vec<String>>(&environment[list]))
+            .collect();
         let labels = parsed(body.get("labels").unwrap_or(&environment["additionalUserLabels"]));
         let parameters: BTreeMap<String, String> = parsed(&body["parameters"]);
         let script = Script::read(&labels, step)?;
 
         let has = |start: &str| experiments.iter().any(|experiment| experiment.starts_with(start));
-        let is_on =
-            |names: [&str; 2]| names.iter().any(|name| parameters.get(*name).is_some_and(|value| value == "true"));
+        let is_on = |names: [&str; 2]| {
+            names
+                .iter()
+                .any(|name| parameters.get(*name).is_some_and(|value| value == "true"))
+        };
         let asks_for_engine = environment["enableStreamingEngine"] == true
             || is_on(["enableStreamingEngine", "enable_streaming_engine"])
-            || ["enable_streaming_engine", "streaming_mode_at_least_once"].into_iter().any(has);
-        let reads_stream =
-            parameters.values().any(|value| value.contains("/subscriptions/") || value.contains("/topics/"));
+            || ["enable_streaming_engine", "streaming_mode_at_least_once"]
+                .into_iter()
+                .any(has);
+        let reads_stream = parameters
+            .values()
+            .any(|value| value.contains("/subscriptions/") || value.contains("/topics/"));
         let looks_streaming =
             asks_for_engine || reads_stream || is_on(["streaming"; 2]) || has("streaming_") || body["update"] == true;
-        let seconds = experiments
-            .iter()
-            .find_map(|option| option.strip_prefix("max_workflow_runtime_walltime_seconds=")?.parse().ok());
+        let seconds = experiments.iter().find_map(|option| {
+            option
+                .strip_prefix("max_workflow_runtime_walltime_seconds=")?
+                .parse()
+                .ok()
+        });
         let launch = Self {
             route,
             project: project.to_owned(),
@@ -205,19 +264,30 @@ impl Launch {
             script,
             request,
         };
-        let path = body.get("containerSpecGcsPath").or(body.get("gcsPath")).and_then(Value::as_str).unwrap_or(gcs_path);
-        launch.fault(path, &body, &environment).map_or(Ok(()), |fault| Err(Refusal::invalid(fault)))?;
+        let path = body
+            .get("containerSpecGcsPath")
+            .or(body.get("gcsPath"))
+            .and_then(Value::as_str)
+            .unwrap_or(gcs_path);
+        launch
+            .fault(path, &body, &environment)
+            .map_or(Ok(()), |fault| Err(Refusal::invalid(fault)))?;
         Ok(launch)
     }
 
     fn fault(&self, path: &str, body: &Value, environment: &Value) -> Option<String> {
         let is_label = |text: &str| {
             text.chars().count() <= 63
-                && text.chars().all(|c| (c.is_alphanumeric() && !c.is_uppercase()) || "-_".contains(c))
+                && text
+                    .chars()
+                    .all(|c| (c.is_alphanumeric() && !c.is_uppercase()) || "-_".contains(c))
         };
         let is_legal_name = self.name.starts_with(|c: char| c.is_ascii_lowercase())
             && !self.name.ends_with('-')
-            && self.name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+            && self
+                .name
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
         let is_classic = matches!(self.route, Route::Classic | Route::ClassicCreate);
         let is_given = |names: &str| names.split(' ').any(|name| self.parameters.contains_key(name));
         if self.name.is_empty() || !(is_legal_name || is_classic) {
@@ -229,14 +299,17 @@ impl Launch {
             Some(format!("The template path {path:?} must start with gs://."))
         } else if is_classic && path.contains("/flex/") {
             Some(format!("Invalid template file {path}."))
-        } else if let Some((key, _)) =
-            self.labels.iter().find(|(key, value)| key.is_empty() || !is_label(key) || !is_label(value))
+        } else if let Some((key, _)) = self
+            .labels
+            .iter()
+            .find(|(key, value)| key.is_empty() || !is_label(key) || !is_label(value))
         {
             Some(format!("The label {key:?} is invalid."))
         } else if self.labels.len() > 61 {
             Some("A job may have at most 64 labels, the service's own included.".to_owned())
-        } else if let Some((field, _)) =
-            ALSO_PARAMETERS.iter().find(|(field, names)| environment.get(field).is_some() && is_given(names))
+        } else if let Some((field, _)) = ALSO_PARAMETERS
+            .iter()
+            .find(|(field, names)| environment.get(field).is_some() && is_given(names))
         {
             Some(format!(
                 "Runtime parameter {field} should not be specified in both parameters field and environment field."
@@ -251,7 +324,11 @@ impl Launch {
 
     /// Errors repeat the parameters, as Dataflow's do, so that a client's handling of secrets can be tried.
     pub fn arguments(&self) -> String {
-        let arguments: Vec<String> = self.parameters.iter().map(|(name, value)| format!("--{name}={value}")).collect();
+        let arguments: Vec<String> = self
+            .parameters
+            .iter()
+            .map(|(name, value)| format!("--{name}={value}"))
+            .collect();
         format!("[{}].", arguments.join(", "))
     }
 }

@@ -79,7 +79,10 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self(code, status, message) = self;
         let error = json!({"code": code, "message": format!("({:x}): {message}", fastrand::u64(..)), "status": status});
-        (StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), Json(json!({"error": error})))
+        (
+            StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
+            Json(json!({"error": error})),
+        )
             .into_response()
     }
 }
@@ -110,8 +113,11 @@ impl Request<'_> {
 }
 
 pub fn router(settings: Settings) -> Router {
-    let emulator =
-        Emulator { service: service::Service::new(settings), control: Default::default(), storage: Default::default() };
+    let emulator = Emulator {
+        service: service::Service::new(settings),
+        control: Default::default(),
+        storage: Default::default(),
+    };
     Router::new()
         .fallback(handle)
         .layer(DefaultBodyLimit::max(BODY_LIMIT * 12))
@@ -129,8 +135,17 @@ async fn handle(
     let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
     let segments: Vec<_> = uri.path().trim_matches('/').split('/').map(decode).collect();
     let path: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
-    let request = Request { method: method.as_str(), path: &path, query: &query, body: &body, now: Timestamp::now() };
-    let (response, delay) = emulator.lock().unwrap_or_else(PoisonError::into_inner).respond(&request, &headers);
+    let request = Request {
+        method: method.as_str(),
+        path: &path,
+        query: &query,
+        body: &body,
+        now: Timestamp::now(),
+    };
+    let (response, delay) = emulator
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .respond(&request, &headers);
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
     }
@@ -160,7 +175,12 @@ impl Emulator {
             Some(refusal) if !fault.lose_reply => Err(refusal),
             _ => self.service.handle(call, request),
         };
-        self.control.log(call, request, headers.get(header::AUTHORIZATION).map(|value| value.as_bytes()), &reply);
+        self.control.log(
+            call,
+            request,
+            headers.get(header::AUTHORIZATION).map(|value| value.as_bytes()),
+            &reply,
+        );
         let mut response = match fault.refusal() {
             Some(refusal) => refusal.into_response(),
             None if fault.lose_reply => {

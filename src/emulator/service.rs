@@ -34,8 +34,13 @@ pub enum Kind<'a> {
 
 impl<'a> Call<'a> {
     pub fn parse(request: &Request<'a>) -> Result<Self, Refusal> {
-        let unknown =
-            || Refusal::not_found(format!("The emulator has no {} /{}.", request.method, request.path.join("/")));
+        let unknown = || {
+            Refusal::not_found(format!(
+                "The emulator has no {} /{}.",
+                request.method,
+                request.path.join("/")
+            ))
+        };
         let (project, region, rest) = match request.path {
             ["v1b3", "projects", project, "locations", region, rest @ ..] => (*project, *region, rest),
             ["v1b3", "projects", project, "jobs:aggregated"] => (*project, "", &request.path[3..]),
@@ -69,7 +74,10 @@ impl<'a> Call<'a> {
 /// Takes every step that is due, in the order of time.
 fn advance(jobs: &mut [Job], now: Timestamp) {
     let next = |jobs: &[Job]| {
-        jobs.iter().enumerate().filter_map(|(index, job)| Some((job.due().filter(|due| *due <= now)?, index))).min()
+        jobs.iter()
+            .enumerate()
+            .filter_map(|(index, job)| Some((job.due().filter(|due| *due <= now)?, index)))
+            .min()
     };
     while let Some((at, index)) = next(jobs) {
         let (older, rest) = jobs.split_at_mut(index);
@@ -81,7 +89,10 @@ fn advance(jobs: &mut [Job], now: Timestamp) {
 
 impl Service {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, projects: BTreeMap::new() }
+        Self {
+            settings,
+            projects: BTreeMap::new(),
+        }
     }
 
     pub fn all_jobs(&mut self, now: Timestamp) -> impl Iterator<Item = &mut Vec<Job>> {
@@ -98,7 +109,9 @@ impl Service {
             Kind::Get(id) | Kind::Messages(id) => (id, "could not be found in our system"),
             Kind::Update(id) => (id, "is unknown. Could not cancel workflow"),
         };
-        let job = jobs.iter_mut().find(|job| job.id == id && job.launch.region == call.region);
+        let job = jobs
+            .iter_mut()
+            .find(|job| job.id == id && job.launch.region == call.region);
         let job = job.ok_or_else(|| Refusal::not_found(format!("Information about job {id} {missing}.")))?;
         match (call.kind, request.parameter("view")) {
             (Kind::Update(_), _) => update(job, request),
@@ -111,20 +124,34 @@ impl Service {
 }
 
 fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, settings: &Settings) -> Reply {
-    let limit = if route == Route::Program { BODY_LIMIT } else { TEMPLATE_BODY_LIMIT };
+    let limit = if route == Route::Program {
+        BODY_LIMIT
+    } else {
+        TEMPLATE_BODY_LIMIT
+    };
     if request.body.len() > limit {
-        return Err(Refusal::invalid(format!("Request payload size exceeds the limit: {limit} bytes.")));
+        return Err(Refusal::invalid(format!(
+            "Request payload size exceeds the limit: {limit} bytes."
+        )));
     }
-    let launch =
-        Launch::read(route, [call.project, call.region], request.json()?, request.parameter("gcsPath"), settings.step)?;
+    let launch = Launch::read(
+        route,
+        [call.project, call.region],
+        request.json()?,
+        request.parameter("gcsPath"),
+        settings.step,
+    )?;
     let (name, now) = (&launch.name, request.now);
-    let mut namesakes =
-        jobs.iter().filter(|job| job.is_active() && job.launch.name == *name && job.launch.region == call.region);
+    let mut namesakes = jobs
+        .iter()
+        .filter(|job| job.is_active() && job.launch.name == *name && job.launch.region == call.region);
     let replaces = if launch.is_update {
         let old = namesakes.find(|job| job.can_be_replaced());
         Some(
             old.ok_or_else(|| {
-                Refusal::not_found(format!("Could not find a job named {name} in RUNNING OR DRAINING state."))
+                Refusal::not_found(format!(
+                    "Could not find a job named {name} in RUNNING OR DRAINING state."
+                ))
             })?
             .id
             .clone(),
@@ -137,7 +164,10 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         None
     };
     if jobs.iter().filter(|job| job.is_active()).count() >= settings.job_quota {
-        let message = format!("The project has reached its quota of {} concurrent jobs.", settings.job_quota);
+        let message = format!(
+            "The project has reached its quota of {} concurrent jobs.",
+            settings.job_quota
+        );
         return Err(Refusal(429, "RESOURCE_EXHAUSTED", message));
     }
     if launch.request["validateOnly"] == true || request.parameter("validateOnly").eq_ignore_ascii_case("true") {
@@ -195,7 +225,10 @@ fn list(jobs: &[Job], call: &Call, request: &Request, settings: &Settings) -> Re
         // Whether Dataflow matches the whole name is not known, so clients must not count on it.
         (call.region.is_empty() || (job.launch.region == call.region && job.launch.name.starts_with(name)))
             && wants_active.is_none_or(|wanted| wanted == job.is_active())
-            && job.created.checked_add(settings.list_lag).is_ok_and(|listed| listed <= request.now)
+            && job
+                .created
+                .checked_add(settings.list_lag)
+                .is_ok_and(|listed| listed <= request.now)
     });
     Ok(page("jobs", shown.map(Job::summary), "id", request, settings))
 }
@@ -208,7 +241,11 @@ fn messages(job: &Job, request: &Request, settings: &Settings) -> Reply {
     };
     let least = rank(request.parameter("minimumImportance"));
     let start: Option<Timestamp> = request.parameter("startTime").parse().ok();
-    let all = job.messages.iter().enumerate().skip(request.parameter("pageToken").parse().unwrap_or(0));
+    let all = job
+        .messages
+        .iter()
+        .enumerate()
+        .skip(request.parameter("pageToken").parse().unwrap_or(0));
     let shown = all.filter(|(_, (time, importance, _))| rank(importance) >= least && Some(*time) >= start);
     let shown = shown.map(|(id, (time, importance, text))| json!({"id": id.to_string(), "time": time, "messageImportance": importance, "messageText": text}));
     Ok(page("jobMessages", shown, "id", request, settings))
@@ -219,17 +256,25 @@ fn update(job: &mut Job, request: &Request) -> Reply {
     let mask = request.parameter("updateMask");
     let state = match (&body["requestedState"], mask) {
         (Value::Null, "") => {
-            return Err(Refusal::invalid("The request has neither a requested state nor an update mask."));
+            return Err(Refusal::invalid(
+                "The request has neither a requested state nor an update mask.",
+            ));
         }
         (Value::Null, _) => return scale(job, mask, &body["runtimeUpdatableParams"]),
         (state, "") if *state == CANCELLED || *state == 5 => CANCELLED,
         (state, "") if *state == DRAINED || *state == DRAINING || *state == 8 => DRAINED,
         (state, "") => return Err(Refusal::invalid(format!("The emulator cannot move a job to {state}."))),
-        _ => return Err(Refusal::invalid("An update mask cannot be combined with a requested state.")),
+        _ => {
+            return Err(Refusal::invalid(
+                "An update mask cannot be combined with a requested state.",
+            ));
+        }
     };
     match (state, job.state.as_str()) {
         (DRAINED, _) if !job.launch.is_streaming => {
-            return Err(Refusal::invalid("Workflow modification failed: it is not a streaming workflow."));
+            return Err(Refusal::invalid(
+                "Workflow modification failed: it is not a streaming workflow.",
+            ));
         }
         _ if !job.is_active() => {
             return Err(Refusal::precondition(format!(
@@ -238,10 +283,14 @@ fn update(job: &mut Job, request: &Request) -> Reply {
             )));
         }
         (CANCELLED, PENDING) => {
-            return Err(Refusal::precondition("Workflow modification failed: the job is not yet ready for canceling."));
+            return Err(Refusal::precondition(
+                "Workflow modification failed: the job is not yet ready for canceling.",
+            ));
         }
         (DRAINED, QUEUED | PENDING | CANCELLING) => {
-            return Err(Refusal::precondition("Workflow modification failed: the job is not yet ready for draining."));
+            return Err(Refusal::precondition(
+                "Workflow modification failed: the job is not yet ready for draining.",
+            ));
         }
         (CANCELLED, CANCELLING) | (DRAINED, DRAINING) => {}
         (CANCELLED, QUEUED) => job.enter(CANCELLED, request.now),
@@ -255,18 +304,28 @@ fn update(job: &mut Job, request: &Request) -> Reply {
 
 fn scale(job: &mut Job, mask: &str, given: &Value) -> Reply {
     const BOUNDS: launch::Fields = &[
-        (|count| count.as_i64().is_some_and(|count| (1..=4000).contains(&count)), "minNumWorkers maxNumWorkers"),
-        (|hint| hint.as_f64().is_some_and(|hint| (0.1..=0.9).contains(&hint)), "workerUtilizationHint"),
+        (
+            |count| count.as_i64().is_some_and(|count| (1..=4000).contains(&count)),
+            "minNumWorkers maxNumWorkers",
+        ),
+        (
+            |hint| hint.as_f64().is_some_and(|hint| (0.1..=0.9).contains(&hint)),
+            "workerUtilizationHint",
+        ),
     ];
     let given = launch::checked(given, "runtime_updatable_params", &[BOUNDS])?;
     if job.state != RUNNING || !job.launch.is_streaming {
-        return Err(Refusal::precondition("Only a running Streaming Engine job can be changed in flight."));
+        return Err(Refusal::precondition(
+            "Only a running Streaming Engine job can be changed in flight.",
+        ));
     }
     let mut bounds = job.bounds.clone();
     for path in mask.split(',').map(launch::camel) {
-        let name = path
-            .strip_prefix("runtimeUpdatableParams.")
-            .filter(|name| BOUNDS.iter().any(|(_, names)| names.split(' ').any(|known| known == *name)));
+        let name = path.strip_prefix("runtimeUpdatableParams.").filter(|name| {
+            BOUNDS
+                .iter()
+                .any(|(_, names)| names.split(' ').any(|known| known == *name))
+        });
         let name = name.ok_or_else(|| Refusal::invalid(format!("The update mask path {path} is not supported.")))?;
         match given.get(name) {
             Some(value) => bounds.insert(name.to_owned(), value.clone()),
@@ -274,7 +333,10 @@ fn scale(job: &mut Job, mask: &str, given: &Value) -> Reply {
         };
     }
     let count = |name| bounds.get(name).and_then(Value::as_i64);
-    if count("minNumWorkers").zip(count("maxNumWorkers")).is_some_and(|(least, most)| least > most) {
+    if count("minNumWorkers")
+        .zip(count("maxNumWorkers"))
+        .is_some_and(|(least, most)| least > most)
+    {
         return Err(Refusal::invalid("min_num_workers must not exceed max_num_workers."));
     }
     job.bounds = bounds;

@@ -24,7 +24,12 @@ struct Upload {
 
 impl Storage {
     pub fn handle(&mut self, request: &Request, headers: &HeaderMap) -> Result<Response, Refusal> {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         match (request.method, request.path) {
             ("GET", ["storage", "v1", "b", bucket]) => {
                 Ok(Json(json!({"name": bucket, "id": bucket, "projectNumber": "1"})).into_response())
@@ -36,9 +41,15 @@ impl Storage {
             ("POST", ["upload", "storage", "v1", "b", bucket, "o"])
                 if request.parameter("uploadType") == "resumable" =>
             {
-                let in_body = request.json().ok().and_then(|body| body["name"].as_str().map(str::to_owned));
+                let in_body = request
+                    .json()
+                    .ok()
+                    .and_then(|body| body["name"].as_str().map(str::to_owned));
                 let id = fastrand::u64(..).to_string();
-                let location = format!("http://{}/upload/storage/v1/b/{bucket}/o?upload_id={id}", header(header::HOST));
+                let location = format!(
+                    "http://{}/upload/storage/v1/b/{bucket}/o?upload_id={id}",
+                    header(header::HOST)
+                );
                 self.uploads.insert(
                     id,
                     Upload {
@@ -51,15 +62,18 @@ impl Storage {
             ("PUT", ["upload", "storage", "v1", "b", bucket, "o"]) => {
                 self.append(bucket, request, !header(header::CONTENT_RANGE).ends_with("/*"))
             }
-            _ => {
-                Err(Refusal::not_found("The emulator's Cloud Storage only reads metadata and takes resumable uploads."))
-            }
+            _ => Err(Refusal::not_found(
+                "The emulator's Cloud Storage only reads metadata and takes resumable uploads.",
+            )),
         }
     }
 
     fn append(&mut self, bucket: &str, request: &Request, is_last: bool) -> Result<Response, Refusal> {
         let id = request.parameter("upload_id");
-        let mut upload = self.uploads.remove(id).ok_or_else(|| Refusal::not_found("No such upload."))?;
+        let mut upload = self
+            .uploads
+            .remove(id)
+            .ok_or_else(|| Refusal::not_found("No such upload."))?;
         upload.size += request.body.len();
         upload.checksum = crc32c::crc32c_append(upload.checksum, request.body);
         if !is_last {

@@ -8,15 +8,29 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
-        let settings = Settings { step: Duration::from_secs(1), job_quota: 3, page_size: 2, list_lag: Duration::ZERO };
-        Self { service: Service::new(settings), now: Timestamp::UNIX_EPOCH }
+        let settings = Settings {
+            step: Duration::from_secs(1),
+            job_quota: 3,
+            page_size: 2,
+            list_lag: Duration::ZERO,
+        };
+        Self {
+            service: Service::new(settings),
+            now: Timestamp::UNIX_EPOCH,
+        }
     }
 
     fn call(&mut self, method: &str, target: &str, body: Value) -> Reply {
         let url = reqwest::Url::parse(&format!("http://localhost/v1b3/projects/p/locations/r/{target}")).unwrap();
         let path: Vec<&str> = url.path_segments().unwrap().collect();
         let (query, body) = (url.query_pairs().into_owned().collect(), body.to_string());
-        let request = Request { method, path: &path, query: &query, body: body.as_bytes(), now: self.now };
+        let request = Request {
+            method,
+            path: &path,
+            query: &query,
+            body: body.as_bytes(),
+            now: self.now,
+        };
         self.service.handle(&Call::parse(&request)?, &request)
     }
 
@@ -48,24 +62,45 @@ fn a_queued_job_shows_neither_type_nor_labels_and_lists_never_show_labels() {
     let queued = bench.after(0, &id);
     assert_eq!((queued.get("type"), queued.get("labels")), (None, None));
     assert_eq!(bench.after(2, &id)["labels"]["emulator-type"], "streaming");
-    assert_eq!(bench.call("GET", "jobs", Value::Null).unwrap()["jobs"][0].get("labels"), None);
+    assert_eq!(
+        bench.call("GET", "jobs", Value::Null).unwrap()["jobs"][0].get("labels"),
+        None
+    );
 }
 
 #[test]
 fn wrong_requests_are_refused() {
     let launch = |extra: Value| {
         let mut parameter = json!({"jobName": "a", "containerSpecGcsPath": "gs://b/t"});
-        parameter.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-        Bench::new().call("POST", "flexTemplates:launch", json!({"launchParameter": parameter})).unwrap_err().2
+        parameter
+            .as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().unwrap().clone());
+        Bench::new()
+            .call("POST", "flexTemplates:launch", json!({"launchParameter": parameter}))
+            .unwrap_err()
+            .2
     };
     for (extra, words) in [
-        (json!({"environment": {"maxNumWorkers": 3}}), "Unknown name \"maxNumWorkers\""),
-        (json!({"environment": {"bypassTempDirValidation": true}}), "Unknown name"),
+        (
+            json!({"environment": {"maxNumWorkers": 3}}),
+            "Unknown name \"maxNumWorkers\"",
+        ),
+        (
+            json!({"environment": {"bypassTempDirValidation": true}}),
+            "Unknown name",
+        ),
         (json!({"environment": {"ipConfiguration": "PRIVATE"}}), "Invalid value"),
         (json!({"parameters": {"n": 1}}), "Invalid value"),
         (json!({"jobName": "a_b"}), "JobName invalid"),
-        (json!({"environment": {"maxWorkers": 3}, "parameters": {"maxNumWorkers": "3"}}), "in both"),
-        (json!({"environment": {"additionalUserLabels": {"emulator-fial": "run"}}}), "emulator-fial"),
+        (
+            json!({"environment": {"maxWorkers": 3}, "parameters": {"maxNumWorkers": "3"}}),
+            "in both",
+        ),
+        (
+            json!({"environment": {"additionalUserLabels": {"emulator-fial": "run"}}}),
+            "emulator-fial",
+        ),
         (json!({"transformNameMappings": {"a": "b"}}), "only valid for an update"),
         (json!({"update": true}), "RUNNING OR DRAINING"),
     ] {
@@ -92,10 +127,18 @@ fn lists_come_in_pages_and_an_empty_one_has_no_fields() {
     let ids = ["a", "b", "c"].map(|name| bench.launch(name, json!({}), false).unwrap());
     let first = bench.call("GET", "jobs?filter=ACTIVE", Value::Null).unwrap();
     let second = bench
-        .call("GET", &format!("jobs?pageToken={}", first["nextPageToken"].as_str().unwrap()), Value::Null)
+        .call(
+            "GET",
+            &format!("jobs?pageToken={}", first["nextPageToken"].as_str().unwrap()),
+            Value::Null,
+        )
         .unwrap();
     assert_eq!(
-        (&first["jobs"][0]["id"], &second["jobs"][0]["id"], second.get("nextPageToken")),
+        (
+            &first["jobs"][0]["id"],
+            &second["jobs"][0]["id"],
+            second.get("nextPageToken")
+        ),
         (&json!(ids[2]), &json!(ids[0]), None)
     );
 }
@@ -103,15 +146,38 @@ fn lists_come_in_pages_and_an_empty_one_has_no_fields() {
 #[test]
 fn stops_are_refused_and_answered_as_recorded() {
     let mut bench = Bench::new();
-    let (stream, batch) =
-        (bench.launch("a", streaming(), false).unwrap(), bench.launch("b", json!({}), false).unwrap());
+    let (stream, batch) = (
+        bench.launch("a", streaming(), false).unwrap(),
+        bench.launch("b", json!({}), false).unwrap(),
+    );
     bench.after(1, &stream);
-    assert!(bench.request(&stream, "JOB_STATE_CANCELLED").unwrap_err().2.contains("not yet ready for canceling"));
+    assert!(
+        bench
+            .request(&stream, "JOB_STATE_CANCELLED")
+            .unwrap_err()
+            .2
+            .contains("not yet ready for canceling")
+    );
     bench.after(1, &stream);
-    assert!(bench.request(&batch, "JOB_STATE_DRAINED").unwrap_err().2.contains("not a streaming workflow"));
-    assert_eq!(bench.request(&stream, "JOB_STATE_DRAINING").unwrap(), json!({"type": "JOB_TYPE_BATCH"}));
+    assert!(
+        bench
+            .request(&batch, "JOB_STATE_DRAINED")
+            .unwrap_err()
+            .2
+            .contains("not a streaming workflow")
+    );
+    assert_eq!(
+        bench.request(&stream, "JOB_STATE_DRAINING").unwrap(),
+        json!({"type": "JOB_TYPE_BATCH"})
+    );
     assert_eq!(bench.after(2, &stream)["currentState"], "JOB_STATE_DRAINED");
-    assert!(bench.request(&stream, "JOB_STATE_CANCELLED").unwrap_err().2.contains("Job has terminated"));
+    assert!(
+        bench
+            .request(&stream, "JOB_STATE_CANCELLED")
+            .unwrap_err()
+            .2
+            .contains("Job has terminated")
+    );
 }
 
 #[test]
@@ -121,12 +187,19 @@ fn a_failed_update_leaves_the_old_job_and_a_good_one_inherits_its_bounds() {
     bench.after(2, &old);
     let mask = "updateMask=runtime_updatable_params.max_num_workers";
     bench
-        .call("PUT", &format!("jobs/{old}?{mask}"), json!({"runtime_updatable_params": {"max_num_workers": 7}}))
+        .call(
+            "PUT",
+            &format!("jobs/{old}?{mask}"),
+            json!({"runtime_updatable_params": {"max_num_workers": 7}}),
+        )
         .unwrap();
     let bad = bench.launch("a", json!({"emulator-fail": "update"}), true).unwrap();
     assert_eq!(bench.after(2, &bad)["currentState"], "JOB_STATE_FAILED");
     assert_eq!(bench.after(0, &old)["currentState"], "JOB_STATE_RUNNING");
     let good = bench.launch("a", streaming(), true).unwrap();
-    assert_eq!(bench.after(2, &good)["runtimeUpdatableParams"], json!({"maxNumWorkers": 7}));
+    assert_eq!(
+        bench.after(2, &good)["runtimeUpdatableParams"],
+        json!({"maxNumWorkers": 7})
+    );
     assert_eq!(bench.after(0, &old)["replacedByJobId"], good);
 }

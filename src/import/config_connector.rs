@@ -62,7 +62,11 @@ pub fn read(manifest: &Manifest) -> Option<Draft> {
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+    object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
 }
 
 fn field(draft: &mut Draft, name: &str, value: &Value) {
@@ -75,7 +79,11 @@ fn field(draft: &mut Draft, name: &str, value: &Value) {
             .flatten()
             .for_each(|item| draft.add_service_item(Route::Experiment, &plain(item))),
         "parameters" | "transformNameMapping" if value.is_object() => {
-            let path = if name == "parameters" { name } else { "update.transformNameMappings" };
+            let path = if name == "parameters" {
+                name
+            } else {
+                "update.transformNameMappings"
+            };
             for (key, value) in entries(value) {
                 if !value.is_string() {
                     draft.note(
@@ -106,7 +114,10 @@ fn field(draft: &mut Draft, name: &str, value: &Value) {
 }
 
 fn setting_named(name: &str) -> Option<&'static Setting> {
-    let renamed = RENAMED.iter().find(|(known, _)| *known == name).map(|(_, setting)| *setting);
+    let renamed = RENAMED
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, setting)| *setting);
     renamed.or_else(|| {
         table::ALL
             .iter()
@@ -122,9 +133,13 @@ fn setting(draft: &mut Draft, name: &str, value: &Value) {
             draft.note(Level::Note, format!("spec.{name} is {text}, and is left out"))
         }
         Some((setting, Ok(value))) => draft.set(setting, value),
-        Some((_, Err(expected))) => {
-            draft.note(Level::Error, format!("spec.{name} is {}, but takes {expected}", quoted(&text)))
-        }
-        None => draft.note(Level::Error, format!("spec.{name} is not a field that import knows, and is left out")),
+        Some((_, Err(expected))) => draft.note(
+            Level::Error,
+            format!("spec.{name} is {}, but takes {expected}", quoted(&text)),
+        ),
+        None => draft.note(
+            Level::Error,
+            format!("spec.{name} is not a field that import knows, and is left out"),
+        ),
     }
 }

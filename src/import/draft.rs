@@ -42,7 +42,13 @@ pub struct Draft {
 impl Draft {
     /// `name` is used if the launch gives its job none.
     pub(super) fn new(name: &str) -> Self {
-        Self { origin: String::new(), name: name.to_owned(), namespace: None, spec: json!({}), notes: Vec::new() }
+        Self {
+            origin: String::new(),
+            name: name.to_owned(),
+            namespace: None,
+            spec: json!({}),
+            notes: Vec::new(),
+        }
     }
 
     pub(super) fn note(&mut self, level: Level, message: impl Into<String>) {
@@ -58,7 +64,10 @@ impl Draft {
 
     pub(super) fn put(&mut self, path: &str, value: Value) {
         if value_at(&self.spec, path).is_some_and(|old| *old != value) {
-            self.note(Level::Warning, format!("spec.{path} is given twice; the last value is kept"));
+            self.note(
+                Level::Warning,
+                format!("spec.{path} is given twice; the last value is kept"),
+            );
         }
         set_at(&mut self.spec, path, value);
     }
@@ -70,8 +79,14 @@ impl Draft {
     /// Adds to a mapping whose keys are the user's own.
     pub(super) fn put_entry(&mut self, path: &str, key: &str, value: &str) {
         let map = path.split('.').fold(&mut self.spec, |parent, key| &mut parent[key]);
-        if std::mem::replace(&mut map[key], json!(value)).as_str().is_some_and(|old| old != value) {
-            self.note(Level::Warning, format!("{key} is given twice in spec.{path}; the last value is kept"));
+        if std::mem::replace(&mut map[key], json!(value))
+            .as_str()
+            .is_some_and(|old| old != value)
+        {
+            self.note(
+                Level::Warning,
+                format!("{key} is given twice in spec.{path}; the last value is kept"),
+            );
         }
     }
 
@@ -98,7 +113,14 @@ impl Draft {
                 self.note(Level::Note, "graph_validate_only became spec.update.validateGraph: the operator checks the graph, then also updates");
             }
             (_, "create_or_update_job") => self.drop_update(item),
-            _ => self.push(if route == Route::ServiceOption { "serviceOptions" } else { "experiments" }, item),
+            _ => self.push(
+                if route == Route::ServiceOption {
+                    "serviceOptions"
+                } else {
+                    "experiments"
+                },
+                item,
+            ),
         }
     }
 
@@ -113,9 +135,17 @@ impl Draft {
             .iter()
             .map(|(_, value)| value)
             .filter(|_| self.spec["pipeline"].get("program").is_some());
-        for unresolved in command.words.iter().chain(in_manifest).flat_map(|word| &word.unresolved).collect::<Vec<_>>()
+        for unresolved in command
+            .words
+            .iter()
+            .chain(in_manifest)
+            .flat_map(|word| &word.unresolved)
+            .collect::<Vec<_>>()
         {
-            self.note(Level::Error, format!("{} is not resolved; replace it with its value", cut(unresolved, 120)));
+            self.note(
+                Level::Error,
+                format!("{} is not resolved; replace it with its value", cut(unresolved, 120)),
+            );
         }
         self
     }
@@ -128,9 +158,11 @@ impl Draft {
         places: &mut HashSet<String>,
     ) {
         for (setting, given) in [(&PROJECT, &options.project), (&REGION, &options.region)] {
-            if let (None, Some(given), false) =
-                (self.get(setting), given, self.spec["pipeline"]["program"]["runner"] == "Direct")
-            {
+            if let (None, Some(given), false) = (
+                self.get(setting),
+                given,
+                self.spec["pipeline"]["program"]["runner"] == "Direct",
+            ) {
                 self.set(setting, json!(given));
             }
         }
@@ -141,11 +173,15 @@ impl Draft {
                 if regex!(r"(20[0-9]{2}[-_]?[01][0-9][-_]?[0-3][0-9]|[0-9]{10}|\$\(date|`date)").is_match(name) =>
             {
                 let advice = "The operator finds a job by its name, so give it a lasting one, and use spec.runToken to run it again";
-                self.note(Level::Warning, format!("the job name {name} looks timestamped. {advice}"));
+                self.note(
+                    Level::Warning,
+                    format!("the job name {name} looks timestamped. {advice}"),
+                );
             }
-            None if options.adopt => {
-                self.note(Level::Error, "the launch gives no job name to adopt by; set spec.adoption.jobID")
-            }
+            None if options.adopt => self.note(
+                Level::Error,
+                "the launch gives no job name to adopt by; set spec.adoption.jobID",
+            ),
             _ => {}
         }
         if options.adopt {
@@ -163,21 +199,32 @@ impl Draft {
         let stem = legal_job_name(job_name.filter(|_| self.name.is_empty()).unwrap_or(&self.name));
         let stem = stem[..stem.len().min(240)].trim_end_matches('-');
         let mut candidates = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
-        self.name = candidates.find(|name| names.insert((self.namespace.clone(), name.clone()))).unwrap_or_default();
+        self.name = candidates
+            .find(|name| names.insert((self.namespace.clone(), name.clone())))
+            .unwrap_or_default();
         if let (true, Some(spec)) = (job_name == Some(&self.name), self.spec.as_object_mut()) {
             spec.shift_remove("jobName");
         }
     }
 
     fn tidy(&mut self) {
-        let mut fields: Vec<_> = self.spec.as_object_mut().map(std::mem::take).into_iter().flatten().collect();
+        let mut fields: Vec<_> = self
+            .spec
+            .as_object_mut()
+            .map(std::mem::take)
+            .into_iter()
+            .flatten()
+            .collect();
         fields.sort_by_key(|(name, _)| FIELD_ORDER.iter().position(|known| known == name).unwrap_or(usize::MAX));
         self.spec = Value::Object(fields.into_iter().collect());
     }
 
     fn check(&mut self, places: &mut HashSet<String>) {
         let mut spec = self.spec.clone();
-        if spec["pipeline"].get("program").is_some_and(|program| program.get("image").is_none()) {
+        if spec["pipeline"]
+            .get("program")
+            .is_some_and(|program| program.get("image").is_none())
+        {
             self.note(
                 Level::Todo,
                 format!("set {PROGRAM_IMAGE_FIELD} to an image in which the command runs, or pass --image"),
@@ -188,23 +235,31 @@ impl Draft {
         let subject = Subject::read(&self.name, spec, Checks::Admission);
         let assessment = assess(&subject, &Surroundings::default());
         let has_unresolved = self.notes.iter().any(|(_, note)| note.contains("is not resolved"));
-        for finding in
-            assessment.findings.iter().filter(|finding| !(has_unresolved && finding.message.contains(['$', '`'])))
+        for finding in assessment
+            .findings
+            .iter()
+            .filter(|finding| !(has_unresolved && finding.message.contains(['$', '`'])))
         {
             match (finding.rule.as_str(), finding.severity) {
-                ("project-required", _) => {
-                    self.note(Level::Todo, "the launch names no project; set spec.project, or pass --project")
-                }
+                ("project-required", _) => self.note(
+                    Level::Todo,
+                    "the launch names no project; set spec.project, or pass --project",
+                ),
                 (_, Severity::Error) => self.note(Level::Error, finding.to_string()),
                 (_, Severity::Warning) => self.note(Level::Warning, finding.to_string()),
             }
         }
-        if let Some(place) =
-            assessment.settings.map(|settings| settings.place()).filter(|place| !places.insert(place.to_string()))
+        if let Some(place) = assessment
+            .settings
+            .map(|settings| settings.place())
+            .filter(|place| !places.insert(place.to_string()))
         {
             self.note(
                 Level::Warning,
-                format!("an earlier launch has the job name {} too; keep one manifest for each job", place.name),
+                format!(
+                    "an earlier launch has the job name {} too; keep one manifest for each job",
+                    place.name
+                ),
             );
         }
         self.notes.sort_by_key(|(level, _)| *level);
@@ -212,7 +267,9 @@ impl Draft {
 
     pub fn manifest(&self) -> Value {
         let mut metadata = json!({"name": self.name});
-        self.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace));
+        self.namespace
+            .iter()
+            .for_each(|namespace| metadata["namespace"] = json!(namespace));
         json!({"apiVersion": API_VERSION, "kind": Kind::Job.name(), "metadata": metadata, "spec": self.spec})
     }
 }

@@ -86,20 +86,33 @@ pub fn read(
         .iter()
         .position(|word| word.rsplit('/').next() == Some("gcloud") || regex!(r"(?i-u)^\$\{?gcloud").is_match(word));
     let (positional, flags) = split(&words[start? + 1..]);
-    let (kind, rest) =
-        match positional.strip_prefix(&["beta"]).or(positional.strip_prefix(&["alpha"])).unwrap_or(&positional) {
-            ["dataflow", "flex-template", "run", rest @ ..] => (Kind::Flex, rest),
-            ["dataflow", "jobs", "run", rest @ ..] => (Kind::Classic, rest),
-            ["dataflow", "yaml", "run", rest @ ..] => (Kind::Yaml, rest),
-            ["config", "set", property, value] => {
-                let property = if *property == "project" { "core/project" } else { property };
-                let (_, flag) = PROPERTIES.iter().find(|(known, _)| *known == property)?;
-                configured.0.insert(flag, command.words.iter().rfind(|word| word.text == *value)?.clone());
-                return None;
-            }
-            _ => return None,
-        };
-    let mut reader = Reader { draft: Draft::new(""), kind, read_file };
+    let (kind, rest) = match positional
+        .strip_prefix(&["beta"])
+        .or(positional.strip_prefix(&["alpha"]))
+        .unwrap_or(&positional)
+    {
+        ["dataflow", "flex-template", "run", rest @ ..] => (Kind::Flex, rest),
+        ["dataflow", "jobs", "run", rest @ ..] => (Kind::Classic, rest),
+        ["dataflow", "yaml", "run", rest @ ..] => (Kind::Yaml, rest),
+        ["config", "set", property, value] => {
+            let property = if *property == "project" {
+                "core/project"
+            } else {
+                property
+            };
+            let (_, flag) = PROPERTIES.iter().find(|(known, _)| *known == property)?;
+            configured
+                .0
+                .insert(flag, command.words.iter().rfind(|word| word.text == *value)?.clone());
+            return None;
+        }
+        _ => return None,
+    };
+    let mut reader = Reader {
+        draft: Draft::new(""),
+        kind,
+        read_file,
+    };
     match rest.first() {
         Some(name) => reader.draft.set(&JOB_NAME, json!(name)),
         None => reader.draft.note(Level::Error, "the command names no job"),
@@ -119,11 +132,15 @@ pub fn read(
             .find(|(property, _)| *name == format!("CLOUDSDK_{}", property.to_uppercase().replace('/', "_")));
         properties.extend(found.map(|(_, flag)| (*flag, value.clone())));
     }
-    for (flag, word) in
-        properties.iter().filter(|(flag, _)| flags.iter().all(|(given, _)| given.trim_start_matches("no-") != **flag))
+    for (flag, word) in properties
+        .iter()
+        .filter(|(flag, _)| flags.iter().all(|(given, _)| given.trim_start_matches("no-") != **flag))
     {
         word.unresolved.iter().for_each(|name| {
-            reader.draft.note(Level::Error, format!("{name} is not resolved; replace it with its value"))
+            reader.draft.note(
+                Level::Error,
+                format!("{name} is not resolved; replace it with its value"),
+            )
         });
         reader.flag(flag, Some(&word.text));
     }
@@ -133,8 +150,10 @@ pub fn read(
 
 /// gcloud's lists are split at commas, or at the delimiter in a leading `^D^`.
 fn items(list: &str) -> Vec<&str> {
-    let custom =
-        list.strip_prefix('^').and_then(|rest| rest.split_once('^')).filter(|(delimiter, _)| !delimiter.is_empty());
+    let custom = list
+        .strip_prefix('^')
+        .and_then(|rest| rest.split_once('^'))
+        .filter(|(delimiter, _)| !delimiter.is_empty());
     let (delimiter, list) = custom.unwrap_or((",", list));
     list.split(delimiter).filter(|item| !item.is_empty()).collect()
 }
@@ -153,9 +172,10 @@ impl Reader<'_> {
             ("enable-turnkey-alerts", _) => {
                 draft.put_entry("labels", "goog-turnkey-alerts", &positive.is_none().to_string())
             }
-            (own, _) if OWN_SWITCHES.contains(&own) || OWN_FLAGS.contains(&own) => {
-                draft.note(Level::Note, format!("--{flag} is left out: it is gcloud's own, not the job's"))
-            }
+            (own, _) if OWN_SWITCHES.contains(&own) || OWN_FLAGS.contains(&own) => draft.note(
+                Level::Note,
+                format!("--{flag} is left out: it is gcloud's own, not the job's"),
+            ),
             (name, _) if is_switch(name) => self.setting(name, if positive.is_some() { Some("false") } else { value }),
             (name, None) if JOB_FLAGS.contains(&name) || setting_of(name).is_some() => {
                 draft.note(Level::Error, format!("--{flag} has no value"))
@@ -177,25 +197,28 @@ impl Reader<'_> {
                 None if path.starts_with("gs://") => draft.put_entry("parameters", "yaml_pipeline_file", path),
                 None => draft.note(
                     Level::Error,
-                    format!("{} cannot be read; put its text in spec.pipeline.yaml.definition", quoted(path)),
+                    format!(
+                        "{} cannot be read; put its text in spec.pipeline.yaml.definition",
+                        quoted(path)
+                    ),
                 ),
             },
             ("jinja-variables", Some(text)) => draft.put_entry("parameters", "jinja_variables", text),
             ("parameters" | "pipeline-options", Some(list)) => self.dictionary(flag, "parameters", list),
             ("additional-user-labels", Some(list)) => self.dictionary(flag, "labels", list),
             ("transform-name-mappings", Some(list)) => match serde_json::from_str::<BTreeMap<String, String>>(list) {
-                Ok(mappings) => {
-                    mappings.iter().for_each(|(old, new)| draft.put_entry("update.transformNameMappings", old, new))
-                }
+                Ok(mappings) => mappings
+                    .iter()
+                    .for_each(|(old, new)| draft.put_entry("update.transformNameMappings", old, new)),
                 Err(_) => self.dictionary(flag, "update.transformNameMappings", list),
             },
-            ("additional-experiments", Some(list)) => {
-                items(list).into_iter().for_each(|item| draft.add_service_item(Route::Experiment, item))
-            }
+            ("additional-experiments", Some(list)) => items(list)
+                .into_iter()
+                .for_each(|item| draft.add_service_item(Route::Experiment, item)),
             // Their typed fields would need the template's language, which the command does not say.
-            ("additional-pipeline-options", Some(list)) => {
-                items(list).into_iter().for_each(|item| draft.push("pipelineOptions", item.trim_start_matches('-')))
-            }
+            ("additional-pipeline-options", Some(list)) => items(list)
+                .into_iter()
+                .for_each(|item| draft.push("pipelineOptions", item.trim_start_matches('-'))),
             (name, _) => self.setting(name, value),
         }
     }
@@ -212,9 +235,10 @@ impl Reader<'_> {
                     .chain(JOB_FLAGS.iter().copied())
                     .filter(|known| *known != flag);
                 let hint = did_you_mean(flag, known).unwrap_or_else(|| "add what it says to the manifest".to_owned());
-                return self
-                    .draft
-                    .note(Level::Error, format!("--{flag} is not a flag of this command, and is left out; {hint}"));
+                return self.draft.note(
+                    Level::Error,
+                    format!("--{flag} is not a flag of this command, and is left out; {hint}"),
+                );
             }
         };
         let parsed = setting.kind.parse(value).or_else(|expected| match value {
@@ -223,13 +247,21 @@ impl Reader<'_> {
         });
         match parsed {
             // The flag says what to disable. Left off, gcloud sends nothing.
-            Ok(Value::Bool(false)) => self.draft.note(Level::Note, format!("--{flag} is off, which is the default")),
+            Ok(Value::Bool(false)) => self
+                .draft
+                .note(Level::Note, format!("--{flag} is off, which is the default")),
             Ok(Value::Bool(true)) if setting == &PUBLIC_IPS => self.draft.set(setting, json!(false)),
             Ok(value) => self.draft.set(setting, value),
-            Err(_) if value == Some("") => self.draft.note(Level::Note, format!("--{flag} is empty, and is left out")),
-            Err(expected) => self
+            Err(_) if value == Some("") => self
                 .draft
-                .note(Level::Error, format!("--{flag} is {}, but takes {expected}", quoted(value.unwrap_or_default()))),
+                .note(Level::Note, format!("--{flag} is empty, and is left out")),
+            Err(expected) => self.draft.note(
+                Level::Error,
+                format!(
+                    "--{flag} is {}, but takes {expected}",
+                    quoted(value.unwrap_or_default())
+                ),
+            ),
         }
     }
 
@@ -259,8 +291,10 @@ impl Reader<'_> {
         let draft = &mut self.draft;
         if self.kind == Kind::Yaml {
             let definition = draft.spec["pipeline"]["yaml"]["definition"].as_str().map(str::to_owned);
-            let parsed: Value =
-                definition.as_deref().and_then(|text| serde_saphyr::from_str(text).ok()).unwrap_or_default();
+            let parsed: Value = definition
+                .as_deref()
+                .and_then(|text| serde_saphyr::from_str(text).ok())
+                .unwrap_or_default();
             if let (None, Some(region)) = (draft.get(&REGION), parsed["options"].get("region")) {
                 draft.set(&REGION, region.clone());
             }
@@ -274,8 +308,13 @@ impl Reader<'_> {
                     .unwrap_or_default();
                 let region = draft.get(&REGION).and_then(Value::as_str).unwrap_or("us-central1");
                 let googles = json!(format!("gs://dataflow-templates-{region}/latest/flex/Yaml_Template"));
-                draft.put("pipeline.flexTemplate.path", yaml.get("templatePath").cloned().unwrap_or(googles));
-                definition.iter().for_each(|text| draft.put_entry("parameters", "yaml_pipeline", text));
+                draft.put(
+                    "pipeline.flexTemplate.path",
+                    yaml.get("templatePath").cloned().unwrap_or(googles),
+                );
+                definition
+                    .iter()
+                    .for_each(|text| draft.put_entry("parameters", "yaml_pipeline", text));
             }
         }
         if draft.spec["pipeline"].is_null() {

@@ -49,16 +49,25 @@ pub struct Imported {
 pub fn import(sources: &[Source], options: &Options, read_file: ReadFile) -> anyhow::Result<Imported> {
     let mut imported = Imported::default();
     for source in sources {
-        let is_named_manifest = [".yaml", ".yml", ".json"].iter().any(|extension| source.name.ends_with(extension));
+        let is_named_manifest = [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|extension| source.name.ends_with(extension));
         let has_api_version = regex!(r#"(?m)^(apiVersion:|\s*\{?\s*"apiVersion")"#).is_match(&source.text);
         if is_named_manifest || (has_api_version && !source.name.ends_with("sh")) {
-            imported.drafts.extend(objects(std::slice::from_ref(source))?.iter().filter_map(config_connector::read));
+            imported.drafts.extend(
+                objects(std::slice::from_ref(source))?
+                    .iter()
+                    .filter_map(config_connector::read),
+            );
         } else if let Err(error) = imported.add_script(source, read_file) {
             imported.unread.push(format!("{}: {error}", source.name));
         }
     }
     let (mut names, mut places) = (HashSet::new(), HashSet::new());
-    imported.drafts.iter_mut().for_each(|draft| draft.finish(options, &mut names, &mut places));
+    imported
+        .drafts
+        .iter_mut()
+        .for_each(|draft| draft.finish(options, &mut names, &mut places));
     Ok(imported)
 }
 
@@ -66,7 +75,10 @@ impl Imported {
     fn add_script(&mut self, source: &Source, read_file: ReadFile) -> Result<(), String> {
         let mut configured = gcloud::Configured::default();
         let only_shows_text = |command: &shell::Command| ["echo", "printf", "cat"].contains(&command.texts()[0]);
-        for command in shell::commands(&source.text)?.iter().filter(|command| !only_shows_text(command)) {
+        for command in shell::commands(&source.text)?
+            .iter()
+            .filter(|command| !only_shows_text(command))
+        {
             let text = || command.texts().join(" ") + command.here_document.as_deref().unwrap_or_default();
             match gcloud::read(command, &mut configured, &|path| read_file(source, path))
                 .or_else(|| program::read(command))

@@ -28,25 +28,41 @@ struct Invocation {
 
 pub fn read(command: &Command) -> Option<Draft> {
     let environment = &command.environment;
-    let Invocation { language, command, arguments, notes } = invocation(&command.texts())?;
+    let Invocation {
+        language,
+        command,
+        arguments,
+        notes,
+    } = invocation(&command.texts())?;
     let runner = options(&arguments, language.unwrap_or(Language::Python))
         .0
         .into_iter()
         .rfind(|(name, _)| name == "runner")
         .map(|(_, value)| value.unwrap_or_default());
     let has = |names: &[&str]| {
-        arguments.iter().any(|word| names.contains(&word.split('=').next().unwrap_or_default().trim_start_matches('-')))
+        arguments
+            .iter()
+            .any(|word| names.contains(&word.split('=').next().unwrap_or_default().trim_start_matches('-')))
     };
-    let has_location =
-        has(&["tempLocation", "gcpTempLocation", "stagingLocation", "temp_location", "staging_location"]);
-    let is_beam_runner =
-        runner.as_deref().is_some_and(|name| language.is_some() || regex!("(?i-u)dataflow|direct").is_match(name));
+    let has_location = has(&[
+        "tempLocation",
+        "gcpTempLocation",
+        "stagingLocation",
+        "temp_location",
+        "staging_location",
+    ]);
+    let is_beam_runner = runner
+        .as_deref()
+        .is_some_and(|name| language.is_some() || regex!("(?i-u)dataflow|direct").is_match(name));
     let is_pipeline = is_beam_runner || (language.is_some() && has_location);
     if !is_pipeline {
         return None;
     }
     let language = language.unwrap_or_else(|| guess_language(&arguments, runner.as_deref()));
-    let mut reader = Reader { draft: Draft::new(""), language };
+    let mut reader = Reader {
+        draft: Draft::new(""),
+        language,
+    };
     reader.draft.notes = notes;
     reader.draft.put("pipeline.language", json!(language));
     let (options, strays) = options(&arguments, language);
@@ -57,9 +73,13 @@ pub fn read(command: &Command) -> Option<Draft> {
             format!("words that belong to no flag were moved to the end of spec.pipeline.program.command. {advice}"),
         );
     }
-    reader.draft.put("pipeline.program.command", json!([command.clone(), strays].concat()));
+    reader
+        .draft
+        .put("pipeline.program.command", json!([command.clone(), strays].concat()));
     let own_environment = environment.iter().filter(|(name, _)| !name.starts_with("CLOUDSDK_"));
-    let env: Vec<Value> = own_environment.map(|(name, value)| json!({"name": name, "value": value.text})).collect();
+    let env: Vec<Value> = own_environment
+        .map(|(name, value)| json!({"name": name, "value": value.text}))
+        .collect();
     if !env.is_empty() {
         reader.draft.put("pipeline.program.env", json!(env));
     }
@@ -74,24 +94,48 @@ pub fn read(command: &Command) -> Option<Draft> {
 fn invocation(words: &[&str]) -> Option<Invocation> {
     let tool_of = |word: &str| {
         let name = word.rsplit('/').next().unwrap_or(word);
-        regex!(r"^(mvnw?|gradlew?|java|go|uv|poetry|python[0-9.]*|.*\.py)$").is_match(name).then(|| name.to_owned())
+        regex!(r"^(mvnw?|gradlew?|java|go|uv|poetry|python[0-9.]*|.*\.py)$")
+            .is_match(name)
+            .then(|| name.to_owned())
     };
-    if words.iter().take(2).any(|word| ["gcloud", "docker", "podman", "kubectl"].contains(word)) {
+    if words
+        .iter()
+        .take(2)
+        .any(|word| ["gcloud", "docker", "podman", "kubectl"].contains(word))
+    {
         return None;
     }
-    let start = words.iter().take_while(|word| !word.starts_with("--")).position(|word| tool_of(word).is_some());
-    let words: Vec<String> = words[start.unwrap_or(0)..].iter().map(|word| word.to_string()).collect();
+    let start = words
+        .iter()
+        .take_while(|word| !word.starts_with("--"))
+        .position(|word| tool_of(word).is_some());
+    let words: Vec<String> = words[start.unwrap_or(0)..]
+        .iter()
+        .map(|word| word.to_string())
+        .collect();
     let language = match tool_of(&words[0]).as_deref() {
         Some("mvn" | "mvnw" | "gradle" | "gradlew") => return build_tool(&words),
         Some("java") => Some(Language::Java),
         Some("go") => Some(Language::Go),
         Some(_) => Some(Language::Python),
-        None => words.iter().any(|word| word.starts_with("-runner")).then_some(Language::Go),
+        None => words
+            .iter()
+            .any(|word| word.starts_with("-runner"))
+            .then_some(Language::Go),
     };
     // The JVM and `go run` have options of their own, which end at the jar, the main class or the package.
     let takes_value = |word: &String| {
-        ["-cp", "-classpath", "--class-path", "--add-opens", "--add-exports", "--add-modules", "-tags", "-ldflags"]
-            .contains(&word.as_str())
+        [
+            "-cp",
+            "-classpath",
+            "--class-path",
+            "--add-opens",
+            "--add-exports",
+            "--add-modules",
+            "-tags",
+            "-ldflags",
+        ]
+        .contains(&word.as_str())
     };
     let own = match language {
         Some(Language::Java | Language::Go) if start.is_some() => (1..words.len())
@@ -100,22 +144,37 @@ fn invocation(words: &[&str]) -> Option<Invocation> {
     };
     let dashes = if language == Some(Language::Go) { "-" } else { "--" };
     let (command, arguments) = words.split_at((own + 1..words.len()).find(|&at| words[at].starts_with(dashes))?);
-    Some(Invocation { language, command: command.to_vec(), arguments: arguments.to_vec(), notes: Vec::new() })
+    Some(Invocation {
+        language,
+        command: command.to_vec(),
+        arguments: arguments.to_vec(),
+        notes: Vec::new(),
+    })
 }
 
 /// The build belongs in the image, so what is left is `java` and the main class.
 fn build_tool(words: &[String]) -> Option<Invocation> {
     let value_of = |names: &[&str]| {
-        let joined = words
-            .iter()
-            .find_map(|word| word.split_once('=').filter(|(name, _)| names.contains(name)).map(|(_, value)| value));
-        joined.or_else(|| words.windows(2).find(|pair| names.contains(&pair[0].as_str())).map(|pair| pair[1].as_str()))
+        let joined = words.iter().find_map(|word| {
+            word.split_once('=')
+                .filter(|(name, _)| names.contains(name))
+                .map(|(_, value)| value)
+        });
+        joined.or_else(|| {
+            words
+                .windows(2)
+                .find(|pair| names.contains(&pair[0].as_str()))
+                .map(|pair| pair[1].as_str())
+        })
     };
     let line = value_of(&["-Dexec.args", "--args", "-Pargs", "-Dspring-boot.run.arguments"])?.replace("\\\n", " ");
     // Neither tool gives a backslash or # a meaning, as a shell would.
     let word = regex!(r#"(?:[^\s'"]+|'[^']*'|"[^"]*")+"#);
-    let unquoted =
-        |word: regex::Match| regex!(r#"'([^']*)'|"([^"]*)""#).replace_all(word.as_str(), "$1$2").into_owned();
+    let unquoted = |word: regex::Match| {
+        regex!(r#"'([^']*)'|"([^"]*)""#)
+            .replace_all(word.as_str(), "$1$2")
+            .into_owned()
+    };
     let main_class = value_of(&["-Dexec.mainClass", "-DmainClass", "-PmainClass"]);
     let tool = &words[0];
     let note = match main_class {
@@ -136,9 +195,15 @@ fn build_tool(words: &[String]) -> Option<Invocation> {
 
 fn guess_language(arguments: &[String], runner: Option<&str>) -> Language {
     let is_spelled_in = |word: &String, language| {
-        matches!(Entry::new(Route::Command, word, "", Some(language)).meaning, Meaning::Setting(_))
+        matches!(
+            Entry::new(Route::Command, word, "", Some(language)).meaning,
+            Meaning::Setting(_)
+        )
     };
-    if arguments.iter().any(|word| is_spelled_in(word, Language::Java) && !is_spelled_in(word, Language::Python)) {
+    if arguments
+        .iter()
+        .any(|word| is_spelled_in(word, Language::Java) && !is_spelled_in(word, Language::Python))
+    {
         Language::Java
     } else if matches!(runner, Some("dataflow" | "direct")) {
         Language::Go
@@ -161,7 +226,10 @@ fn options(arguments: &[String], language: Language) -> (Vec<(String, Option<Str
                 let is_switch = flag == "update"
                     || PYTHON_SWITCHES.contains(&flag)
                     || known(flag, language).is_some_and(|(_, setting)| setting.kind.is_switch());
-                options.push((flag.to_owned(), words.next_if(|next| !is_switch && !is_flag(next)).cloned()));
+                options.push((
+                    flag.to_owned(),
+                    words.next_if(|next| !is_switch && !is_flag(next)).cloned(),
+                ));
             }
         }
     }
@@ -184,14 +252,23 @@ struct Reader {
 impl Reader {
     fn runner(&mut self, runner: Option<&str>, has_project: bool) {
         let name = runner.map(str::to_lowercase);
-        match name.as_deref().map(|name| name.rsplit('.').next().unwrap_or(name).trim_end_matches("runner")) {
+        match name
+            .as_deref()
+            .map(|name| name.rsplit('.').next().unwrap_or(name).trim_end_matches("runner"))
+        {
             Some("dataflow") => {}
             Some("direct") => self.draft.put("pipeline.program.runner", json!("Direct")),
             None if !has_project => self.draft.put("pipeline.program.runner", json!("Direct")),
-            None => self.draft.note(Level::Warning, "the command names no runner, and is taken to run on Dataflow"),
+            None => self.draft.note(
+                Level::Warning,
+                "the command names no runner, and is taken to run on Dataflow",
+            ),
             Some(_) => self.draft.note(
                 Level::Error,
-                format!("the runner {} is neither Dataflow nor Direct", runner.unwrap_or_default()),
+                format!(
+                    "the runner {} is neither Dataflow nor Direct",
+                    runner.unwrap_or_default()
+                ),
             ),
         }
     }
@@ -208,12 +285,17 @@ impl Reader {
         if name == "update" {
             self.draft.drop_update("--update");
         } else if let Some(mappings) = mappings() {
-            mappings.iter().for_each(|(old, new)| self.draft.put_entry("update.transformNameMappings", old, new));
+            mappings
+                .iter()
+                .for_each(|(old, new)| self.draft.put_entry("update.transformNameMappings", old, new));
         } else if let (Some(list), Some(value)) = (list, value) {
             list.items(value).iter().for_each(|item| self.list_item(list, item));
         } else if let Some((full_name, setting)) = known(name, self.language) {
             if full_name != name {
-                self.draft.note(Level::Note, format!("--{name} is read as --{full_name}, which it is short for"));
+                self.draft.note(
+                    Level::Note,
+                    format!("--{name} is read as --{full_name}, which it is short for"),
+                );
             }
             self.setting(setting, &whole(full_name));
         } else {
@@ -250,7 +332,10 @@ impl Reader {
                     .cloned()
                     .chain(more)
                     .collect();
-                setting.path.into_iter().for_each(|path| crate::text::set_at(&mut self.draft.spec, path, all.clone()));
+                setting
+                    .path
+                    .into_iter()
+                    .for_each(|path| crate::text::set_at(&mut self.draft.spec, path, all.clone()));
             }
             Ok(value) if has_field => self.draft.set(setting, value),
             // The rules say what is wrong with a value that could not be read.
@@ -262,16 +347,25 @@ impl Reader {
     fn fold(&mut self, setting: &'static Setting, is_redundant: impl FnOnce(&mut Draft, Value) -> bool) {
         let read = |item: &Value| {
             let entry = Entry::new(Route::Command, item.as_str()?, "", Some(self.language));
-            entry.read_as(setting).ok().filter(|_| entry.meaning == Meaning::Setting(setting))
+            entry
+                .read_as(setting)
+                .ok()
+                .filter(|_| entry.meaning == Meaning::Setting(setting))
         };
         let options = self.draft.spec["pipelineOptions"].as_array().into_iter().flatten();
         let found = options.enumerate().find_map(|(index, item)| Some((index, read(item)?)));
         if let Some((index, value)) = found
             && is_redundant(&mut self.draft, value)
         {
-            self.draft.spec["pipelineOptions"].as_array_mut().map(|options| options.remove(index));
+            self.draft.spec["pipelineOptions"]
+                .as_array_mut()
+                .map(|options| options.remove(index));
         }
-        self.draft.spec.as_object_mut().into_iter().for_each(|spec| spec.retain(|_, value| *value != json!([])));
+        self.draft
+            .spec
+            .as_object_mut()
+            .into_iter()
+            .for_each(|spec| spec.retain(|_, value| *value != json!([])));
     }
 
     fn finish(mut self, command: &[String]) -> Draft {
@@ -279,11 +373,20 @@ impl Reader {
             let is_same = draft.get(&TEMP_LOCATION).is_none_or(|temp| *temp == location);
             is_same.then(|| draft.set(&TEMP_LOCATION, location)).is_some()
         });
-        self.fold(&DUMP_HEAP, |draft, is_on| is_on == true && draft.get(&HEAP_DUMPS).is_some());
+        self.fold(&DUMP_HEAP, |draft, is_on| {
+            is_on == true && draft.get(&HEAP_DUMPS).is_some()
+        });
         if self.draft.get(&JOB_NAME).is_none() {
-            let program = command.iter().rfind(|word| !word.starts_with('-')).map_or("", String::as_str);
+            let program = command
+                .iter()
+                .rfind(|word| !word.starts_with('-'))
+                .map_or("", String::as_str);
             let file = regex!(r"\.(py|go|jar)$").replace(program.rsplit('/').next().unwrap_or_default(), "");
-            let class = file.rsplit('.').next().filter(|class| class.starts_with(char::is_uppercase)).unwrap_or(&file);
+            let class = file
+                .rsplit('.')
+                .next()
+                .filter(|class| class.starts_with(char::is_uppercase))
+                .unwrap_or(&file);
             self.draft.name = regex!("([a-z0-9])([A-Z])").replace_all(class, "$1-$2").into_owned();
         }
         self.draft

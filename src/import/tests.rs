@@ -10,7 +10,10 @@ use crate::text::set_at;
 const RUN: &str = "gcloud dataflow flex-template run a --region=us-east1 --template-file-gcs-location=gs://acme/t";
 
 fn drafts(name: &str, text: &str) -> anyhow::Result<Vec<Draft>> {
-    let options = Options { image: Some("image".to_owned()), ..Options::default() };
+    let options = Options {
+        image: Some("image".to_owned()),
+        ..Options::default()
+    };
     let Imported { drafts, unread } = import(&[Source::new(name, text)], &options, &|_, _| None)?;
     anyhow::ensure!(unread.is_empty(), "{unread:?}");
     Ok(drafts)
@@ -23,7 +26,12 @@ fn only(script: &str) -> Draft {
 }
 
 fn errors(draft: &Draft) -> Vec<&str> {
-    draft.notes.iter().filter(|(level, _)| *level == Level::Error).map(|(_, note)| note.as_str()).collect()
+    draft
+        .notes
+        .iter()
+        .filter(|(level, _)| *level == Level::Error)
+        .map(|(_, note)| note.as_str())
+        .collect()
 }
 
 #[test]
@@ -63,7 +71,11 @@ fn what_only_running_the_script_would_settle_is_named_and_never_guessed() {
         ("P=acme-dev; export $(cat .env)", "$P"),
     ] {
         let draft = only(&format!("{before}\n{RUN} --project \"{value}\""));
-        assert_eq!(errors(&draft), [format!("{value} is not resolved; replace it with its value")], "{before}");
+        assert_eq!(
+            errors(&draft),
+            [format!("{value} is not resolved; replace it with its value")],
+            "{before}"
+        );
     }
 }
 
@@ -77,7 +89,10 @@ fn no_flag_vanishes() {
         ("--network", "has no value"),
         ("--parameters out=gs://<BUCKET>/x", "<BUCKET> is not resolved"),
     ] {
-        assert!(errors(&only(&format!("{RUN} {flags}"))).concat().contains(words), "{flags}");
+        assert!(
+            errors(&only(&format!("{RUN} {flags}"))).concat().contains(words),
+            "{flags}"
+        );
     }
     assert!(
         drafts("s.sh", &format!("{RUN} \\ \n --disable-public-ips"))
@@ -91,8 +106,21 @@ fn no_flag_vanishes() {
 fn loops_over_literal_lists_and_calls_of_functions_give_a_job_each() {
     let script = "deploy() {\n local table=$1\n gcloud dataflow jobs run \"load-$table-$2\" --gcs-location gs://acme/t\n}\n\
   TABLES=(orders users)\nfor t in \"${TABLES[@]}\"; do\n for r in eu us; do deploy $t $r; done\ndone\ndeploy stock eu";
-    let names: Vec<String> = drafts("s.sh", script).unwrap().into_iter().map(|draft| draft.name).collect();
-    assert_eq!(names, ["load-orders-eu", "load-orders-us", "load-users-eu", "load-users-us", "load-stock-eu"]);
+    let names: Vec<String> = drafts("s.sh", script)
+        .unwrap()
+        .into_iter()
+        .map(|draft| draft.name)
+        .collect();
+    assert_eq!(
+        names,
+        [
+            "load-orders-eu",
+            "load-orders-us",
+            "load-users-eu",
+            "load-users-us",
+            "load-stock-eu"
+        ]
+    );
 }
 
 #[test]
@@ -119,7 +147,10 @@ fn a_programs_environment_runner_and_stray_words_are_not_lost() {
     let expected = json!({"command": ["./count"], "env": [{"name": "MODE", "value": "fast"}], "runner": "Direct", "image": "image"});
     assert_eq!(program, json!({"language": "Go", "program": expected}));
     let draft = only("java a.B --runner=DataflowRunner --usePublicIps false");
-    assert!(draft.name == "b" && errors(&draft)[0].contains("belong to no flag"), "{draft:?}");
+    assert!(
+        draft.name == "b" && errors(&draft)[0].contains("belong to no flag"),
+        "{draft:?}"
+    );
 }
 
 #[test]
@@ -138,7 +169,11 @@ fn gradle_and_jvm_options_are_told_from_the_pipelines() {
     ] {
         let spec = only(&script).spec;
         assert_eq!(
-            [&spec["pipeline"]["program"]["command"], &spec["scaling"], &spec["parameters"]],
+            [
+                &spec["pipeline"]["program"]["command"],
+                &spec["scaling"],
+                &spec["parameters"]
+            ],
             [&command, &json!({"maxWorkers": 3}), &json!({"query": "a b"})]
         );
     }
@@ -156,7 +191,10 @@ fn config_connector_fields_become_typed_and_a_reference_is_named() {
         "parameters": {"id": "007"}, "tempLocation": "gs://acme/tmp", "labels": {"team": "shop"}, "stop": {"mode": "Cancel"},
         "network": {"publicIPs": false, "name": "vpc"}, "scaling": {"minWorkers": 2, "maxWorkers": 3}, "workers": {"zone": "us-east1-b"},
     });
-    assert_eq!((&draft.spec, &draft.manifest()["metadata"]), (&expected, &json!({"name": "a", "namespace": "shop"})));
+    assert_eq!(
+        (&draft.spec, &draft.manifest()["metadata"]),
+        (&expected, &json!({"name": "a", "namespace": "shop"}))
+    );
     assert_eq!(
         errors(&draft),
         ["spec.serviceAccountRef is not resolved: it names the object \"worker\". Set spec.serviceAccountEmail"]
@@ -206,7 +244,10 @@ fn rendered(spec: &Value) -> (Vec<String>, Vec<String>) {
         .map(|given| format!("{}={}", given.setting.title(), given.value))
         .collect();
     carried.sort();
-    (carried, flags(&settings, &Launch::shown(&settings, Purpose::Launch), language))
+    (
+        carried,
+        flags(&settings, &Launch::shown(&settings, Purpose::Launch), language),
+    )
 }
 
 #[test]
@@ -215,7 +256,10 @@ fn rendered_flags_import_back_to_the_same_settings() {
     for round in 0..600 {
         let language = Language::ALL[round % 3];
         let mut spec = json!({"pipeline": {"language": language, "program": {"image": "image"}}, "parameters": {"own": "a 'b' $c"}, "labels": {"team": "007"}});
-        for setting in table::ALL.iter().filter(|setting| setting.path.is_some_and(|path| !path.contains("Template"))) {
+        for setting in table::ALL
+            .iter()
+            .filter(|setting| setting.path.is_some_and(|path| !path.contains("Template")))
+        {
             if let Some(value) = random_value(setting.kind, &mut rng).filter(|_| rng.u8(..4) == 0) {
                 set_at(&mut spec, setting.path.unwrap(), value);
             }
@@ -223,9 +267,17 @@ fn rendered_flags_import_back_to_the_same_settings() {
         spec["jobName"] = json!("orders");
         let (settings, flags) = rendered(&spec);
         let program = ["java -jar p.jar", "python p.py", "go run p.go"][round % 3];
-        let imported = only(&format!("{program} {}", shlex::try_join(flags.iter().map(String::as_str)).unwrap())).spec;
+        let imported = only(&format!(
+            "{program} {}",
+            shlex::try_join(flags.iter().map(String::as_str)).unwrap()
+        ))
+        .spec;
         assert_eq!(rendered(&imported), (settings, flags), "{spec}\n{imported}");
-        assert_eq!((imported.get("pipelineOptions"), imported.get("serviceOptions")), (None, None), "{spec}");
+        assert_eq!(
+            (imported.get("pipelineOptions"), imported.get("serviceOptions")),
+            (None, None),
+            "{spec}"
+        );
     }
 }
 
@@ -247,7 +299,10 @@ fn no_damage_to_a_script_makes_the_importer_panic() {
         let mut text = rng.choice(&samples).unwrap().clone();
         for _ in 0..rng.usize(1..4) {
             let start = text.floor_char_boundary(rng.usize(..text.len()));
-            text.replace_range(start..text.floor_char_boundary(start + rng.usize(..4)), rng.choice(scraps).unwrap());
+            text.replace_range(
+                start..text.floor_char_boundary(start + rng.usize(..4)),
+                rng.choice(scraps).unwrap(),
+            );
         }
         imported += drafts("s.sh", &text).map_or(0, |drafts| drafts.len());
     }

@@ -47,7 +47,11 @@ impl Pass<'_> {
             Err(refusal) => return Step::Stay(refusal.clone()),
         };
         if let Some(candidate) = &self.record.candidate {
-            let what = if candidate.attempt.purpose == Purpose::Check { "graph check" } else { "replacement" };
+            let what = if candidate.attempt.purpose == Purpose::Check {
+                "graph check"
+            } else {
+                "replacement"
+            };
             return stay(Updating, format!("The {what} {} is {}.", candidate.id, candidate.state));
         }
         match &self.record.job {
@@ -70,7 +74,8 @@ impl Pass<'_> {
     }
 
     pub(super) fn job_type(&self, job: Option<&Run>) -> Option<JobType> {
-        job.and_then(|job| job.job_type).or_else(|| self.desired.wanted.as_ref().ok()?.job_type)
+        job.and_then(|job| job.job_type)
+            .or_else(|| self.desired.wanted.as_ref().ok()?.job_type)
     }
 
     fn while_active(&self, job: &Run, wanted: &Wanted) -> Step {
@@ -79,23 +84,35 @@ impl Pass<'_> {
             let is_recreating = matches!(self.while_streaming(job, wanted), Step::Stop(..));
             return match is_recreating || state.is_stopping() || stop.accepted_at.is_some() {
                 true => self.stop(Role::Job, job, Cause::Change),
-                false => stay(WaitingForPreviousRun, format!("A request to stop job {id} may still take effect.")),
+                false => stay(
+                    WaitingForPreviousRun,
+                    format!("A request to stop job {id} may still take effect."),
+                ),
             };
         }
         match state {
             _ if state.is_stopping() => match self.after_end(job, wanted) {
-                Step::Launch(_) => {
-                    stay(WaitingForPreviousRun, format!("Job {id} is {state}. The next one starts when it has ended."))
-                }
+                Step::Launch(_) => stay(
+                    WaitingForPreviousRun,
+                    format!("Job {id} is {state}. The next one starts when it has ended."),
+                ),
                 step => step,
             },
             _ if state.is_starting() => stay(
                 Launching,
-                format!("Job {id} is {}.", if *state == JobState::Unknown { &JobState::Queued } else { state }),
+                format!(
+                    "Job {id} is {}.",
+                    if *state == JobState::Unknown {
+                        &JobState::Queued
+                    } else {
+                        state
+                    }
+                ),
             ),
-            JobState::Pausing | JobState::Paused => {
-                stay(JobPaused, format!("Job {id} is {state}. Resume or cancel it in Dataflow.{}", link(job)))
-            }
+            JobState::Pausing | JobState::Paused => stay(
+                JobPaused,
+                format!("Job {id} is {state}. Resume or cancel it in Dataflow.{}", link(job)),
+            ),
             JobState::Running if self.job_type(Some(job)) == Some(JobType::Streaming) => {
                 self.while_streaming(job, wanted)
             }
@@ -115,7 +132,10 @@ impl Pass<'_> {
             (Change::Scale, _) => Step::Scale,
             (Change::Recreate(why), UpdateStrategy::Update) => {
                 let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate, which loses the job's state";
-                return stay(RecreateRequired, format!("The job runs on without the change, since {why}. {next}."));
+                return stay(
+                    RecreateRequired,
+                    format!("The job runs on without the change, since {why}. {next}."),
+                );
             }
             (Change::Recreate(_), _) | (Change::Update, UpdateStrategy::Recreate) => {
                 self.stop(Role::Job, job, Cause::Change)
@@ -144,17 +164,24 @@ impl Pass<'_> {
             (JobState::Done, _) => stay(Succeeded, format!("Job {id} is done. {again}")),
             _ if job.stop.is_some() => launch(Cause::Wish),
             (_, Some(revision)) if *revision != wanted.revision && (has_changed || !is_batch) => launch(Cause::Change),
-            (JobState::Updated, _) => {
-                stay(StoppedExternally, format!("Job {id} was replaced by one that is not this object's. {again}"))
-            }
+            (JobState::Updated, _) => stay(
+                StoppedExternally,
+                format!("Job {id} was replaced by one that is not this object's. {again}"),
+            ),
             (state, Some(_)) => stay(
                 StoppedExternally,
-                format!("Job {id} is {state}, and the operator did not ask for that. {again}{}", link(job)),
+                format!(
+                    "Job {id} is {state}, and the operator did not ask for that. {again}{}",
+                    link(job)
+                ),
             ),
             _ if has_changed => launch(Cause::Change),
             _ if job.out_of_time => stay(
                 DeadlineExceeded,
-                format!("Job {id} ran past spec.batch.maxRuntime. Raise that, or change spec.runToken.{}", link(job)),
+                format!(
+                    "Job {id} ran past spec.batch.maxRuntime. Raise that, or change spec.runToken.{}",
+                    link(job)
+                ),
             ),
             _ => self.after_failure(job),
         }
@@ -169,15 +196,23 @@ impl Pass<'_> {
         }
         match self.restart_time(job) {
             _ if failures > limit || limit == 0 => {
-                let tried = if limit == 0 { String::new() } else { format!(" It has used its {limit} restarts.") };
+                let tried = if limit == 0 {
+                    String::new()
+                } else {
+                    format!(" It has used its {limit} restarts.")
+                };
                 stay(
                     JobFailed,
-                    format!("{failed}{tried} Fix the cause, then change the spec or spec.runToken.{}", link(job)),
+                    format!(
+                        "{failed}{tried} Fix the cause, then change the spec or spec.runToken.{}",
+                        link(job)
+                    ),
                 )
             }
-            Some(time) if time > self.now => {
-                stay(RestartPending, format!("{failed} Restart {failures} of {limit} is at {time:.0}.{}", link(job)))
-            }
+            Some(time) if time > self.now => stay(
+                RestartPending,
+                format!("{failed} Restart {failures} of {limit} is at {time:.0}.{}", link(job)),
+            ),
             _ => self.unless_held_back(Step::Launch(Cause::Failure)),
         }
     }
@@ -189,8 +224,9 @@ impl Pass<'_> {
     pub(super) fn restart_limit(&self, job: Option<&Run>) -> u32 {
         let restart = &self.desired.behaviour.restart;
         // A restart that failed in its launcher shows no type.
-        let is_streaming =
-            self.job_type(job).map_or(self.record.failures > 1, |job_type| job_type == JobType::Streaming);
+        let is_streaming = self
+            .job_type(job)
+            .map_or(self.record.failures > 1, |job_type| job_type == JobType::Streaming);
         match restart.policy {
             Some(Restart::Never) => 0,
             None if !is_streaming => 0,

@@ -24,10 +24,17 @@ impl Pass<'_> {
     pub(super) fn commit(&mut self, step: Step) -> Committed {
         match (step, &self.desired.wanted) {
             (Step::Stay(verdict), _) => Ok((verdict, None)),
-            (Step::Release, _) => Ok((Verdict::new(Stopped, "Nothing holds up the deletion."), Some(Action::Release))),
+            (Step::Release, _) => Ok((
+                Verdict::new(Stopped, "Nothing holds up the deletion."),
+                Some(Action::Release),
+            )),
             (Step::Stop(role, mode, cause), _) => self.commit_stop(role, mode, cause),
             (Step::RemoveLauncher(name), _) => {
-                let verdict = self.record.intent.as_ref().map(|intent| self.intent_verdict(intent, None));
+                let verdict = self
+                    .record
+                    .intent
+                    .as_ref()
+                    .map(|intent| self.intent_verdict(intent, None));
                 Ok((
                     verdict.unwrap_or_else(|| Verdict::new(Stopping, format!("Removing the launcher {name}."))),
                     Some(Action::RemoveLauncher(name)),
@@ -64,7 +71,11 @@ impl Pass<'_> {
                 format!("change nothing. {}", verdict.message.trim_end_matches('.'))
             }
             Step::Stay(verdict) => {
-                format!("report {}. {}", verdict.reason.as_str(), verdict.message.trim_end_matches('.'))
+                format!(
+                    "report {}. {}",
+                    verdict.reason.as_str(),
+                    verdict.message.trim_end_matches('.')
+                )
             }
             Step::Launch(_) => "launch a job".to_owned(),
             Step::Adopt => "adopt the running job".to_owned(),
@@ -79,7 +90,10 @@ impl Pass<'_> {
         };
         let verdict = match (hold, &self.desired.wanted) {
             (Hold::Paused, _) => Verdict::new(Paused, format!("Paused. {lift} to {would}.")),
-            (_, Ok(_)) => Verdict::new(DryRun, format!("Dry run: the spec is valid, and the operator would {would}.")),
+            (_, Ok(_)) => Verdict::new(
+                DryRun,
+                format!("Dry run: the spec is valid, and the operator would {would}."),
+            ),
             (_, Err(refusal)) => refusal.clone(),
         };
         Ok((verdict, None))
@@ -110,35 +124,48 @@ impl Pass<'_> {
 
     /// The pod of a removed launcher can submit a job, or be a Direct run, until it has ended.
     fn lingering_pod(&self) -> Result<Option<Verdict>, Halt> {
-        let launcher =
-            self.facts.launchers()?.iter().find(|launcher| launcher.intent.is_none() && launcher.can_submit());
+        let launcher = self
+            .facts
+            .launchers()?
+            .iter()
+            .find(|launcher| launcher.intent.is_none() && launcher.can_submit());
         Ok(launcher.map(|launcher| Verdict::new(WaitingForPreviousRun, launcher.wait_message())))
     }
 
     fn secret_versions(&self) -> Result<Result<Option<String>, Verdict>, Halt> {
         let answer = ask!(self.facts, Query::Parameters, Parameters)?.clone();
         Ok(answer.map_err(|missing| {
-            Verdict::new(WaitingForParameters, format!("{missing}. The launch follows by itself once it can be read."))
+            Verdict::new(
+                WaitingForParameters,
+                format!("{missing}. The launch follows by itself once it can be read."),
+            )
         }))
     }
 
     fn rate_limit(&self, place: &Place, budget: Budget) -> Result<Option<Verdict>, Halt> {
         let may_go = place.project.is_empty() || *ask!(self.facts, Query::Permit(place.clone(), budget), Permit)?;
-        let message =
-            || format!("Waiting for a turn, to stay under Dataflow's limit on calls a minute in {}.", place.project);
+        let message = || {
+            format!(
+                "Waiting for a turn, to stay under Dataflow's limit on calls a minute in {}.",
+                place.project
+            )
+        };
         Ok((!may_go).then(|| Verdict::new(WaitingForQuota, message())))
     }
 
     fn commit_start(&mut self, wanted: &Wanted, purpose: Purpose, cause: Cause) -> Committed {
         // An update goes to the job's own name, which an adopted job need not share with the spec.
         let place = match (&self.record.job, purpose) {
-            (Some(job), Purpose::Update | Purpose::Check) => {
-                Place { name: job.place().name.clone(), ..wanted.place.clone() }
-            }
+            (Some(job), Purpose::Update | Purpose::Check) => Place {
+                name: job.place().name.clone(),
+                ..wanted.place.clone()
+            },
             _ => wanted.place.clone(),
         };
         // A namesake that may be ours counts wherever it is.
-        let unsure = self.undetermined().and_then(|job| self.strangers.iter().find(|(_, other)| other.id == job.id));
+        let unsure = self
+            .undetermined()
+            .and_then(|job| self.strangers.iter().find(|(_, other)| other.id == job.id));
         unless!(self.name_taken(&place).or_else(|| self.name_taken(&unsure?.0)));
         if purpose == Purpose::Launch {
             unless!(self.lingering_pod()?);
@@ -155,8 +182,14 @@ impl Pass<'_> {
 
         let (spent, offered, is_fresh) = (&self.record.spent, &wanted.one_shots, purpose == Purpose::Launch);
         let spends = match is_fresh {
-            true => OneShots { snapshot: offered.snapshot.clone(), ..spent.clone() },
-            false => OneShots { mappings: offered.mappings.clone(), ..spent.clone() },
+            true => OneShots {
+                snapshot: offered.snapshot.clone(),
+                ..spent.clone()
+            },
+            false => OneShots {
+                mappings: offered.mappings.clone(),
+                ..spent.clone()
+            },
         };
         let attempt = Attempt {
             spends,
@@ -194,37 +227,71 @@ impl Pass<'_> {
 
     /// From the list that the look went through: a fresh one could hold a job that nobody has looked at.
     fn namesake_ids(&self, place: &Place) -> Result<Vec<String>, Halt> {
-        let recorded =
-            self.record.job.iter().map(Run::place).chain(&self.desired.last_places).find(|known| known.same_as(place));
-        Ok(self.facts.namesakes(recorded.unwrap_or(place))?.iter().map(|job| job.id.clone()).collect())
+        let recorded = self
+            .record
+            .job
+            .iter()
+            .map(Run::place)
+            .chain(&self.desired.last_places)
+            .find(|known| known.same_as(place));
+        Ok(self
+            .facts
+            .namesakes(recorded.unwrap_or(place))?
+            .iter()
+            .map(|job| job.id.clone())
+            .collect())
     }
 
     fn commit_scale(&mut self, wanted: &Wanted) -> Committed {
-        let Some(mut job) = self.record.job.clone() else { return self.commit(self.choose()) };
+        let Some(mut job) = self.record.job.clone() else {
+            return self.commit(self.choose());
+        };
         unless!(self.rate_limit(job.place(), Budget::Updates)?);
         let was_in_doubt = job.rescale;
         // If the reply is lost and the spec reverted, the bounds still have to be set back.
         (job.rescale, job.was_scaled) = (true, true);
-        let verdict = Verdict::new(Updating, format!("Changing the worker bounds of job {} in flight.", job.id));
+        let verdict = Verdict::new(
+            Updating,
+            format!("Changing the worker bounds of job {} in flight.", job.id),
+        );
         let (place, id, bounds) = (job.place().clone(), job.id.clone(), wanted.bounds.clone());
-        let action = Action::Scale { place, id, bounds, was_in_doubt };
+        let action = Action::Scale {
+            place,
+            id,
+            bounds,
+            was_in_doubt,
+        };
         self.record.job = Some(job);
         Ok((verdict, Some(action)))
     }
 
     fn commit_stop(&mut self, role: Role, mode: StopMode, cause: Cause) -> Committed {
-        let Some(mut run) = role.of(&mut self.record).clone() else { return self.commit(self.choose()) };
+        let Some(mut run) = role.of(&mut self.record).clone() else {
+            return self.commit(self.choose());
+        };
         // A job is given up for another only if that one can be launched.
         if let (Cause::Change, Ok(wanted), false) = (cause, &self.desired.wanted, run.state.is_stopping()) {
             unless!(self.name_taken(&wanted.place));
             unless!(self.secret_versions()?.err());
         }
         unless!(self.rate_limit(run.place(), Budget::Updates)?);
-        let drain_began = run.stop.as_ref().filter(|_| run.state == JobState::Draining).map(|stop| stop.since);
-        run.stop = Some(StopRequest { mode, since: drain_began.unwrap_or(self.now), accepted_at: None });
+        let drain_began = run
+            .stop
+            .as_ref()
+            .filter(|_| run.state == JobState::Draining)
+            .map(|stop| stop.since);
+        run.stop = Some(StopRequest {
+            mode,
+            since: drain_began.unwrap_or(self.now),
+            accepted_at: None,
+        });
         let action = match run.is_direct() {
             true => Action::RemoveLauncher(run.id.clone()),
-            false => Action::Stop { place: run.place().clone(), id: run.id.clone(), mode },
+            false => Action::Stop {
+                place: run.place().clone(),
+                id: run.id.clone(),
+                mode,
+            },
         };
         let verdict = stopping(&run, mode, cause);
         *role.of(&mut self.record) = Some(run);
@@ -241,7 +308,10 @@ impl Pass<'_> {
         Ok(is_taken.then(|| {
             Verdict::new(
                 NameConflict,
-                format!("Job {} replaced one of another DataflowJob, and cannot be adopted.", job.id),
+                format!(
+                    "Job {} replaced one of another DataflowJob, and cannot be adopted.",
+                    job.id
+                ),
             )
         }))
     }
@@ -260,14 +330,21 @@ impl Pass<'_> {
             },
         };
         let Some(job) = job else {
-            let sought = if id.is_empty() { format!("is named {}", place.name) } else { format!("has the id {id}") };
+            let sought = if id.is_empty() {
+                format!("is named {}", place.name)
+            } else {
+                format!("has the id {id}")
+            };
             let message = format!(
                 "No active job in {}/{} {sought}. Correct the spec, or remove spec.adoption to launch one.",
                 place.project, place.region
             );
             return Ok((Verdict::new(NothingToAdopt, message), None));
         };
-        let place = Place { name: job.name.clone(), ..place.clone() };
+        let place = Place {
+            name: job.name.clone(),
+            ..place.clone()
+        };
         let run =
             match labels::ownership(job, &self.desired.owner) {
                 Ownership::Ours => self.found(job, &place)?,
@@ -304,7 +381,10 @@ impl Pass<'_> {
                         ..wanted.attempt(self.record.attempt, Purpose::Launch, place)
                     };
                     // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
-                    Run { was_scaled: true, ..self.run_of(job, attempt, Provenance::Adopted)? }
+                    Run {
+                        was_scaled: true,
+                        ..self.run_of(job, attempt, Provenance::Adopted)?
+                    }
                 }
             };
         self.strangers.retain(|(_, other)| other.id != run.id);

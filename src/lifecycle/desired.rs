@@ -42,7 +42,10 @@ impl Hold {
     /// What an object's own spec and paused annotation ask for.
     pub fn of(behaviour: &Behaviour, paused: Option<&str>) -> Option<Self> {
         let is_paused = paused.is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        behaviour.dry_run.then_some(Self::DryRun).or(is_paused.then_some(Self::Paused))
+        behaviour
+            .dry_run
+            .then_some(Self::DryRun)
+            .or(is_paused.then_some(Self::Paused))
     }
 }
 
@@ -56,7 +59,9 @@ pub struct Timing {
 impl Timing {
     /// The wait after `count` failures or refusals in a row.
     pub(super) fn backoff(&self, count: u32) -> Duration {
-        self.poll.saturating_mul(3 << count.saturating_sub(1).min(16)).min(Duration::from_mins(10))
+        self.poll
+            .saturating_mul(3 << count.saturating_sub(1).min(16))
+            .min(Duration::from_mins(10))
     }
 }
 
@@ -78,11 +83,19 @@ pub struct Wanted {
 impl Desired {
     /// An object that is neither held nor being deleted, and has no past.
     pub fn new(subject: &Subject, assessment: &Assessment, identity: Option<String>, timing: Timing) -> Self {
-        let wanted = assessment.settings.as_ref().map(|settings| Wanted::new(subject, settings, identity));
+        let wanted = assessment
+            .settings
+            .as_ref()
+            .map(|settings| Wanted::new(subject, settings, identity));
         Self {
             behaviour: subject.behaviour(),
-            revision: wanted.as_ref().map(|wanted| wanted.revision.clone()).unwrap_or_default(),
-            wanted: wanted.filter(|_| assessment.errors().next().is_none()).ok_or_else(|| refusal(assessment)),
+            revision: wanted
+                .as_ref()
+                .map(|wanted| wanted.revision.clone())
+                .unwrap_or_default(),
+            wanted: wanted
+                .filter(|_| assessment.errors().next().is_none())
+                .ok_or_else(|| refusal(assessment)),
             owner: String::new(),
             uid: String::new(),
             is_deleting: false,
@@ -102,11 +115,18 @@ impl Desired {
 }
 
 pub(super) fn refusal(assessment: &Assessment) -> Verdict {
-    let reason = if assessment.violates_policy() { Reason::PolicyViolation } else { Reason::InvalidSpec };
+    let reason = if assessment.violates_policy() {
+        Reason::PolicyViolation
+    } else {
+        Reason::InvalidSpec
+    };
     let first = assessment.errors().next().map(Finding::to_string).unwrap_or_default();
     match assessment.errors().count() {
         0 | 1 => Verdict::new(reason, first),
-        count => Verdict::new(reason, format!("{} (and {} more among the findings)", cut(&first, 1500), count - 1)),
+        count => Verdict::new(
+            reason,
+            format!("{} (and {} more among the findings)", cut(&first, 1500), count - 1),
+        ),
     }
 }
 
@@ -119,8 +139,14 @@ impl Wanted {
             Target::Direct(_) => Vehicle::Direct,
         };
         let place = match vehicle {
-            Vehicle::Direct => Place { name: settings.place().name, ..Place::default() },
-            _ => Place { identity, ..settings.place() },
+            Vehicle::Direct => Place {
+                name: settings.place().name,
+                ..Place::default()
+            },
+            _ => Place {
+                identity,
+                ..settings.place()
+            },
         };
         let fingerprints = fingerprint::of(&subject.json, settings);
         let mappings = Some(&update.transform_name_mappings).filter(|mappings| !mappings.is_empty());
@@ -129,9 +155,26 @@ impl Wanted {
             snapshot: settings.text(&SNAPSHOT).map(|snapshot| digest(snapshot, 16)),
         };
         let launch_timeout = spec.pipeline.program.as_ref().map(Program::launch_timeout);
-        let Fingerprints { run, scale, place: written_place, .. } = &fingerprints;
-        let own_timeout = spec.pipeline.program.as_ref().and_then(|program| program.launch_timeout.as_ref());
-        let inputs = json!([run, scale, written_place, one_shots, update.strategy, update.validate_graph, own_timeout]);
+        let Fingerprints {
+            run,
+            scale,
+            place: written_place,
+            ..
+        } = &fingerprints;
+        let own_timeout = spec
+            .pipeline
+            .program
+            .as_ref()
+            .and_then(|program| program.launch_timeout.as_ref());
+        let inputs = json!([
+            run,
+            scale,
+            written_place,
+            one_shots,
+            update.strategy,
+            update.validate_graph,
+            own_timeout
+        ]);
         Self {
             place,
             vehicle,

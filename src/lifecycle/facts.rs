@@ -74,7 +74,11 @@ impl Launcher {
 
     /// The attempt that it is named after.
     pub(super) fn number(&self) -> u32 {
-        self.name.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or_default()
+        self.name
+            .rsplit('-')
+            .next()
+            .and_then(|number| number.parse().ok())
+            .unwrap_or_default()
     }
 }
 
@@ -101,7 +105,10 @@ impl Facts {
     }
 
     pub(super) fn get(&self, query: &Query) -> Option<&Result<Answer, CallError>> {
-        self.0.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer)
+        self.0
+            .iter()
+            .find(|(asked, _)| asked == query)
+            .map(|(_, answer)| answer)
     }
 
     pub(super) fn job(&self, place: &Place, id: &str) -> Result<&Job, Halt> {

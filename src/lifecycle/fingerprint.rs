@@ -14,8 +14,16 @@ use crate::settings::{Cost, Given, Settings, Target, split_option};
 use crate::text::{digest, leaves, plain};
 
 const VERSION: &str = "v1-";
-const NOT_RUN: &[&str] =
-    &["dryRun", "desiredState", "update", "stop", "restart", "deletionPolicy", "adoption", "ignoreRules"];
+const NOT_RUN: &[&str] = &[
+    "dryRun",
+    "desiredState",
+    "update",
+    "stop",
+    "restart",
+    "deletionPolicy",
+    "adoption",
+    "ignoreRules",
+];
 const PLACE: &[&str] = &["project", "region", "jobName"];
 const CODE: &[&str] = &[
     "pipeline.flexTemplate.path",
@@ -51,28 +59,37 @@ fn is_under(path: &str, parents: &[&str]) -> bool {
 }
 
 fn in_flight(name: &str) -> Option<String> {
-    IN_FLIGHT.iter().find(|(_, names)| names.contains(&name)).map(|(field, _)| format!("scaling.{field}"))
+    IN_FLIGHT
+        .iter()
+        .find(|(_, names)| names.contains(&name))
+        .map(|(field, _)| format!("scaling.{field}"))
 }
 
 fn parts(spec: &Value) -> Parts {
-    let mut parts = Parts { run: Fields::new(), scale: Fields::new(), place: Fields::new() };
+    let mut parts = Parts {
+        run: Fields::new(),
+        scale: Fields::new(),
+        place: Fields::new(),
+    };
     let is_program = spec["pipeline"].get("program").is_some();
     for (path, value) in leaves("", spec) {
         let mut value = value.clone();
         value.sort_all_objects();
-        if let (Value::Array(items), true) =
-            (&mut value, is_under(&path, &["serviceOptions", "experiments", "pipelineOptions"]))
-        {
+        if let (Value::Array(items), true) = (
+            &mut value,
+            is_under(&path, &["serviceOptions", "experiments", "pipelineOptions"]),
+        ) {
             items.retain(|item| match split_option(item.as_str().unwrap_or_default()) {
-                (name, Some(text)) if !text.contains(',') => {
-                    in_flight(name).map(|field| parts.scale.insert(field, json!(text))).is_none()
-                }
+                (name, Some(text)) if !text.contains(',') => in_flight(name)
+                    .map(|field| parts.scale.insert(field, json!(text)))
+                    .is_none(),
                 _ => true,
             });
         }
-        if let (Value::Array(items), true) =
-            (&mut value, is_under(&path, &["serviceOptions", "experiments", "parametersFrom"]))
-        {
+        if let (Value::Array(items), true) = (
+            &mut value,
+            is_under(&path, &["serviceOptions", "experiments", "parametersFrom"]),
+        ) {
             items.sort_by_key(Value::to_string);
         }
         let says_nothing = match path.as_str() {
@@ -85,8 +102,13 @@ fn parts(spec: &Value) -> Parts {
                     || (value == "" && !is_under(&path, &["parameters", "labels"]))
             }
         };
-        let is_bound = IN_FLIGHT.iter().any(|(field, _)| path.strip_prefix("scaling.") == Some(field));
-        let bound = path.strip_prefix("parameters.").and_then(in_flight).or_else(|| is_bound.then(|| path.clone()));
+        let is_bound = IN_FLIGHT
+            .iter()
+            .any(|(field, _)| path.strip_prefix("scaling.") == Some(field));
+        let bound = path
+            .strip_prefix("parameters.")
+            .and_then(in_flight)
+            .or_else(|| is_bound.then(|| path.clone()));
         match bound {
             _ if says_nothing => None,
             Some(field) => parts.scale.insert(field, json!(plain(&value))),
@@ -103,7 +125,10 @@ fn print(fields: &Fields) -> String {
 
 pub(super) fn of(spec: &Value, settings: &Settings) -> Fingerprints {
     let Parts { run, scale, place } = parts(spec);
-    let code = run.iter().filter(|(path, _)| is_under(path, CODE)).map(|(path, value)| (path.clone(), value.clone()));
+    let code = run
+        .iter()
+        .filter(|(path, _)| is_under(path, CODE))
+        .map(|(path, value)| (path.clone(), value.clone()));
     Fingerprints {
         run: print(&run),
         fixed: print(&fixed(settings)),
@@ -124,11 +149,14 @@ fn fixed(settings: &Settings) -> Fields {
         _ if is_always_on && [&ENGINE, &RUNNER_V2, &PORTABLE_RUNNER].contains(&given.setting) => None,
         Some("default") if given.setting == &NETWORK => None,
         Some(path) if given.setting == &SUBNETWORK => Some(json!(
-            path.trim_start_matches("https://www.googleapis.com/compute/v1/").trim_start_matches(&own_project)
+            path.trim_start_matches("https://www.googleapis.com/compute/v1/")
+                .trim_start_matches(&own_project)
         )),
         _ => Some(given.value.clone()),
     };
-    costly.filter_map(|given| Some((given.setting.title(), meaning(given)?))).collect()
+    costly
+        .filter_map(|given| Some((given.setting.title(), meaning(given)?)))
+        .collect()
 }
 
 /// The fields in which two specs differ, among those that decide what runs, where, and on how many workers.
@@ -139,7 +167,11 @@ pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
     };
     let (old, new) = (all(old), all(new));
     let paths: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    paths.into_iter().filter(|path| old.get(*path) != new.get(*path)).map(|path| format!("spec.{path}")).collect()
+    paths
+        .into_iter()
+        .filter(|path| old.get(*path) != new.get(*path))
+        .map(|path| format!("spec.{path}"))
+        .collect()
 }
 
 /// A fingerprint of another version, or a missing one, counts as unchanged.

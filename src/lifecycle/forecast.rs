@@ -68,7 +68,10 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
             return forecast;
         }
         (_, Some(new)) => new.desired.clone(),
-        (Some(old), None) => Desired { is_deleting: true, ..old.desired.clone() },
+        (Some(old), None) => Desired {
+            is_deleting: true,
+            ..old.desired.clone()
+        },
         (None, None) => return forecast,
     };
     let ran = old
@@ -78,27 +81,46 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         ran.map(|ran| settled_job(ran.attempt(1, Purpose::Launch, ran.place.clone()), job_type, state))
     };
     let as_streaming = effect(&desired, job(JobType::Streaming, JobState::Running));
-    let as_batch =
-        effect(&desired, job(JobType::Batch, if desired.wants_no_job() { JobState::Running } else { JobState::Done }));
+    let as_batch = effect(
+        &desired,
+        job(
+            JobType::Batch,
+            if desired.wants_no_job() {
+                JobState::Running
+            } else {
+                JobState::Done
+            },
+        ),
+    );
     let job_type = ran.and_then(|ran| {
-        ran.job_type.or((ran.vehicle == Vehicle::Direct).then_some(JobType::Batch)).or(desired
-            .wanted
-            .as_ref()
-            .ok()?
-            .job_type)
+        ran.job_type
+            .or((ran.vehicle == Vehicle::Direct).then_some(JobType::Batch))
+            .or(desired.wanted.as_ref().ok()?.job_type)
     });
-    let (action, note) = if job_type == Some(JobType::Batch) { as_batch.clone() } else { as_streaming.clone() };
+    let (action, note) = if job_type == Some(JobType::Batch) {
+        as_batch.clone()
+    } else {
+        as_streaming.clone()
+    };
     (forecast.action, forecast.notes) = (action, note.into_iter().collect());
     forecast.loses_state = matches!(action, Effect::Recreate | Effect::Stop) && job_type != Some(JobType::Batch);
 
     if job_type.is_none() {
-        forecast.depends(as_batch.0, "The spec does not give the job's type. If it is a batch job");
+        forecast.depends(
+            as_batch.0,
+            "The spec does not give the job's type. If it is a batch job",
+        );
     } else if job_type == Some(JobType::Batch) && !desired.wants_no_job() {
-        forecast.depends(effect(&desired, job(JobType::Batch, JobState::Failed)).0, "If the last run did not succeed");
+        forecast.depends(
+            effect(&desired, job(JobType::Batch, JobState::Failed)).0,
+            "If the last run did not succeed",
+        );
     }
     if action == Effect::None
         && job_type == Some(JobType::Batch)
-        && old.zip(new).is_some_and(|(old, new)| !changed_fields(&old.spec, &new.spec).is_empty())
+        && old
+            .zip(new)
+            .is_some_and(|(old, new)| !changed_fields(&old.spec, &new.spec).is_empty())
     {
         forecast
             .notes
@@ -127,8 +149,10 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         }
         _ => {}
     }
-    let is_only_scaling =
-        forecast.fields.iter().all(|field| field.starts_with("spec.scaling.m") || field.ends_with("utilizationHint"));
+    let is_only_scaling = forecast
+        .fields
+        .iter()
+        .all(|field| field.starts_with("spec.scaling.m") || field.ends_with("utilizationHint"));
     if matches!(action, Effect::Update | Effect::Recreate)
         && is_only_scaling
         && desired.wanted.is_ok_and(|wanted| wanted.engine.is_none())
@@ -144,15 +168,31 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
 fn effects_on_an_unknown_job(desired: &Desired) -> Vec<Effect> {
     let Ok(wanted) = &desired.wanted else { return Vec::new() };
     let other = || "v1-other".to_owned();
-    let edited = Fingerprints { run: other(), code: other(), ..wanted.fingerprints.clone() };
+    let edited = Fingerprints {
+        run: other(),
+        code: other(),
+        ..wanted.fingerprints.clone()
+    };
     let cases = [
         (JobType::Streaming, JobState::Running, edited.clone()),
-        (JobType::Streaming, JobState::Running, Fingerprints { fixed: other(), ..edited.clone() }),
+        (
+            JobType::Streaming,
+            JobState::Running,
+            Fingerprints {
+                fixed: other(),
+                ..edited.clone()
+            },
+        ),
         (JobType::Batch, JobState::Done, edited),
     ];
-    let possible = cases.into_iter().filter(|(job_type, ..)| wanted.job_type.is_none_or(|known| known == *job_type));
+    let possible = cases
+        .into_iter()
+        .filter(|(job_type, ..)| wanted.job_type.is_none_or(|known| known == *job_type));
     let effect_on = |(job_type, state, fingerprints)| {
-        let attempt = Attempt { fingerprints, ..wanted.attempt(1, Purpose::Launch, wanted.place.clone()) };
+        let attempt = Attempt {
+            fingerprints,
+            ..wanted.attempt(1, Purpose::Launch, wanted.place.clone())
+        };
         effect(desired, Some(settled_job(attempt, job_type, state))).0
     };
     let mut effects: Vec<Effect> = possible.map(effect_on).collect();
@@ -161,7 +201,13 @@ fn effects_on_an_unknown_job(desired: &Desired) -> Vec<Effect> {
 }
 
 fn settled_job(attempt: Attempt, job_type: JobType, state: JobState) -> Run {
-    Run { attempt, job_type: Some(job_type), running_since: Some(Timestamp::UNIX_EPOCH), state, ..Run::default() }
+    Run {
+        attempt,
+        job_type: Some(job_type),
+        running_since: Some(Timestamp::UNIX_EPOCH),
+        state,
+        ..Run::default()
+    }
 }
 
 impl Side {
@@ -182,12 +228,14 @@ impl Forecast {
     pub fn follow(&mut self, new: &Side, object: &str, gone: &Side) {
         let is_left_running = gone.desired.behaviour.deletion_policy == DeletionPolicy::Orphan;
         if is_left_running || new.desired.behaviour.adoption.policy == AdoptionPolicy::Required {
-            self.otherwise.push(std::mem::replace(&mut self.action, Effect::Blocked));
+            self.otherwise
+                .push(std::mem::replace(&mut self.action, Effect::Blocked));
             self.notes = vec![format!(
                 "A job that {object} launched cannot pass to another object, and holds the name while it runs."
             )];
         } else {
-            self.notes.push(format!("It starts afresh, once the job of {object} has ended."));
+            self.notes
+                .push(format!("It starts afresh, once the job of {object} has ended."));
         }
     }
 
@@ -202,12 +250,23 @@ impl Forecast {
 fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
     let (facts, job_type) = (Facts::default(), job.as_ref().and_then(|job| job.job_type));
     // A job that has failed is taken to have used its restarts, so that only the edit launches anything.
-    let step =
-        Pass::new(desired, Record { job, failures: u32::MAX, ..Record::default() }, &facts, Timestamp::UNIX_EPOCH)
-            .choose();
+    let step = Pass::new(
+        desired,
+        Record {
+            job,
+            failures: u32::MAX,
+            ..Record::default()
+        },
+        &facts,
+        Timestamp::UNIX_EPOCH,
+    )
+    .choose();
     let (effect, note) = match step {
         _ if desired.is_orphaning() => {
-            return (Effect::Orphan, Some("The job runs on, and nothing manages it.".to_owned()));
+            return (
+                Effect::Orphan,
+                Some("The job runs on, and nothing manages it.".to_owned()),
+            );
         }
         Step::Stay(verdict) if verdict.reason == Reason::RecreateRequired || desired.wanted.is_err() => {
             return (Effect::Blocked, Some(verdict.message));
@@ -219,9 +278,10 @@ fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
                 Some("The running job is adopted as it is. If there is none, nothing is launched.".to_owned()),
             );
         }
-        Step::Launch(_) if job_type.is_some() => {
-            (Effect::Rerun, Some("The batch job runs again, once any run under way has ended."))
-        }
+        Step::Launch(_) if job_type.is_some() => (
+            Effect::Rerun,
+            Some("The batch job runs again, once any run under way has ended."),
+        ),
         Step::Launch(_) => (Effect::Launch, None),
         Step::Scale => (Effect::Scale, None),
         Step::Update | Step::CheckGraph => (
@@ -234,16 +294,23 @@ fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
         Step::Stop(_, StopMode::Drain, Cause::Wish) => {
             (Effect::Stop, Some("The job is drained, and its state is lost."))
         }
-        Step::Stop(.., Cause::Wish) => {
-            (Effect::Stop, Some("The job is cancelled: its state and the data in flight are lost."))
-        }
-        Step::Stop(..) => (Effect::Recreate, Some("The job is stopped and a new one launched, so its state is lost.")),
+        Step::Stop(.., Cause::Wish) => (
+            Effect::Stop,
+            Some("The job is cancelled: its state and the data in flight are lost."),
+        ),
+        Step::Stop(..) => (
+            Effect::Recreate,
+            Some("The job is stopped and a new one launched, so its state is lost."),
+        ),
     };
     match desired.hold {
         None => (effect, note.map(str::to_owned)),
         Some(Hold::DryRun) if !desired.is_deleting => {
             (Effect::None, Some(format!("A dry run. Without it: {effect:?}.")))
         }
-        Some(_) => (Effect::Blocked, Some(format!("The object is paused. Once it is not: {effect:?}."))),
+        Some(_) => (
+            Effect::Blocked,
+            Some(format!("The object is paused. Once it is not: {effect:?}.")),
+        ),
     }
 }

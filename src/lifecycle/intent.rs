@@ -13,7 +13,9 @@ enum Search {
 
 impl Pass<'_> {
     pub(super) fn resolve_intent(&mut self) -> Result<(), Halt> {
-        let Some(mut intent) = self.record.intent.clone() else { return Ok(()) };
+        let Some(mut intent) = self.record.intent.clone() else {
+            return Ok(());
+        };
         // Before the list: a launcher that has ended by now cannot submit after it.
         let launcher = match intent.attempt.vehicle {
             Vehicle::Template => None,
@@ -36,7 +38,10 @@ impl Pass<'_> {
             intent.failure = self.launcher_fault(&intent, launcher);
         }
         intent.missing_since = (!is_possible).then(|| intent.missing_since.unwrap_or(self.now));
-        if intent.missing_since.is_some_and(|since| later(since, self.desired.timing.grace) <= self.now) {
+        if intent
+            .missing_since
+            .is_some_and(|since| later(since, self.desired.timing.grace) <= self.now)
+        {
             self.record.intent = None;
             self.give_up(&intent, launcher);
         } else {
@@ -92,7 +97,12 @@ impl Pass<'_> {
 
     /// Google's pages disagree on whether a template takes the utilization hint at launch, so it is set again.
     pub(super) fn launched(&self, mut run: Run) -> Run {
-        let wanted = self.desired.wanted.as_ref().ok().filter(|wanted| wanted.engine == Some(true));
+        let wanted = self
+            .desired
+            .wanted
+            .as_ref()
+            .ok()
+            .filter(|wanted| wanted.engine == Some(true));
         run.rescale = run.attempt.vehicle == Vehicle::Template
             && wanted.is_some_and(|wanted| wanted.bounds.worker_utilization_hint.is_some());
         run
@@ -106,16 +116,27 @@ impl Pass<'_> {
             Phase::Running if is_late => "submitted no job within launchTimeout".to_owned(),
             _ => return None,
         };
-        Some(format!("The launcher {} {}.", launcher.name, fault.trim_end_matches('.')))
+        Some(format!(
+            "The launcher {} {}.",
+            launcher.name,
+            fault.trim_end_matches('.')
+        ))
     }
 
     /// No job came of the attempt. Unless its launcher is to blame, the next one may simply follow.
     fn give_up(&mut self, intent: &Intent, launcher: Option<&Launcher>) {
-        let silent = launcher.filter(|launcher| launcher.phase == Phase::Succeeded).map(|launcher| {
-            let hint = "It has to pass its arguments to Beam, and keep their job name and labels";
-            format!("The launcher {} exited with code 0 without submitting a job. {hint}.", launcher.name)
-        });
-        let Some(cause) = intent.failure.clone().or(silent) else { return };
+        let silent = launcher
+            .filter(|launcher| launcher.phase == Phase::Succeeded)
+            .map(|launcher| {
+                let hint = "It has to pass its arguments to Beam, and keep their job name and labels";
+                format!(
+                    "The launcher {} exited with code 0 without submitting a job. {hint}.",
+                    launcher.name
+                )
+            });
+        let Some(cause) = intent.failure.clone().or(silent) else {
+            return;
+        };
         let revision = intent.attempt.revision.clone();
         let is_restarting =
             self.record.failures > 0 || self.desired.behaviour.restart.policy == Some(Restart::OnFailure);
@@ -125,7 +146,12 @@ impl Pass<'_> {
         {
             self.record.failures += 1;
             let retry_at = Some(later(self.now, self.desired.timing.backoff(self.record.failures)));
-            self.record.setback = Some(Setback { reason: Reason::RestartPending, message: cause, revision, retry_at });
+            self.record.setback = Some(Setback {
+                reason: Reason::RestartPending,
+                message: cause,
+                revision,
+                retry_at,
+            });
         } else {
             self.hold_back(failure_reason(intent.attempt.purpose), &cause, revision);
         }
@@ -141,7 +167,11 @@ impl Pass<'_> {
             .filter(|_| intent.attempt.vehicle != Vehicle::Template);
         if let Some(launcher) = launcher.filter(|launcher| launcher.can_submit() && launcher.intent.is_some()) {
             let is_outdated = matches!(launcher.phase, Phase::Waiting(_))
-                && self.desired.wanted.as_ref().is_ok_and(|wanted| wanted.revision != intent.attempt.revision);
+                && self
+                    .desired
+                    .wanted
+                    .as_ref()
+                    .is_ok_and(|wanted| wanted.revision != intent.attempt.revision);
             if intent.failure.is_some() || is_outdated || self.desired.wants_no_job() {
                 return Step::RemoveLauncher(launcher.name.clone());
             }
@@ -156,7 +186,10 @@ impl Pass<'_> {
             Purpose::Update | Purpose::Check => Reason::Updating,
         };
         let is_current = reason != Reason::Stopping && intent.attempt.revision == self.desired.revision;
-        match (&intent.failure, launcher.map(|launcher| (&launcher.name, &launcher.phase))) {
+        match (
+            &intent.failure,
+            launcher.map(|launcher| (&launcher.name, &launcher.phase)),
+        ) {
             (Some(cause), _)
                 if is_current
                     && self.record.failures == 0
@@ -183,8 +216,11 @@ impl Pass<'_> {
 
     /// Finished launchers whose attempt is over. The last one stays if it is a Direct run or has a log worth reading.
     pub(super) fn litter(&self) -> Vec<String> {
-        let launchers =
-            self.facts.launchers().ok().filter(|_| self.desired.hold.is_none() && self.record.intent.is_none());
+        let launchers = self
+            .facts
+            .launchers()
+            .ok()
+            .filter(|_| self.desired.hold.is_none() && self.record.intent.is_none());
         let is_litter = |launcher: &&Launcher| match &launcher.intent {
             Some(_) if launcher.can_submit() || self.record.job.as_ref().is_some_and(|job| job.id == launcher.name) => {
                 false
@@ -195,10 +231,19 @@ impl Pass<'_> {
             Some(intent) => intent.attempt.number < self.record.attempt,
             None => false,
         };
-        launchers.into_iter().flatten().filter(is_litter).map(|launcher| launcher.name.clone()).collect()
+        launchers
+            .into_iter()
+            .flatten()
+            .filter(is_litter)
+            .map(|launcher| launcher.name.clone())
+            .collect()
     }
 }
 
 pub(super) fn failure_reason(purpose: Purpose) -> Reason {
-    if purpose == Purpose::Launch { Reason::LaunchRejected } else { Reason::UpdateFailed }
+    if purpose == Purpose::Launch {
+        Reason::LaunchRejected
+    } else {
+        Reason::UpdateFailed
+    }
 }

@@ -34,7 +34,13 @@ pub(super) fn ownership(job: &Job, owner: &str) -> Ownership {
 }
 
 pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> {
-    let Fingerprints { run, fixed, code, scale, place } = &attempt.fingerprints;
+    let Fingerprints {
+        run,
+        fixed,
+        code,
+        scale,
+        place,
+    } = &attempt.fingerprints;
     let number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
     let always = [
         ("owner", owner),
@@ -45,9 +51,14 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         ("scale", scale),
         ("place", place),
     ];
-    let sometimes =
-        [("mappings", &attempt.spends.mappings), ("snapshot", &attempt.spends.snapshot), ("secrets", &attempt.secrets)];
-    let sometimes = sometimes.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
+    let sometimes = [
+        ("mappings", &attempt.spends.mappings),
+        ("snapshot", &attempt.spends.snapshot),
+        ("secrets", &attempt.secrets),
+    ];
+    let sometimes = sometimes
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value.as_deref()?)));
     always
         .into_iter()
         .chain(sometimes)
@@ -83,7 +94,10 @@ pub(super) fn read(job: &Job, place: &Place) -> Attempt {
             scale: text("scale"),
             place: text("place"),
         },
-        spends: OneShots { mappings: maybe("mappings"), snapshot: maybe("snapshot") },
+        spends: OneShots {
+            mappings: maybe("mappings"),
+            snapshot: maybe("snapshot"),
+        },
         secrets: maybe("secrets"),
         ..Attempt::default()
     }

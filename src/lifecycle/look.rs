@@ -23,7 +23,9 @@ fn distinct<'a>(places: impl Iterator<Item = &'a Place>) -> Vec<Place> {
 /// Whether a finished job of ours says more about the present than the recorded one does.
 fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
     // Attempts are counted afresh when all memory of a place is lost, so their numbers are second best.
-    let is_later = job.create_time.map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
+    let is_later = job
+        .create_time
+        .map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
     // A recorded job that never ran may be a guess, which a labelled success of the same attempt corrects.
     is_later || (!recorded.has_run() && job.state == JobState::Done && attempt.number >= recorded.attempt.number)
 }
@@ -37,8 +39,11 @@ impl<'a> Pass<'a> {
         if self.record.intent.is_some() {
             return Ok(());
         }
-        if let Some(job) =
-            self.record.job.clone().filter(|job| job.is_active() && !job.is_direct() && !self.is_verified())
+        if let Some(job) = self
+            .record
+            .job
+            .clone()
+            .filter(|job| job.is_active() && !job.is_direct() && !self.is_verified())
         {
             let shown = self.facts.job(job.place(), &job.id)?;
             self.record.job = Some(self.with_bounds(job, shown));
@@ -86,15 +91,27 @@ impl<'a> Pass<'a> {
     fn places(&self) -> Vec<Place> {
         let desired = self.desired;
         let recorded = self.record.job.iter().map(Run::place).chain(&desired.last_places);
-        let wanted = desired.wanted.iter().filter(|_| !desired.is_deleting || desired.last_places.is_empty());
+        let wanted = desired
+            .wanted
+            .iter()
+            .filter(|_| !desired.is_deleting || desired.last_places.is_empty());
         distinct(recorded.chain(wanted.map(|wanted| &wanted.place)))
     }
 
     /// Where a later look has to go if status is lost. Until one has been made, no place is given up.
     pub(super) fn places_to_remember(&self) -> Vec<Place> {
         let record = &self.record;
-        let recorded = record.runs().map(Run::place).chain(record.intent.iter().map(|intent| &intent.attempt.place));
-        distinct(self.desired.last_places.iter().filter(|_| !self.is_verified()).chain(recorded))
+        let recorded = record
+            .runs()
+            .map(Run::place)
+            .chain(record.intent.iter().map(|intent| &intent.attempt.place));
+        distinct(
+            self.desired
+                .last_places
+                .iter()
+                .filter(|_| !self.is_verified())
+                .chain(recorded),
+        )
     }
 
     /// Whether the record has been compared with Dataflow's list since the object was made or restored.
@@ -104,8 +121,13 @@ impl<'a> Pass<'a> {
 
     /// Whether nothing of ours runs there, or is to. The project, or our access to it, may well be gone.
     fn has_left(&self, place: &Place) -> bool {
-        let (job, is_wanted) =
-            (self.record.job.as_ref(), self.desired.wanted.as_ref().map(|wanted| wanted.place.same_region(place)));
+        let (job, is_wanted) = (
+            self.record.job.as_ref(),
+            self.desired
+                .wanted
+                .as_ref()
+                .map(|wanted| wanted.place.same_region(place)),
+        );
         let is_over = match job.filter(|job| job.place().same_as(place)) {
             // An old record's word is taken only if the spec has moved on as well.
             Some(job) => !job.is_active() && (self.is_verified() || is_wanted == Ok(false)),
@@ -159,11 +181,18 @@ impl<'a> Pass<'a> {
     fn weigh_finished(&mut self, job: &Job, place: &Place, known: u32) -> Result<bool, Halt> {
         let attempt = labels::read(job, place);
         let has_active_job = self.record.active_runs().next().is_some();
-        let is_news = self.record.job.as_ref().is_none_or(|recorded| outranks(job, &attempt, recorded));
+        let is_news = self
+            .record
+            .job
+            .as_ref()
+            .is_none_or(|recorded| outranks(job, &attempt, recorded));
         self.record.attempt = self.record.attempt.max(attempt.number);
         // A job that was updated by hand has no labels, but its predecessor has.
         let may_have_heir = !has_active_job
-            && self.strangers.iter().any(|(_, job)| labels::ownership(job, &self.desired.owner) == Ownership::Nobodys);
+            && self
+                .strangers
+                .iter()
+                .any(|(_, job)| labels::ownership(job, &self.desired.owner) == Ownership::Nobodys);
         let is_worth_recording = match (attempt.purpose, &job.state) {
             (_, JobState::Updated) => is_news && may_have_heir,
             (Purpose::Launch, _) => is_news && !has_active_job && job.job_type == Some(JobType::Batch),
@@ -204,10 +233,16 @@ impl<'a> Pass<'a> {
     /// A run for a job that only its labels show to be ours.
     pub(super) fn found(&self, job: &Job, place: &Place) -> Result<Run, Halt> {
         let mut attempt = labels::read(job, place);
-        if let Some(intent) = self.record.intent.as_ref().filter(|intent| labels::are_of(job, &intent.attempt)) {
-            return Ok(
-                self.with_bounds(self.launched(self.run_of(job, intent.attempt.clone(), Provenance::Launched)?), job)
-            );
+        if let Some(intent) = self
+            .record
+            .intent
+            .as_ref()
+            .filter(|intent| labels::are_of(job, &intent.attempt))
+        {
+            return Ok(self.with_bounds(
+                self.launched(self.run_of(job, intent.attempt.clone(), Provenance::Launched)?),
+                job,
+            ));
         }
         if let Some(wanted) = self
             .desired
@@ -224,8 +259,16 @@ impl<'a> Pass<'a> {
         let mut run = self.with_bounds(self.run_of(job, attempt, Provenance::Found)?, job);
         // Who stopped it is not known. The spec decides what follows, as it would had the job ended already.
         if run.job_type != Some(JobType::Batch) && run.stopped_at_revision.take().is_some() {
-            let mode = if run.state == JobState::Draining { StopMode::Drain } else { StopMode::Cancel };
-            run.stop = Some(StopRequest { mode, since: self.now, accepted_at: Some(self.now) });
+            let mode = if run.state == JobState::Draining {
+                StopMode::Drain
+            } else {
+                StopMode::Cancel
+            };
+            run.stop = Some(StopRequest {
+                mode,
+                since: self.now,
+                accepted_at: Some(self.now),
+            });
         }
         Ok(run)
     }

@@ -44,7 +44,10 @@ pub struct Verdict {
 
 impl Verdict {
     fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 
     fn of_error(doing: &str, error: &CallError) -> Self {
@@ -54,7 +57,10 @@ impl Verdict {
         };
         Self::new(
             reason,
-            format!("Cannot {doing}: {}. {next}; the operator keeps trying.", error.message.trim_end_matches('.')),
+            format!(
+                "Cannot {doing}: {}. {next}; the operator keeps trying.",
+                error.message.trim_end_matches('.')
+            ),
         )
     }
 }
@@ -132,7 +138,15 @@ struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     fn new(desired: &'a Desired, record: Record, facts: &'a Facts, now: Timestamp) -> Self {
-        Self { desired, facts, now, record, retired: Vec::new(), is_thorough: false, strangers: Vec::new() }
+        Self {
+            desired,
+            facts,
+            now,
+            record,
+            retired: Vec::new(),
+            is_thorough: false,
+            strangers: Vec::new(),
+        }
     }
 
     fn run(&mut self) -> Result<(Verdict, Option<Action>), Halt> {
@@ -170,7 +184,15 @@ impl<'a> Pass<'a> {
 
     fn finish(self, verdict: Verdict, action: Option<Action>) -> Decision {
         let (wake, litter, places) = (self.next_wake(&verdict), self.litter(), self.places_to_remember());
-        Decision { record: self.record, verdict, action, wake, retired: self.retired, litter, places }
+        Decision {
+            record: self.record,
+            verdict,
+            action,
+            wake,
+            retired: self.retired,
+            litter,
+            places,
+        }
     }
 
     /// Changes of a Dataflow job's state come from the shared poll. Everything else needs a timer.
@@ -193,10 +215,18 @@ impl<'a> Pass<'a> {
         };
         let deadlines = [
             record.setback.as_ref().and_then(|setback| setback.retry_at),
-            record.job.as_ref().and_then(|job| self.restart_time(job)).filter(|_| verdict.reason == RestartPending),
+            record
+                .job
+                .as_ref()
+                .and_then(|job| self.restart_time(job))
+                .filter(|_| verdict.reason == RestartPending),
         ];
         let drains = record.active_runs().filter_map(|run| self.drain_deadline(run));
-        let ahead = deadlines.into_iter().flatten().chain(drains).filter(|time| *time > self.now);
+        let ahead = deadlines
+            .into_iter()
+            .flatten()
+            .chain(drains)
+            .filter(|time| *time > self.now);
         ahead.chain(soon.map(|wait| later(self.now, wait))).min()
     }
 }

@@ -26,13 +26,21 @@ impl Pass<'_> {
 
     /// Runs one source of news, and draws the conclusions.
     fn learn(&mut self, source: fn(&mut Self) -> Result<(), Halt>) -> Result<(), Halt> {
-        let ended_before = self.record.job.as_ref().filter(|job| !job.is_active()).map(|job| job.id.clone());
+        let ended_before = self
+            .record
+            .job
+            .as_ref()
+            .filter(|job| !job.is_active())
+            .map(|job| job.id.clone());
         source(self)?;
         self.resolve_intent()?;
         self.follow_successors()?;
         self.settle_candidate();
-        if let Some(job) =
-            self.record.job.clone().filter(|job| !job.is_active() && Some(&job.id) != ended_before.as_ref())
+        if let Some(job) = self
+            .record
+            .job
+            .clone()
+            .filter(|job| !job.is_active() && Some(&job.id) != ended_before.as_ref())
         {
             self.count_end(&job);
         }
@@ -91,11 +99,17 @@ impl Pass<'_> {
         run.job_type = job.job_type.or(run.job_type);
         // Jobs are ordered by Dataflow's clock, not the operator's.
         run.since = job.create_time.unwrap_or(run.since);
-        let since = job.current_state_time.filter(|time| *time >= run.since).unwrap_or(self.now);
+        let since = job
+            .current_state_time
+            .filter(|time| *time >= run.since)
+            .unwrap_or(self.now);
         self.enter(&mut run, job.state.clone(), since);
         if run.state == JobState::Failed && run.failure.is_none() {
-            let query =
-                Query::Failure { place: run.place().clone(), id: run.id.clone(), secrets: run.attempt.secrets.clone() };
+            let query = Query::Failure {
+                place: run.place().clone(),
+                id: run.id.clone(),
+                secrets: run.attempt.secrets.clone(),
+            };
             run.failure = Some(match ask!(self.facts, query, Failure) {
                 Ok(text) => text.clone(),
                 Err(Halt::Failed(error)) if !error.is_transient() => format!("its messages cannot be read ({error})"),
@@ -135,7 +149,10 @@ impl Pass<'_> {
             run.ended_at.get_or_insert(since);
         }
         if run.stop.is_none() && run.stopped_at_revision.is_none() && !run.out_of_time {
-            let limit = run.attempt.max_runtime_seconds.map(|seconds| later(run.since, Duration::from_secs(seconds)));
+            let limit = run
+                .attempt
+                .max_runtime_seconds
+                .map(|seconds| later(run.since, Duration::from_secs(seconds)));
             if matches!(state, Cancelling | Cancelled | Failed)
                 && run.has_run()
                 && limit.is_some_and(|limit| limit <= since)
@@ -150,7 +167,16 @@ impl Pass<'_> {
 
     /// A run for a job that is new to the record.
     pub(super) fn run_of(&self, job: &Job, attempt: Attempt, provenance: Provenance) -> Result<Run, Halt> {
-        self.with_state(Run { id: job.id.clone(), attempt, provenance, since: self.now, ..Run::default() }, job)
+        self.with_state(
+            Run {
+                id: job.id.clone(),
+                attempt,
+                provenance,
+                since: self.now,
+                ..Run::default()
+            },
+            job,
+        )
     }
 
     /// Gives a run its place in the record. Of two active jobs, the later attempt is the replacement.
@@ -186,8 +212,11 @@ impl Pass<'_> {
 
     /// A job that ends UPDATED lives on in another, whoever asked for that.
     fn follow_successors(&mut self) -> Result<(), Halt> {
-        while let Some(mut old) =
-            self.record.job.clone().filter(|job| job.state == JobState::Updated && job.stopped_at_revision.is_none())
+        while let Some(mut old) = self
+            .record
+            .job
+            .clone()
+            .filter(|job| job.state == JobState::Updated && job.stopped_at_revision.is_none())
         {
             let successor = match &self.facts.job(old.place(), &old.id)?.replaced_by_job_id {
                 Some(id) if !self.retired.iter().any(|run| run.id == *id) => self.successor(&old, id)?,
@@ -222,13 +251,19 @@ impl Pass<'_> {
             Ownership::Ours if labels::read(job, old.place()).number > old.attempt.number => {
                 self.found(job, old.place()).map(Some)
             }
-            _ => self.run_of(job, old.attempt.clone(), Provenance::UpdatedExternally).map(Some),
+            _ => self
+                .run_of(job, old.attempt.clone(), Provenance::UpdatedExternally)
+                .map(Some),
         }
     }
 
     fn promote(&mut self, mut successor: Run) {
         // A replacement inherits the overrides of the job before it.
-        let inherits = self.record.job.as_ref().is_some_and(|old| old.rescale || old.was_scaled);
+        let inherits = self
+            .record
+            .job
+            .as_ref()
+            .is_some_and(|old| old.rescale || old.was_scaled);
         if successor.provenance != Provenance::UpdatedExternally {
             successor.rescale |= inherits;
             self.record.setback = None;
@@ -246,9 +281,15 @@ impl Pass<'_> {
         if let Some(candidate) = self.record.candidate.take_if(takes_over) {
             return self.promote(candidate);
         }
-        let Some(ended) = self.record.candidate.take_if(|candidate| !candidate.is_active()) else { return };
+        let Some(ended) = self.record.candidate.take_if(|candidate| !candidate.is_active()) else {
+            return;
+        };
         let revision = ended.attempt.revision.clone();
-        let what = if ended.attempt.purpose == Purpose::Check { "The graph check" } else { "The replacement" };
+        let what = if ended.attempt.purpose == Purpose::Check {
+            "The graph check"
+        } else {
+            "The replacement"
+        };
         match (&ended.state, &ended.failure) {
             (JobState::Done, _) if ended.attempt.purpose == Purpose::Check => {
                 self.record.checked_revision = Some(revision)
@@ -258,11 +299,14 @@ impl Pass<'_> {
                 self.wait_after_refusal(Reason::WaitingForQuota, cause, revision)
             }
             (state, cause) => {
-                let end = cause
-                    .as_ref()
-                    .map_or(format!("ended {state}"), |cause| format!("failed: {}", cause.trim_end_matches('.')));
-                let message =
-                    format!("{what} {} {end}. {}", ended.id, crate::wire::console_url(ended.place(), &ended.id));
+                let end = cause.as_ref().map_or(format!("ended {state}"), |cause| {
+                    format!("failed: {}", cause.trim_end_matches('.'))
+                });
+                let message = format!(
+                    "{what} {} {end}. {}",
+                    ended.id,
+                    crate::wire::console_url(ended.place(), &ended.id)
+                );
                 self.hold_back(Reason::UpdateFailed, &message, revision);
             }
         }
@@ -280,7 +324,9 @@ impl Pass<'_> {
             .as_ref()
             .is_ok_and(|wanted| matches!(change(&job.attempt, wanted), Change::None | Change::Scale))
         {
-            self.record.setback.take_if(|setback| setback.reason == Reason::UpdateFailed);
+            self.record
+                .setback
+                .take_if(|setback| setback.reason == Reason::UpdateFailed);
         }
         match &job.failure {
             Some(cause) if !job.has_run() && CallError::is_job_quota(cause) => {
@@ -288,7 +334,10 @@ impl Pass<'_> {
             }
             Some(_) => {
                 let was_healthy = job.job_type == Some(JobType::Streaming)
-                    && job.running_since.zip(job.ended_at).is_some_and(|(start, end)| later(start, HEALTHY_RUN) <= end);
+                    && job
+                        .running_since
+                        .zip(job.ended_at)
+                        .is_some_and(|(start, end)| later(start, HEALTHY_RUN) <= end);
                 self.record.failures = if was_healthy { 1 } else { self.record.failures + 1 };
             }
             None => {}
@@ -301,10 +350,15 @@ impl Pass<'_> {
         if desired.behaviour.desired_state == DesiredState::Stopped {
             record.setback = None;
             // Going from Stopped to Running starts a streaming job afresh, however it had ended.
-            if let Some(job) =
-                record.job.as_mut().filter(|job| !job.is_active() && job.job_type != Some(JobType::Batch))
+            if let Some(job) = record
+                .job
+                .as_mut()
+                .filter(|job| !job.is_active() && job.job_type != Some(JobType::Batch))
             {
-                job.stop.get_or_insert(StopRequest { since: self.now, ..StopRequest::default() });
+                job.stop.get_or_insert(StopRequest {
+                    since: self.now,
+                    ..StopRequest::default()
+                });
             }
         }
         let Ok(wanted) = &desired.wanted else { return };
@@ -322,14 +376,26 @@ impl Pass<'_> {
             }
             _ => "Fix the cause, then change the spec or spec.runToken to try again.",
         };
-        self.record.setback = Some(Setback { reason, message: format!("{cause} {next}"), revision, retry_at: None });
+        self.record.setback = Some(Setback {
+            reason,
+            message: format!("{cause} {next}"),
+            revision,
+            retry_at: None,
+        });
     }
 
     pub(super) fn wait_after_refusal(&mut self, reason: Reason, cause: &str, revision: String) {
         self.record.refusals = self.record.refusals.saturating_add(1);
         let retry_at = Some(later(self.now, self.desired.timing.backoff(self.record.refusals)));
-        let message =
-            format!("The job could not be started: {}. The operator keeps trying.", cause.trim_end_matches('.'));
-        self.record.setback = Some(Setback { reason, message, revision, retry_at });
+        let message = format!(
+            "The job could not be started: {}. The operator keeps trying.",
+            cause.trim_end_matches('.')
+        );
+        self.record.setback = Some(Setback {
+            reason,
+            message,
+            revision,
+            retry_at,
+        });
     }
 }

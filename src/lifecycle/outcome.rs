@@ -26,9 +26,13 @@ pub fn after(desired: &Desired, decision: Decision, outcome: Outcome, now: Times
     };
     let mut next = pass.finish(verdict, None);
     let asked_for = outcome.err().and_then(|error| error.retry_after);
-    if let (Some(wait), Some(retry_at)) =
-        (asked_for, next.record.setback.as_mut().and_then(|setback| setback.retry_at.as_mut()))
-    {
+    if let (Some(wait), Some(retry_at)) = (
+        asked_for,
+        next.record
+            .setback
+            .as_mut()
+            .and_then(|setback| setback.retry_at.as_mut()),
+    ) {
         *retry_at = later(now, wait).max(*retry_at);
     }
     if has_more || asked_for.is_some() {
@@ -60,7 +64,10 @@ impl Pass<'_> {
         match error.kind {
             ErrorKind::Doubt => {
                 let Verdict { reason, message } = self.intent_verdict(&intent, None);
-                return Some(Verdict::new(reason, format!("The launch got no clear answer ({error}). {message}")));
+                return Some(Verdict::new(
+                    reason,
+                    format!("The launch got no clear answer ({error}). {message}"),
+                ));
             }
             ErrorKind::Quota => self.wait_after_refusal(Reason::WaitingForQuota, &error.message, revision),
             ErrorKind::Denied => self.wait_after_refusal(Reason::PermissionDenied, &error.message, revision),
@@ -86,7 +93,10 @@ impl Pass<'_> {
                 job.rescale = false;
             }
             Err(error) if error.kind == ErrorKind::Rejected => {
-                let cause = format!("Dataflow refused the worker bounds: {}.", error.message.trim_end_matches('.'));
+                let cause = format!(
+                    "Dataflow refused the worker bounds: {}.",
+                    error.message.trim_end_matches('.')
+                );
                 // A refusal changed nothing, so a revert has no more to undo than before.
                 job.rescale = was_in_doubt;
                 self.hold_back(Reason::UpdateFailed, &cause, wanted.revision.clone());
@@ -97,18 +107,25 @@ impl Pass<'_> {
     }
 
     fn after_stop(&mut self, id: &str, outcome: &Outcome) -> Option<Verdict> {
-        let role =
-            if self.record.candidate.as_ref().is_some_and(|run| run.id == id) { Role::Candidate } else { Role::Job };
+        let role = if self.record.candidate.as_ref().is_some_and(|run| run.id == id) {
+            Role::Candidate
+        } else {
+            Role::Job
+        };
         let run = role.of(&mut self.record).as_mut().filter(|run| run.id == id);
         match (outcome, run) {
             (Ok(_), run) => run?.stop.as_mut()?.accepted_at = Some(self.now),
             (Err(error), Some(run)) if error.kind != ErrorKind::Doubt => {
                 // After a clear refusal, a stop that shows later is someone else's.
-                run.stop.take_if(|_| !run.state.is_stopping() && !error.says_job_ended());
+                run.stop
+                    .take_if(|_| !run.state.is_stopping() && !error.says_job_ended());
                 if error.says_not_streaming() {
                     run.job_type = Some(JobType::Batch);
                 } else if error.says_not_ready() || error.says_job_ended() {
-                    return Some(Verdict::new(Reason::Stopping, format!("Waiting to stop job {id}: {error}")));
+                    return Some(Verdict::new(
+                        Reason::Stopping,
+                        format!("Waiting to stop job {id}: {error}"),
+                    ));
                 } else {
                     return Some(Verdict::of_error(&format!("stop job {id}"), error));
                 }

@@ -31,7 +31,9 @@ pub fn condition(
     now: Timestamp,
     [kind, status, reason, message]: [&str; 4],
 ) -> Condition {
-    let kept = old.iter().find(|condition| condition.type_ == kind && condition.status == status);
+    let kept = old
+        .iter()
+        .find(|condition| condition.type_ == kind && condition.status == status);
     let whole_second = || Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
     Condition {
         type_: kind.to_owned(),
@@ -54,7 +56,10 @@ pub fn status(old: &JobStatus, report: &Report, decision: &Decision, now: Timest
         let mut attempts = attempts.chain(decision.record.candidate.iter().map(|run| &run.attempt));
         let mut request = shown(
             settings,
-            &Launch::shown(settings, attempts.next().map_or(Purpose::Launch, |attempt| attempt.purpose)),
+            &Launch::shown(
+                settings,
+                attempts.next().map_or(Purpose::Launch, |attempt| attempt.purpose),
+            ),
             report.endpoint,
         );
         shorten(&mut request);
@@ -64,11 +69,17 @@ pub fn status(old: &JobStatus, report: &Report, decision: &Decision, now: Timest
         observed_generation: report.generation,
         conditions: conditions(old, report, decision, now),
         findings: assessment.findings.iter().take(FINDINGS).cloned().collect(),
-        defaults: assessment.settings.iter().flat_map(|settings| settings.defaults.clone()).collect(),
+        defaults: assessment
+            .settings
+            .iter()
+            .flat_map(|settings| settings.defaults.clone())
+            .collect(),
         request,
         job_id: job.map(|job| job.id.clone()),
         job_state: job.map(|job| job.state.to_string()),
-        console_url: job.filter(|job| !job.is_direct()).map(|job| console_url(job.place(), &job.id)),
+        console_url: job
+            .filter(|job| !job.is_direct())
+            .map(|job| console_url(job.place(), &job.id)),
         history: history(&old.history, decision),
         record: decision.record.clone(),
     }
@@ -76,18 +87,28 @@ pub fn status(old: &JobStatus, report: &Report, decision: &Decision, now: Timest
 
 fn conditions(old: &JobStatus, report: &Report, decision: &Decision, now: Timestamp) -> Vec<Condition> {
     let word = |is_true| if is_true { "True" } else { "False" };
-    let (health, reason, message) =
-        (decision.verdict.reason.health(), decision.verdict.reason.as_str(), decision.verdict.message.as_str());
+    let (health, reason, message) = (
+        decision.verdict.reason.health(),
+        decision.verdict.reason.as_str(),
+        decision.verdict.message.as_str(),
+    );
     let refusal = desired::refusal(report.assessment);
     let job = decision.record.job.as_ref();
     let state = job.map_or("NoJob".to_owned(), |job| job.state.to_string());
     // A reason has to be a plain word, which a state that Google adds later may not be.
-    let state =
-        if state.bytes().all(|byte| byte.is_ascii_alphabetic()) && !state.is_empty() { &state } else { "Unknown" };
+    let state = if state.bytes().all(|byte| byte.is_ascii_alphabetic()) && !state.is_empty() {
+        &state
+    } else {
+        "Unknown"
+    };
 
     let mut rows = vec![[
         "Ready",
-        if health == Health::Unknown { "Unknown" } else { word(health == Health::Ready) },
+        if health == Health::Unknown {
+            "Unknown"
+        } else {
+            word(health == Health::Ready)
+        },
         reason,
         message,
     ]];
@@ -100,13 +121,20 @@ fn conditions(old: &JobStatus, report: &Report, decision: &Decision, now: Timest
         Some(_) => ["Valid", "True", "Valid", ""],
         None => ["Valid", "False", refusal.reason.as_str(), &refusal.message],
     });
-    rows.push(["Running", word(decision.record.active_runs().next().is_some()), state, ""]);
+    rows.push([
+        "Running",
+        word(decision.record.active_runs().next().is_some()),
+        state,
+        "",
+    ]);
     if let Some(job) = job.filter(|job| job.job_type == Some(JobType::Batch) || job.state == JobState::Done) {
         // `kubectl wait --for=condition=Complete` must not take the last run for the one that an edit asks for.
         let is_outdated = decision.record.intent.is_some() || health == Health::Reconciling;
         rows.push(["Complete", word(job.state == JobState::Done && !is_outdated), state, ""]);
     }
-    rows.into_iter().map(|row| condition(&old.conditions, report.generation, now, row)).collect()
+    rows.into_iter()
+        .map(|row| condition(&old.conditions, report.generation, now, row))
+        .collect()
 }
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {

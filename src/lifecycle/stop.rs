@@ -11,15 +11,25 @@ impl Pass<'_> {
     pub(super) fn wind_down(&self) -> Step {
         let launchers = self.facts.launchers().unwrap_or_default();
         let is_run = |name: &str| self.record.active_runs().any(|run| run.id == name);
-        let mut launchers = launchers.iter().filter(|launcher| self.desired.is_deleting && !is_run(&launcher.name));
-        if let Some(launcher) = launchers.clone().find(|launcher| launcher.intent.is_some() && launcher.can_submit()) {
+        let mut launchers = launchers
+            .iter()
+            .filter(|launcher| self.desired.is_deleting && !is_run(&launcher.name));
+        if let Some(launcher) = launchers
+            .clone()
+            .find(|launcher| launcher.intent.is_some() && launcher.can_submit())
+        {
             return Step::RemoveLauncher(launcher.name.clone());
         }
         let runs = [(Role::Candidate, &self.record.candidate), (Role::Job, &self.record.job)];
-        let active =
-            runs.into_iter().filter_map(|(role, run)| Some((role, run.as_ref().filter(|run| run.is_active())?)));
+        let active = runs
+            .into_iter()
+            .filter_map(|(role, run)| Some((role, run.as_ref().filter(|run| run.is_active())?)));
         let steps: Vec<Step> = active.map(|(role, run)| self.stop(role, run, Cause::Wish)).collect();
-        if let Some(step) = steps.iter().find(|step| !matches!(step, Step::Stay(_))).or(steps.last()) {
+        if let Some(step) = steps
+            .iter()
+            .find(|step| !matches!(step, Step::Stay(_)))
+            .or(steps.last())
+        {
             return step.clone();
         }
         if self.undetermined().is_some() {
@@ -68,12 +78,23 @@ impl Pass<'_> {
 
     pub(super) fn drain_deadline(&self, run: &Run) -> Option<Timestamp> {
         let stop = run.stop.as_ref().filter(|_| run.state == JobState::Draining)?;
-        Some(later(stop.since, self.desired.behaviour.stop.drain_timeout.as_ref()?.value))
+        Some(later(
+            stop.since,
+            self.desired.behaviour.stop.drain_timeout.as_ref()?.value,
+        ))
     }
 }
 
 pub(super) fn stopping(run: &Run, mode: StopMode, cause: Cause) -> super::Verdict {
-    let doing = if mode == StopMode::Drain { "Draining" } else { "Cancelling" };
-    let then = if cause == Cause::Wish { "" } else { " The next one starts when it has ended." };
+    let doing = if mode == StopMode::Drain {
+        "Draining"
+    } else {
+        "Cancelling"
+    };
+    let then = if cause == Cause::Wish {
+        ""
+    } else {
+        " The next one starts when it has ended."
+    };
     super::Verdict::new(Reason::Stopping, format!("{doing} job {}.{then}", run.id))
 }

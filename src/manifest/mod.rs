@@ -34,7 +34,11 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        let name = if path == "-" {
+            "<stdin>".to_owned()
+        } else {
+            path.display().to_string()
+        };
         let (reader, size): (Box<dyn Read>, u64) = match path == "-" {
             true => (Box::new(std::io::stdin()), 0),
             false => {
@@ -45,8 +49,10 @@ impl Source {
         };
         let mut bytes = Vec::new();
         if size > MOST_BYTES
-            || reader.take(MOST_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?
-                as u64
+            || reader
+                .take(MOST_BYTES + 1)
+                .read_to_end(&mut bytes)
+                .with_context(|| format!("cannot read {name}"))? as u64
                 > MOST_BYTES
         {
             bail!("{name} is larger than the limit of {} MiB; split it", MOST_BYTES >> 20);
@@ -85,8 +91,11 @@ pub fn sources(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Sou
         }
         let is_visible =
             |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        for entry in
-            walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible)
+        for entry in walkdir::WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_visible)
         {
             let entry = entry?;
             let is_wanted = entry
@@ -94,7 +103,10 @@ pub fn sources(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Sou
                 .extension()
                 .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)));
             if entry.file_type().is_file() && is_wanted && is_new(entry.path()) {
-                sources.push(Source { is_incidental: true, ..Source::read(entry.path())? });
+                sources.push(Source {
+                    is_incidental: true,
+                    ..Source::read(entry.path())?
+                });
             }
         }
     }

@@ -29,15 +29,25 @@ pub fn objects(sources: &[Source]) -> anyhow::Result<Vec<Manifest<'_>>> {
         pending.reverse();
         while let Some(Document { mut value, mut mark }) = pending.pop() {
             let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-            if let Some(index) =
-                value.as_object().and_then(|fields| fields.keys().position(|key| key == "items")).filter(|_| is_list)
+            if let Some(index) = value
+                .as_object()
+                .and_then(|fields| fields.keys().position(|key| key == "items"))
+                .filter(|_| is_list)
             {
                 (value, mark) = (value["items"].take(), std::mem::take(&mut mark.children[index]));
             }
             match value {
-                Value::Array(items) => pending
-                    .extend(items.into_iter().zip(mark.children).map(|(value, mark)| Document { value, mark }).rev()),
-                Value::Object(_) => manifests.push(Manifest { source, document: Document { value, mark } }),
+                Value::Array(items) => pending.extend(
+                    items
+                        .into_iter()
+                        .zip(mark.children)
+                        .map(|(value, mark)| Document { value, mark })
+                        .rev(),
+                ),
+                Value::Object(_) => manifests.push(Manifest {
+                    source,
+                    document: Document { value, mark },
+                }),
                 _ => {}
             }
         }
@@ -64,9 +74,16 @@ impl Manifest<'_> {
         let is_our_group = [GROUP, ""].contains(&group)
             || group.starts_with('v') && !group.contains('.')
             || crate::text::closest(group, [GROUP]).is_some();
-        match Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(self.kind_name())) {
+        match Kind::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(self.kind_name()))
+        {
             Some(kind) => Some(kind).filter(|_| is_our_group),
-            None => (group == GROUP).then_some(if self.kind_name().contains("Pol") { Kind::Policy } else { Kind::Job }),
+            None => (group == GROUP).then_some(if self.kind_name().contains("Pol") {
+                Kind::Policy
+            } else {
+                Kind::Job
+            }),
         }
     }
 
@@ -75,7 +92,9 @@ impl Manifest<'_> {
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.json()["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+        self.json()["metadata"]["namespace"]
+            .as_str()
+            .filter(|namespace| !namespace.is_empty())
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
@@ -85,11 +104,17 @@ impl Manifest<'_> {
     /// Everything that is wrong outside the spec's own schema.
     pub fn flaws(&self, kind: Kind) -> Vec<Finding> {
         let mut flaws = Flaws(Vec::new());
-        for (field, found, expected) in
-            [("apiVersion", self.api_version(), API_VERSION), ("kind", self.kind_name(), kind.name())]
-        {
+        for (field, found, expected) in [
+            ("apiVersion", self.api_version(), API_VERSION),
+            ("kind", self.kind_name(), kind.name()),
+        ] {
             if found != expected {
-                flaws.add(FlawKind::Invalid, field, format!("is {}", quoted(found)), format!("write {expected}"));
+                flaws.add(
+                    FlawKind::Invalid,
+                    field,
+                    format!("is {}", quoted(found)),
+                    format!("write {expected}"),
+                );
             }
         }
         flaws.unknown_fields(self.json(), "", TOP_FIELDS);
@@ -115,20 +140,38 @@ struct Flaws(Vec<Flaw>);
 
 impl Flaws {
     fn add(&mut self, kind: FlawKind, field: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Flaw { kind, field: field.into(), message: message.into(), hint: hint.into() });
+        self.0.push(Flaw {
+            kind,
+            field: field.into(),
+            message: message.into(),
+            hint: hint.into(),
+        });
     }
 
     fn unknown_fields(&mut self, object: &Value, path: &str, known: &[&str]) {
-        for (name, _) in object.as_object().into_iter().flatten().filter(|(name, _)| !known.contains(&name.as_str())) {
+        for (name, _) in object
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !known.contains(&name.as_str()))
+        {
             let hint = did_you_mean(name, known.iter().copied())
                 .unwrap_or_else(|| "remove it, or check its indentation".to_owned());
-            self.add(FlawKind::UnknownField, child_path(path, name), "is not a known field", hint);
+            self.add(
+                FlawKind::UnknownField,
+                child_path(path, name),
+                "is not a known field",
+                hint,
+            );
         }
     }
 
     fn metadata(&mut self, metadata: &Value) {
         self.unknown_fields(metadata, "metadata", METADATA_FIELDS);
-        let is_name = |name: &str| name.split('.').all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part));
+        let is_name = |name: &str| {
+            name.split('.')
+                .all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part))
+        };
         let form = "use lower-case letters, digits and hyphens, with a letter or digit at each end";
         match &metadata["name"] {
             Value::Null => self.add(FlawKind::Missing, "metadata.name", "is required", "name the object"),
@@ -146,14 +189,26 @@ impl Flaws {
         for list in ["labels", "annotations"] {
             let path = format!("metadata.{list}");
             if !metadata[list].is_object() && !metadata[list].is_null() {
-                self.add(FlawKind::Invalid, &path, "must be a mapping", "write indented `name: value` lines");
+                self.add(
+                    FlawKind::Invalid,
+                    &path,
+                    "must be a mapping",
+                    "write indented `name: value` lines",
+                );
             }
             for (key, value) in metadata[list].as_object().into_iter().flatten() {
                 let (prefix, name) = key.rsplit_once('/').unwrap_or(("a", key));
                 if !is_name(&prefix.to_lowercase()) || !is_word(name) {
-                    self.add(FlawKind::Invalid, child_path(&path, key), "is not a legal key", word_form);
+                    self.add(
+                        FlawKind::Invalid,
+                        child_path(&path, key),
+                        "is not a legal key",
+                        word_form,
+                    );
                 } else if !value.is_null()
-                    && !value.as_str().is_some_and(|text| list == "annotations" || text.is_empty() || is_word(text))
+                    && !value
+                        .as_str()
+                        .is_some_and(|text| list == "annotations" || text.is_empty() || is_word(text))
                 {
                     self.text(value, child_path(&path, key), "a legal label value", word_form);
                 }
@@ -164,11 +219,19 @@ impl Flaws {
     /// Reports a value that is not a string, or not one of the right form.
     fn text(&mut self, value: &Value, field: String, what: &str, form: &str) {
         match value.as_str() {
-            Some(text) => self.add(FlawKind::Invalid, field, format!("{} is not {what}", quoted(text)), form),
+            Some(text) => self.add(
+                FlawKind::Invalid,
+                field,
+                format!("{} is not {what}", quoted(text)),
+                form,
+            ),
             None => self.add(
                 FlawKind::NotAString,
                 field,
-                format!("must be a string, but kubectl reads it as {}", crate::text::cut(&value.to_string(), 80)),
+                format!(
+                    "must be a string, but kubectl reads it as {}",
+                    crate::text::cut(&value.to_string(), 80)
+                ),
                 "put the value in quotes",
             ),
         }
@@ -177,9 +240,12 @@ impl Flaws {
     fn quirks(&mut self, value: &Value, mark: &Mark, path: &str) {
         for (path, value, mark) in mark.children(value, path) {
             match mark.quirk {
-                Some(Quirk::RepeatedKey) => {
-                    self.add(FlawKind::Invalid, &path, "is written twice", "keep one, or put --- between two objects")
-                }
+                Some(Quirk::RepeatedKey) => self.add(
+                    FlawKind::Invalid,
+                    &path,
+                    "is written twice",
+                    "keep one, or put --- between two objects",
+                ),
                 Some(Quirk::RetypedKey) => self.add(
                     FlawKind::NotAString,
                     &path,

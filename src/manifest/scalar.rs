@@ -25,8 +25,10 @@ fn number(text: &str) -> Option<Value> {
         [b'0', ..] => (8, digits),
         _ => (10, digits),
     };
-    if let (Ok(whole), false) = (i64::from_str_radix(&format!("{sign}{digits}"), radix), digits.starts_with(['+', '-']))
-    {
+    if let (Ok(whole), false) = (
+        i64::from_str_radix(&format!("{sign}{digits}"), radix),
+        digits.starts_with(['+', '-']),
+    ) {
         return Some(json!(whole));
     }
     // JSON has neither, so kubectl refuses them; any number that no field takes does the same here.
@@ -36,5 +38,9 @@ fn number(text: &str) -> Option<Value> {
     let is_float = regex!(r"^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$").is_match(text);
     let float: f64 = text.parse().ok().filter(|float: &f64| is_float && float.is_finite())?;
     // On its way to the server 2.0 becomes 2.
-    Some(if float.fract() == 0.0 && float.abs() < 1e15 { json!(float as i64) } else { json!(float) })
+    Some(if float.fract() == 0.0 && float.abs() < 1e15 {
+        json!(float as i64)
+    } else {
+        json!(float)
+    })
 }

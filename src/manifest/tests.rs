@@ -37,7 +37,11 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         serde_json::to_string_pretty(&clean[0]).unwrap().replace("  ", "\t"),
         json!(clean).to_string(),
     ] {
-        assert_eq!((values(&text).unwrap(), flaws(&text)), (clean.clone(), vec![]), "{text}");
+        assert_eq!(
+            (values(&text).unwrap(), flaws(&text)),
+            (clean.clone(), vec![]),
+            "{text}"
+        );
     }
 }
 
@@ -46,35 +50,64 @@ fn what_readers_would_take_differently_is_named() {
     for (from, to, expected) in [
         ("one: x", "one: x\n    one: z", "spec.labels.one is written twice"),
         ("one: x", "on: x", "spec.labels.true is what kubectl makes"),
-        ("one: x", "one: x\n    <<: {one: z}", "spec.labels.one stands before a <<"),
+        (
+            "one: x",
+            "one: x\n    <<: {one: z}",
+            "spec.labels.one stands before a <<",
+        ),
         ("v1alpha1", "v1", "apiVersion is"),
         ("dataflow-operator.dev", "dataflow-operator.io", "apiVersion is"),
         ("DataflowJob", "DataFlowJob", "kind is"),
         ("name: a", "name: A_b", "metadata.name \"A_b\" is not"),
-        ("name: a", "name: a\n  labels: {version: 1.10}", "metadata.labels.version must be a string"),
-        ("name: a", "name: a\n  annotations: {dataflow-operator.dev/pause: 'true'}", "metadata.annotations"),
+        (
+            "name: a",
+            "name: a\n  labels: {version: 1.10}",
+            "metadata.labels.version must be a string",
+        ),
+        (
+            "name: a",
+            "name: a\n  annotations: {dataflow-operator.dev/pause: 'true'}",
+            "metadata.annotations",
+        ),
         ("spec:", "specs:", "specs is not a known field"),
     ] {
         let found = flaws(&JOB.replace(from, to));
         assert!(found.len() == 1 && found[0].starts_with(expected), "{to}: {found:?}");
     }
-    assert!(flaws(&JOB.replace("dataflow-operator.dev/v1alpha1", "dataflow.cnrm.cloud.google.com/v1beta1")).is_empty());
+    assert!(
+        flaws(&JOB.replace(
+            "dataflow-operator.dev/v1alpha1",
+            "dataflow.cnrm.cloud.google.com/v1beta1"
+        ))
+        .is_empty()
+    );
 }
 
 #[test]
 fn a_field_is_located_on_its_line_or_its_parents() {
-    let documents = Source::new("f", &JOB.replace("one: x", "é.b: [p, q]")).documents().unwrap();
+    let documents = Source::new("f", &JOB.replace("one: x", "é.b: [p, q]"))
+        .documents()
+        .unwrap();
     let place = |field| (documents[0].locate(field).line, documents[0].locate(field).column);
     assert_eq!(
-        [place("spec.labels[\"é.b\"][1]"), place("spec.labels.absent"), place("spec.label"), place("kind")],
+        [
+            place("spec.labels[\"é.b\"][1]"),
+            place("spec.labels.absent"),
+            place("spec.label"),
+            place("kind")
+        ],
         [(7, 14), (6, 3), (5, 1), (2, 1)]
     );
 }
 
 #[test]
 fn input_past_a_limit_is_refused_with_the_limit() {
-    let bomb: String = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
-    let chain: String = (1..200).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
+    let bomb: String = (1..30)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
+    let chain: String = (1..200)
+        .map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1))
+        .collect();
     for text in [
         format!("a0: &a0 x\n{bomb}"),
         format!("a0: &a0 x\n{chain}"),
@@ -90,12 +123,29 @@ fn input_past_a_limit_is_refused_with_the_limit() {
 #[test]
 fn written_strings_are_read_back_as_strings() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let letters: Vec<char> = "0178_.:-+eExob~#'\" \n\t\\yYnN<{[&*!%@`,é\u{85}\u{2028}".chars().collect();
-    let random = (0..3000).map(|_| (0..rng.usize(..6)).map(|_| *rng.choice(&letters).unwrap()).collect::<String>());
-    for text in ["007", "yes", "off", "1_000", "2026-01-14", "1e3", "0o7", ".inf", "<<", "null"]
-        .map(String::from)
-        .into_iter()
-        .chain(random)
+    let letters: Vec<char> = "0178_.:-+eExob~#'\" \n\t\\yYnN<{[&*!%@`,é\u{85}\u{2028}"
+        .chars()
+        .collect();
+    let random = (0..3000).map(|_| {
+        (0..rng.usize(..6))
+            .map(|_| *rng.choice(&letters).unwrap())
+            .collect::<String>()
+    });
+    for text in [
+        "007",
+        "yes",
+        "off",
+        "1_000",
+        "2026-01-14",
+        "1e3",
+        "0o7",
+        ".inf",
+        "<<",
+        "null",
+    ]
+    .map(String::from)
+    .into_iter()
+    .chain(random)
     {
         let value = json!({"key": text, "map": {&text: "value"}, "list": [text]});
         assert_eq!(values(&to_yaml(&value).unwrap()), Ok(vec![value]), "{text:?}");
@@ -135,7 +185,10 @@ fn no_damage_to_a_manifest_makes_the_reader_or_the_rules_panic() {
         let mut text = rng.choice(samples).unwrap().to_owned();
         for _ in 0..rng.usize(1..4) {
             let start = text.floor_char_boundary(rng.usize(..text.len()));
-            text.replace_range(start..text.floor_char_boundary(start + rng.usize(..8)), rng.choice(scraps).unwrap());
+            text.replace_range(
+                start..text.floor_char_boundary(start + rng.usize(..8)),
+                rng.choice(scraps).unwrap(),
+            );
         }
         let sources = [Source::new("f", &text)];
         for manifest in objects(&sources).unwrap_or_default() {
@@ -144,8 +197,10 @@ fn no_damage_to_a_manifest_makes_the_reader_or_the_rules_panic() {
                 manifest.json()["spec"].clone(),
                 crate::rules::Checks::Admission,
             );
-            for finding in
-                crate::rules::assess(&subject, &Default::default()).findings.iter().chain(&manifest.flaws(Kind::Job))
+            for finding in crate::rules::assess(&subject, &Default::default())
+                .findings
+                .iter()
+                .chain(&manifest.flaws(Kind::Job))
             {
                 assert!(manifest.document.locate(&finding.field).line <= text.lines().count() + 1);
             }

@@ -57,14 +57,21 @@ impl Mark {
         value: &'a Value,
         path: &'a str,
     ) -> impl Iterator<Item = (String, &'a Value, &'a Mark)> {
-        let entries = value.as_object().into_iter().flatten().map(move |(key, value)| (child_path(path, key), value));
+        let entries = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(move |(key, value)| (child_path(path, key), value));
         let items = value
             .as_array()
             .into_iter()
             .flatten()
             .enumerate()
             .map(move |(index, item)| (format!("{path}[{index}]"), item));
-        entries.chain(items).zip(&self.children).map(|((path, value), mark)| (path, value, mark))
+        entries
+            .chain(items)
+            .zip(&self.children)
+            .map(|((path, value), mark)| (path, value, mark))
     }
 }
 
@@ -73,10 +80,17 @@ impl Document {
     pub fn locate(&self, field: &str) -> &Mark {
         fn descend<'a>(value: &Value, mark: &'a Mark, path: &str, field: &str) -> &'a Mark {
             let leads_there = |path: &str| {
-                field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+                field
+                    .strip_prefix(path)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
             };
-            let next = mark.children(value, path).enumerate().find(|(_, (path, ..))| leads_there(path));
-            next.map_or(mark, |(index, (path, value, _))| descend(value, &mark.children[index], &path, field))
+            let next = mark
+                .children(value, path)
+                .enumerate()
+                .find(|(_, (path, ..))| leads_there(path));
+            next.map_or(mark, |(index, (path, value, _))| {
+                descend(value, &mark.children[index], &path, field)
+            })
         }
         descend(&self.value, &self.mark, "", field)
     }
@@ -84,7 +98,12 @@ impl Document {
 
 /// An error starts with `line:column`.
 pub fn parse(text: &str) -> Result<Vec<Document>, String> {
-    let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0, copied: 0 };
+    let mut reader = Reader {
+        parser: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        nodes: 0,
+        copied: 0,
+    };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
@@ -115,9 +134,10 @@ fn measure(value: &Value) -> (usize, usize) {
     let add = |(size, depth): (usize, usize), (more, below): (usize, usize)| (size + more, depth.max(below + 1));
     match value {
         Value::Array(items) => items.iter().map(measure).fold((64, 0), add),
-        Value::Object(entries) => {
-            entries.values().map(measure).fold((64 + entries.keys().map(String::len).sum::<usize>(), 0), add)
-        }
+        Value::Object(entries) => entries
+            .values()
+            .map(measure)
+            .fold((64 + entries.keys().map(String::len).sum::<usize>(), 0), add),
         scalar => (64 + scalar.as_str().map_or(0, str::len), 0),
     }
 }
@@ -129,7 +149,10 @@ impl<'a> Reader<'a> {
                 Some(Ok((event, span))) if event.is_node() || is_structural(&event) => return Ok((event, span)),
                 Some(Ok(_)) => {}
                 Some(Err(error)) => {
-                    return fault(&Mark::at(Span::empty(*error.marker())), format!("not valid YAML: {}", error.info()));
+                    return fault(
+                        &Mark::at(Span::empty(*error.marker())),
+                        format!("not valid YAML: {}", error.info()),
+                    );
                 }
                 None => return Ok((Event::StreamEnd, Span::default())),
             }
@@ -137,13 +160,18 @@ impl<'a> Reader<'a> {
     }
 
     fn copy(&mut self, anchor: usize, mark: &Mark, depth: usize) -> Result<Document, String> {
-        let Some(original) = self.anchors.get(&anchor) else { return fault(mark, "an alias is inside its own anchor") };
+        let Some(original) = self.anchors.get(&anchor) else {
+            return fault(mark, "an alias is inside its own anchor");
+        };
         let (size, height) = measure(&original.value);
         self.copied += size;
         if self.copied > MOST_COPIED || depth + height > MOST_DEPTH {
             return fault(
                 mark,
-                format!("aliases expand past the limit of {} MiB or {MOST_DEPTH} levels", MOST_COPIED >> 20),
+                format!(
+                    "aliases expand past the limit of {} MiB or {MOST_DEPTH} levels",
+                    MOST_COPIED >> 20
+                ),
             );
         }
         Ok(original.clone())
@@ -155,12 +183,21 @@ impl<'a> Reader<'a> {
         if depth > MOST_DEPTH {
             return fault(&mark, format!("nested deeper than the limit of {MOST_DEPTH} levels"));
         } else if self.nodes > MOST_NODES {
-            return fault(&mark, format!("one document has more than the limit of {MOST_NODES} values; split it"));
+            return fault(
+                &mark,
+                format!("one document has more than the limit of {MOST_NODES} values; split it"),
+            );
         }
         let node = match event {
             Event::Alias(anchor) => {
                 let copy = self.copy(anchor, &mark, depth)?;
-                Document { value: copy.value, mark: Mark { children: copy.mark.children, ..mark } }
+                Document {
+                    value: copy.value,
+                    mark: Mark {
+                        children: copy.mark.children,
+                        ..mark
+                    },
+                }
             }
             Event::Scalar(text, style, _, tag) => {
                 let is_typed = match tag.as_ref().and_then(|tag| tag.core_suffix()) {
@@ -168,7 +205,11 @@ impl<'a> Reader<'a> {
                     None => style == ScalarStyle::Plain && tag.is_none(),
                 };
                 Document {
-                    value: if is_typed { scalar::resolve(&text) } else { Value::String(text.into_owned()) },
+                    value: if is_typed {
+                        scalar::resolve(&text)
+                    } else {
+                        Value::String(text.into_owned())
+                    },
                     mark,
                 }
             }
@@ -190,7 +231,13 @@ impl<'a> Reader<'a> {
         loop {
             let item = match self.next()? {
                 (Event::SequenceEnd, _) => {
-                    return Ok(Document { value: Value::Array(items), mark: Mark { children: marks.into(), ..mark } });
+                    return Ok(Document {
+                        value: Value::Array(items),
+                        mark: Mark {
+                            children: marks.into(),
+                            ..mark
+                        },
+                    });
                 }
                 event => self.node(event, depth + 1)?,
             };
@@ -206,10 +253,17 @@ impl<'a> Reader<'a> {
             if event.0 == Event::MappingEnd {
                 return Ok(Document {
                     value: Value::Object(entries.values),
-                    mark: Mark { children: entries.marks.into(), ..mark },
+                    mark: Mark {
+                        children: entries.marks.into(),
+                        ..mark
+                    },
                 });
             }
-            let written = event.0.scalar().filter(|(_, style)| *style == ScalarStyle::Plain).map(|(text, _)| text);
+            let written = event
+                .0
+                .scalar()
+                .filter(|(_, style)| *style == ScalarStyle::Plain)
+                .map(|(text, _)| text);
             let is_merge = written == Some("<<");
             let is_retyped = written.is_some_and(
                 |text| matches!(scalar::resolve(text), typed if !typed.is_string() && plain(&typed) != text),
@@ -218,29 +272,46 @@ impl<'a> Reader<'a> {
             let event = self.next()?;
             let Document { value, mark: inner } = self.node(event, depth + 1)?;
             if is_merge {
-                entries.merge(value, inner).or_else(|message| fault(&key.mark, message))?;
+                entries
+                    .merge(value, inner)
+                    .or_else(|message| fault(&key.mark, message))?;
                 continue;
             }
             let name = match key.value {
                 Value::String(name) => name,
                 Value::Array(_) | Value::Object(_) => {
-                    return fault(&key.mark, "a key is a list or a mapping. If this is a template, render it first");
+                    return fault(
+                        &key.mark,
+                        "a key is a list or a mapping. If this is a template, render it first",
+                    );
                 }
                 other => plain(&other),
             };
-            let end = if inner.line == key.mark.line && inner.children.is_empty() { inner.bytes.end } else { 0 };
+            let end = if inner.line == key.mark.line && inner.children.is_empty() {
+                inner.bytes.end
+            } else {
+                0
+            };
             let bytes = key.mark.bytes.start..end.max(key.mark.bytes.end);
             entries.add(
                 name,
                 value,
-                Mark { bytes, children: inner.children, quirk: is_retyped.then_some(Quirk::RetypedKey), ..key.mark },
+                Mark {
+                    bytes,
+                    children: inner.children,
+                    quirk: is_retyped.then_some(Quirk::RetypedKey),
+                    ..key.mark
+                },
             );
         }
     }
 }
 
 fn is_structural(event: &Event) -> bool {
-    matches!(event, Event::StreamEnd | Event::DocumentStart(..) | Event::SequenceEnd | Event::MappingEnd)
+    matches!(
+        event,
+        Event::StreamEnd | Event::DocumentStart(..) | Event::SequenceEnd | Event::MappingEnd
+    )
 }
 
 /// A mapping under construction.
@@ -267,7 +338,12 @@ impl Entries {
     fn add(&mut self, name: String, value: Value, mark: Mark) {
         match self.position(&name) {
             Some(index) if self.merged.remove(&name) => self.marks[index] = mark,
-            Some(index) => self.marks[index] = Mark { quirk: Some(Quirk::RepeatedKey), ..mark },
+            Some(index) => {
+                self.marks[index] = Mark {
+                    quirk: Some(Quirk::RepeatedKey),
+                    ..mark
+                }
+            }
             None => self.marks.push(mark),
         }
         self.values.insert(name, value);
@@ -276,10 +352,18 @@ impl Entries {
     fn merge(&mut self, value: Value, mark: Mark) -> Result<(), String> {
         let entries = match value {
             Value::Array(items) => {
-                return items.into_iter().zip(mark.children).try_for_each(|(item, mark)| self.merge(item, mark));
+                return items
+                    .into_iter()
+                    .zip(mark.children)
+                    .try_for_each(|(item, mark)| self.merge(item, mark));
             }
             Value::Object(entries) => entries,
-            other => return Err(format!("<< takes a mapping or a list of them, not {}", quoted(&plain(&other)))),
+            other => {
+                return Err(format!(
+                    "<< takes a mapping or a list of them, not {}",
+                    quoted(&plain(&other))
+                ));
+            }
         };
         for ((name, value), mark) in entries.into_iter().zip(mark.children) {
             match self.position(&name) {

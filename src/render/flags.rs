@@ -15,9 +15,18 @@ pub fn flags(settings: &Settings, launch: &Launch, language: Language) -> Vec<St
         (true, _) => "DirectRunner",
     };
     let mut options = vec![format!("runner={runner}")];
-    for given in settings.to_render().filter(|given| given.setting.channel == Channel::Flag) {
+    for given in settings
+        .to_render()
+        .filter(|given| given.setting.channel == Channel::Flag)
+    {
         if given.setting == &JOB_NAME {
-            options.extend(option(&Given { value: json!(launch.place.name), ..given.clone() }, language));
+            options.extend(option(
+                &Given {
+                    value: json!(launch.place.name),
+                    ..given.clone()
+                },
+                language,
+            ));
         } else if settings.can_carry(given.setting) && (given.setting != &SNAPSHOT || launch.with_snapshot) {
             options.extend(option(given, language));
         }
@@ -36,19 +45,39 @@ pub fn flags(settings: &Settings, launch: &Launch, language: Language) -> Vec<St
     if launch.is_update() {
         options.push("update".to_owned());
         let name = by_language("transformNameMapping", "transform_name_mapping");
-        options.extend(launch.mappings(settings).map(|mappings| format!("{name}={}", json!(mappings))));
+        options.extend(
+            launch
+                .mappings(settings)
+                .map(|mappings| format!("{name}={}", json!(mappings))),
+        );
     }
     options.extend(settings.pipeline_options.iter().cloned());
-    options.extend(launch.parameters(settings).iter().map(|(name, value)| format!("{name}={value}")));
+    options.extend(
+        launch
+            .parameters(settings)
+            .iter()
+            .map(|(name, value)| format!("{name}={value}")),
+    );
     // Java refuses a second runner, and a rule has seen to it that the user's is the same.
     let repeats_runner = settings.entries.iter().any(|entry| entry.name == "runner");
-    options.iter().skip(usize::from(repeats_runner)).map(|option| format!("--{option}")).collect()
+    options
+        .iter()
+        .skip(usize::from(repeats_runner))
+        .map(|option| format!("--{option}"))
+        .collect()
 }
 
 /// A setting as `name=value` in an SDK's spelling, or `None` if saying nothing says the same.
 pub(super) fn option(given: &Given, language: Language) -> Option<String> {
     let setting = given.setting;
-    let text = setting.kind.text(&given.value, if language == Language::Go { Dialect::GoFlag } else { Dialect::Flag });
+    let text = setting.kind.text(
+        &given.value,
+        if language == Language::Go {
+            Dialect::GoFlag
+        } else {
+            Dialect::Flag
+        },
+    );
     let name = setting.flag_name(language)?;
     match (setting.kind.is_switch() && language != Language::Java, text.as_str()) {
         (false, _) => Some(format!("{name}={text}")),
@@ -59,6 +88,10 @@ pub(super) fn option(given: &Given, language: Language) -> Option<String> {
 
 /// Go keeps only the last of a repeated flag, so there the items are joined.
 fn list(name: &str, items: Vec<String>, language: Language) -> Vec<String> {
-    let values = if language == Language::Go && !items.is_empty() { vec![items.join(",")] } else { items };
+    let values = if language == Language::Go && !items.is_empty() {
+        vec![items.join(",")]
+    } else {
+        items
+    };
     values.iter().map(|value| format!("{name}={value}")).collect()
 }

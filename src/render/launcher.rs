@@ -23,7 +23,11 @@ pub struct Owner<'a> {
 
 /// The same for each try at one attempt, so the API server refuses a second launcher for it.
 fn launcher_name(object_name: &str, owner_label: &str, attempt: u32) -> String {
-    let stem: String = object_name.chars().take(40).map(|letter| if letter == '.' { '-' } else { letter }).collect();
+    let stem: String = object_name
+        .chars()
+        .take(40)
+        .map(|letter| if letter == '.' { '-' } else { letter })
+        .collect();
     format!("{}-{}-{attempt}", stem.trim_end_matches('-'), digest(owner_label, 6))
 }
 
@@ -40,7 +44,10 @@ pub fn launcher_job(
     intent: &Intent,
     owner: &Owner,
 ) -> Value {
-    let mut args: Vec<String> = flags(settings, launch, language).iter().map(|flag| literal(flag)).collect();
+    let mut args: Vec<String> = flags(settings, launch, language)
+        .iter()
+        .map(|flag| literal(flag))
+        .collect();
     let mut env: Vec<Value> = Vec::new();
     for var in &program.env {
         env.push(json!({"name": var.name, "value": var.value.as_deref().map(literal), "valueFrom": var.value_from}));

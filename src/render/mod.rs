@@ -36,7 +36,13 @@ impl Launch {
     /// A launch as `render` and status show it.
     pub fn shown(settings: &Settings, purpose: Purpose) -> Self {
         let is_fresh = purpose == Purpose::Launch;
-        Self { purpose, place: settings.place(), with_mappings: !is_fresh, with_snapshot: is_fresh, ..Self::default() }
+        Self {
+            purpose,
+            place: settings.place(),
+            with_mappings: !is_fresh,
+            with_snapshot: is_fresh,
+            ..Self::default()
+        }
     }
 
     fn is_update(&self) -> bool {
@@ -53,25 +59,39 @@ impl Launch {
     }
 
     fn parameters(&self, settings: &Settings) -> BTreeMap<String, String> {
-        let sourced =
-            settings.spec.parameters_from.iter().enumerate().map(|(index, from)| {
-                (from.name.clone(), self.sourced.get(index).map_or(MASK, String::as_str).to_owned())
-            });
+        let sourced = settings.spec.parameters_from.iter().enumerate().map(|(index, from)| {
+            (
+                from.name.clone(),
+                self.sourced.get(index).map_or(MASK, String::as_str).to_owned(),
+            )
+        });
         settings.spec.parameters.clone().into_iter().chain(sourced).collect()
     }
 
     fn service_options(&self, settings: &Settings) -> Vec<String> {
-        let typed = settings
-            .to_render()
-            .filter(|given| matches!(given.setting.channel, Channel::ServiceOption(_) | Channel::ServiceChoice));
+        let typed = settings.to_render().filter(|given| {
+            matches!(
+                given.setting.channel,
+                Channel::ServiceOption(_) | Channel::ServiceChoice
+            )
+        });
         let check = (self.purpose == Purpose::Check).then(|| "graph_validate_only".to_owned());
-        typed.filter_map(service_item).chain(settings.service_options.clone()).chain(check).collect()
+        typed
+            .filter_map(service_item)
+            .chain(settings.service_options.clone())
+            .chain(check)
+            .collect()
     }
 }
 
 fn experiments(settings: &Settings) -> Vec<String> {
-    let typed = settings.to_render().filter(|given| matches!(given.setting.channel, Channel::Experiment(_)));
-    typed.filter_map(service_item).chain(settings.experiments.clone()).collect()
+    let typed = settings
+        .to_render()
+        .filter(|given| matches!(given.setting.channel, Channel::Experiment(_)));
+    typed
+        .filter_map(service_item)
+        .chain(settings.experiments.clone())
+        .collect()
 }
 
 /// A setting as an item among service options or experiments.

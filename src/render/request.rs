@@ -11,8 +11,14 @@ pub fn request(settings: &Settings, launch: &Launch, endpoint: &str) -> Request 
     let (path, _) = settings.template().unwrap_or_default();
     let is_classic = settings.target == Target::Classic;
     let mut parameters = launch.parameters(settings);
-    parameters
-        .extend(settings.spec.pipeline.yaml.iter().map(|yaml| ("yaml_pipeline".to_owned(), yaml.definition.clone())));
+    parameters.extend(
+        settings
+            .spec
+            .pipeline
+            .yaml
+            .iter()
+            .map(|yaml| ("yaml_pipeline".to_owned(), yaml.definition.clone())),
+    );
     let (environment, launch_options) = environment(settings, launch);
 
     let mut body = Map::new();
@@ -25,22 +31,36 @@ pub fn request(settings: &Settings, launch: &Launch, endpoint: &str) -> Request 
     body.insert("environment".to_owned(), Value::Object(environment));
     if launch.is_update() {
         put(&mut body, "update", json!(true));
-        let name = if is_classic { "transformNameMapping" } else { "transformNameMappings" };
+        let name = if is_classic {
+            "transformNameMapping"
+        } else {
+            "transformNameMappings"
+        };
         put(&mut body, name, json!(launch.mappings(settings)));
     }
 
     let base = base_url(endpoint, &launch.place);
     let (url, body) = match is_classic {
-        true => (format!("{base}/templates:launch?gcsPath={}", url_part(&path)), Value::Object(body)),
+        true => (
+            format!("{base}/templates:launch?gcsPath={}", url_part(&path)),
+            Value::Object(body),
+        ),
         false => (format!("{base}/flexTemplates:launch"), json!({"launchParameter": body})),
     };
-    Request { method: "POST", url, body }
+    Request {
+        method: "POST",
+        url,
+        body,
+    }
 }
 
 /// The runtime environment, and Flex's launch options.
 fn environment(settings: &Settings, launch: &Launch) -> (Map<String, Value>, Map<String, Value>) {
     let (mut environment, mut launch_options, mut options) = (Map::new(), Map::new(), Vec::new());
-    for given in settings.to_render().filter(|given| given.setting.channel == Channel::Flag) {
+    for given in settings
+        .to_render()
+        .filter(|given| given.setting.channel == Channel::Flag)
+    {
         let value = || given.setting.kind.rest(&given.value);
         match settings.target.rest(given.setting) {
             Some(Rest::Environment(name)) => put(&mut environment, name, value()),

@@ -68,10 +68,20 @@ fn render(spec: &Value, target: Target) -> Value {
 fn items(spec: &Value, target: Target) -> BTreeSet<String> {
     let list = crate::text::regex!("^--(dataflowServiceOptions=|dataflow_service_options=|experiments=)?");
     let of_leaf = |(path, value): (String, &Value)| match value.as_array() {
-        Some(items) => items.iter().map(|item| list.replace(item.as_str().unwrap(), "").into_owned()).collect(),
-        None => vec![format!("{}={}", path.rsplit('.').next().unwrap(), crate::text::plain(value))],
+        Some(items) => items
+            .iter()
+            .map(|item| list.replace(item.as_str().unwrap(), "").into_owned())
+            .collect(),
+        None => vec![format!(
+            "{}={}",
+            path.rsplit('.').next().unwrap(),
+            crate::text::plain(value)
+        )],
     };
-    leaves("", &render(spec, target)).into_iter().flat_map(of_leaf).collect()
+    leaves("", &render(spec, target))
+        .into_iter()
+        .flat_map(of_leaf)
+        .collect()
 }
 
 #[test]
@@ -80,22 +90,37 @@ fn each_field_is_sent_in_each_clients_spelling() {
     for (path, value, expected) in SENT {
         let mut spec = base.clone();
         set_at(&mut spec, path, serde_saphyr::from_str(value).unwrap());
-        for (target, expected) in
-            [Target::Flex].into_iter().chain(Language::ALL.map(Target::Program)).zip(expected.iter().cycle())
+        for (target, expected) in [Target::Flex]
+            .into_iter()
+            .chain(Language::ALL.map(Target::Program))
+            .zip(expected.iter().cycle())
         {
             let added = &items(&spec, target) - &items(&base, target);
             assert!(
-                if expected.is_empty() { added.is_empty() } else { added.contains(*expected) },
+                if expected.is_empty() {
+                    added.is_empty()
+                } else {
+                    added.contains(*expected)
+                },
                 "{path} for {target:?}: {added:?}"
             );
         }
     }
-    let elsewhere = ["project", "region", "jobName", "pipeline.classicTemplate", "pipeline.program"];
+    let elsewhere = [
+        "project",
+        "region",
+        "jobName",
+        "pipeline.classicTemplate",
+        "pipeline.program",
+    ];
     let paths = table::ALL
         .iter()
         .filter_map(|setting| setting.path)
         .filter(|path| !elsewhere.iter().any(|start| path.starts_with(start)));
-    assert_eq!(paths.collect::<BTreeSet<_>>(), SENT.iter().map(|(path, ..)| *path).collect());
+    assert_eq!(
+        paths.collect::<BTreeSet<_>>(),
+        SENT.iter().map(|(path, ..)| *path).collect()
+    );
 }
 
 #[test]

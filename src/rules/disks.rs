@@ -18,7 +18,13 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     for setting in [&DISK_SIZE, &BOOT_DISK_SIZE] {
         if let Some(size) = settings.number(setting).filter(|size| (1..30).contains(size)) {
             let message = format!("{size} GB leaves too little for the worker's boot image and logs");
-            out.add_if_certain(size < 25, DISK_SMALL, settings.field(setting), message, "use 30 or more, or remove it");
+            out.add_if_certain(
+                size < 25,
+                DISK_SMALL,
+                settings.field(setting),
+                message,
+                "use 30 or more, or remove it",
+            );
         }
     }
     if let (Some(boot), Some(true)) = (settings.get(&BOOT_DISK_SIZE), settings.engine()) {
@@ -30,7 +36,10 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         );
     }
     let short = check_type(settings, out).unwrap_or_default();
-    for given in [&DISK_IOPS, &DISK_THROUGHPUT].into_iter().filter_map(|setting| settings.get(setting)) {
+    for given in [&DISK_IOPS, &DISK_THROUGHPUT]
+        .into_iter()
+        .filter_map(|setting| settings.get(setting))
+    {
         if short.starts_with("pd-") {
             out.add(
                 PROVISIONING,
@@ -48,7 +57,11 @@ fn check_type<'a>(settings: &'a Settings, out: &mut Findings) -> Option<&'a str>
     let pattern = regex!(
         r"^(?:(?:compute\.googleapis\.com|https://(?:www|compute)\.googleapis\.com/compute/v1)/projects/[-a-z0-9:.]*/zones/[-a-z0-9]*/diskTypes/)?([-a-z0-9]+)$"
     );
-    let Some(short) = pattern.captures(written).and_then(|parts| parts.get(1)).map(|short| short.as_str()) else {
+    let Some(short) = pattern
+        .captures(written)
+        .and_then(|parts| parts.get(1))
+        .map(|short| short.as_str())
+    else {
         out.add(
             DISK_FORM,
             field,
@@ -60,7 +73,12 @@ fn check_type<'a>(settings: &'a Settings, out: &mut Findings) -> Option<&'a str>
     if !DISK_TYPES.contains(&short) {
         let hint = did_you_mean(short, DISK_TYPES.iter().copied())
             .unwrap_or_else(|| format!("use {}", DISK_TYPES.join(" or ")));
-        out.add(DISK_UNKNOWN, &field, format!("{short} is not a disk type that Dataflow lists"), hint);
+        out.add(
+            DISK_UNKNOWN,
+            &field,
+            format!("{short} is not a disk type that Dataflow lists"),
+            hint,
+        );
     }
     let machine = settings.machine();
     if short.starts_with("pd-") {

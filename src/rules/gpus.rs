@@ -21,10 +21,19 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         None => {
             let hint = did_you_mean(&gpu.gpu_type, GPUS.iter().map(|(name, _)| *name));
             let message = format!("{} is not a GPU type that Dataflow lists", gpu.gpu_type);
-            out.add(GPU_UNKNOWN, &field, message, hint.unwrap_or_else(|| "check the name".to_owned()));
+            out.add(
+                GPU_UNKNOWN,
+                &field,
+                message,
+                hint.unwrap_or_else(|| "check the name".to_owned()),
+            );
         }
     }
-    if let Some(driver) = gpu.driver.as_deref().filter(|driver| !["default", "latest"].contains(driver)) {
+    if let Some(driver) = gpu
+        .driver
+        .as_deref()
+        .filter(|driver| !["default", "latest"].contains(driver))
+    {
         out.add(
             GPU_UNKNOWN,
             &field,
@@ -33,16 +42,31 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         );
     }
     if settings.runner_v2() == Some(false) {
-        out.add(GPU_CONFLICT, &field, "GPUs need Runner v2", "remove the experiment that turns it off");
+        out.add(
+            GPU_CONFLICT,
+            &field,
+            "GPUs need Runner v2",
+            "remove the experiment that turns it off",
+        );
     }
     if let Some(hints) = settings.get(&RESOURCE_HINTS) {
         let message = format!("cannot be combined with right fitting ({})", hints.field);
-        out.add(GPU_CONFLICT, &field, message, "ask for the GPU in the resource hints, or remove them");
+        out.add(
+            GPU_CONFLICT,
+            &field,
+            message,
+            "ask for the GPU in the resource hints, or remove them",
+        );
     }
     if gpu.flex_start == Some(true)
         && (settings.is(JobType::Streaming) || settings.text(&ALGORITHM) == Some("ThroughputBased"))
     {
-        out.add(GPU_CONFLICT, &field, "FLEX_START is for batch jobs without autoscaling", "remove flexStart");
+        out.add(
+            GPU_CONFLICT,
+            &field,
+            "FLEX_START is for batch jobs without autoscaling",
+            "remove flexStart",
+        );
     }
     if settings.number(&DISK_SIZE).unwrap_or(0) < 50 {
         out.add(
@@ -56,16 +80,32 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
 
 fn check_attached(settings: &Settings, gpu: &Accelerator, counts: &[(i32, u32)], out: &mut Findings) {
     let (name, count) = (&gpu.gpu_type, gpu.count.unwrap_or(1));
-    let most_vcpus = counts.iter().find(|(allowed, _)| *allowed == count).map(|(_, vcpus)| *vcpus);
+    let most_vcpus = counts
+        .iter()
+        .find(|(allowed, _)| *allowed == count)
+        .map(|(_, vcpus)| *vcpus);
     if most_vcpus.is_none() {
         let allowed: Vec<String> = counts.iter().map(|(count, _)| count.to_string()).collect();
         let message = format!("a worker cannot have {count} {name} GPUs");
-        out.add(GPU_COUNT, settings.field(&ACCELERATOR), message, format!("use {}", allowed.join(" or ")));
+        out.add(
+            GPU_COUNT,
+            settings.field(&ACCELERATOR),
+            message,
+            format!("use {}", allowed.join(" or ")),
+        );
     }
-    let (Some(machine), field) = (settings.machine(), settings.field(&MACHINE_TYPE)) else { return };
+    let (Some(machine), field) = (settings.machine(), settings.field(&MACHINE_TYPE)) else {
+        return;
+    };
     if machine.series != "n1" {
         let message = format!("{name} attaches only to N1 machines");
-        out.add_if_certain(machine.is_series(SERIES), GPU_MACHINE, field, message, "use a type such as n1-standard-4");
+        out.add_if_certain(
+            machine.is_series(SERIES),
+            GPU_MACHINE,
+            field,
+            message,
+            "use a type such as n1-standard-4",
+        );
     } else if let Some(most) = most_vcpus.filter(|most| machine.vcpus > Some(*most)) {
         out.add(
             GPU_MACHINE,
@@ -78,7 +118,11 @@ fn check_attached(settings: &Settings, gpu: &Accelerator, counts: &[(i32, u32)],
 
 fn check_built_in(settings: &Settings, gpu: &Accelerator, machines: &[(&str, i32)], out: &mut Findings) {
     let (name, count, field) = (&gpu.gpu_type, gpu.count.unwrap_or(1), settings.field(&ACCELERATOR));
-    let fitting: Vec<&str> = machines.iter().filter(|(_, has)| *has == count).map(|(machine, _)| *machine).collect();
+    let fitting: Vec<&str> = machines
+        .iter()
+        .filter(|(_, has)| *has == count)
+        .map(|(machine, _)| *machine)
+        .collect();
     if fitting.is_empty() {
         let mut counts: Vec<String> = machines.iter().map(|(_, count)| count.to_string()).collect();
         counts.dedup();

@@ -57,7 +57,8 @@ struct Check<'a> {
 impl Check<'_> {
     fn refuse(&mut self, field: &str, what: &str, wanted: &str) {
         let message = format!("{what}, but the policy {} asks for {wanted}", self.policy);
-        self.out.add(LIMIT, field, message, "set a value that the policy allows");
+        self.out
+            .add(LIMIT, field, message, "set a value that the policy allows");
     }
 
     /// Limits on the code that runs: the template or the program, and the workers' image.
@@ -83,7 +84,11 @@ impl Check<'_> {
             None => self.required(&IMAGE, &wanted),
         }
         self.every_value(&[&IMAGE], &wanted, |_, value| allows(&limits.images, &plain(value)));
-        self.every_value(&[&IMAGE_OVERRIDES], "images to be named in spec.workers.image", |_, _| false);
+        self.every_value(
+            &[&IMAGE_OVERRIDES],
+            "images to be named in spec.workers.image",
+            |_, _| false,
+        );
     }
 
     fn list(&mut self, patterns: &[String], setting: &'static Setting, related: &[&'static Setting]) {
@@ -109,8 +114,12 @@ impl Check<'_> {
         match self.settings.get(setting) {
             Some(given) if self.is_sure_to_apply(given) => {}
             Some(given) => {
-                let message = format!("the pipeline may ignore this, and the policy {} asks for {wanted}", self.policy);
-                self.out.add(LIMIT, &given.field, message, format!("set it in {}", setting.title()));
+                let message = format!(
+                    "the pipeline may ignore this, and the policy {} asks for {wanted}",
+                    self.policy
+                );
+                self.out
+                    .add(LIMIT, &given.field, message, format!("set it in {}", setting.title()));
             }
             None => self.refuse(&setting.title(), "is not set", wanted),
         }
@@ -118,10 +127,16 @@ impl Check<'_> {
 
     /// An SDK ignores a flag in another's spelling, and a command can hold text that only looks like a flag.
     fn is_sure_to_apply(&self, given: &Given) -> bool {
-        let Origin::Entry(index) = given.origin else { return true };
-        let Some(entry) = self.settings.entries.get(index) else { return false };
-        let is_native =
-            self.settings.language.map(|language| given.setting.flag_names(language).any(|flag| flag == entry.name));
+        let Origin::Entry(index) = given.origin else {
+            return true;
+        };
+        let Some(entry) = self.settings.entries.get(index) else {
+            return false;
+        };
+        let is_native = self
+            .settings
+            .language
+            .map(|language| given.setting.flag_names(language).any(|flag| flag == entry.name));
         match (entry.route, self.settings.target) {
             (Route::Command, _) | (_, Target::Classic) => false,
             (Route::PipelineOption, _) => is_native == Some(true),
@@ -137,7 +152,10 @@ impl Check<'_> {
         is_within: impl Fn(&Setting, &Value) -> bool,
     ) {
         let settings = self.settings;
-        let own = settings.given.iter().filter(|given| !matches!(given.origin, Origin::Entry(_)));
+        let own = settings
+            .given
+            .iter()
+            .filter(|given| !matches!(given.origin, Origin::Entry(_)));
         let own = own.map(|given| (given.setting, &given.field, Some(given.value.clone())));
         let passed = settings.entries.iter().filter_map(|entry| match entry.meaning {
             Meaning::Setting(setting) | Meaning::LookAlike(setting) => {
@@ -148,12 +166,16 @@ impl Check<'_> {
         for (setting, field, value) in own.chain(passed).filter(|(setting, ..)| limited.contains(setting)) {
             match value {
                 Some(value) if is_within(setting, &value) => {}
-                Some(value) => {
-                    self.refuse(field, &format!("sets {} to {}", setting.title(), cut(&value.to_string(), 160)), wanted)
-                }
-                None => {
-                    self.refuse(field, &format!("sets {} to something that cannot be checked", setting.title()), wanted)
-                }
+                Some(value) => self.refuse(
+                    field,
+                    &format!("sets {} to {}", setting.title(), cut(&value.to_string(), 160)),
+                    wanted,
+                ),
+                None => self.refuse(
+                    field,
+                    &format!("sets {} to something that cannot be checked", setting.title()),
+                    wanted,
+                ),
             }
         }
     }

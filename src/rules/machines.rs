@@ -39,11 +39,19 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
             .into_iter()
             .filter_map(|other| settings.on(other))
         {
-            let message =
-                format!("cannot be combined with Dataflow Prime ({}), which picks the machines itself", prime.field);
+            let message = format!(
+                "cannot be combined with Dataflow Prime ({}), which picks the machines itself",
+                prime.field
+            );
             let hint = "remove it and use resource hints, or turn Prime off";
             // Prime leaves reservations unused, but Google does not say that it refuses the option.
-            out.add_if_certain(given.setting != &RESERVATIONS, PRIME_CONFLICT, &given.field, message, hint);
+            out.add_if_certain(
+                given.setting != &RESERVATIONS,
+                PRIME_CONFLICT,
+                &given.field,
+                message,
+                hint,
+            );
         }
     }
 }
@@ -52,13 +60,23 @@ fn check_name(settings: &Settings, setting: &Setting, out: &mut Findings) -> Opt
     let (name, field) = (settings.text(setting)?, settings.field(setting));
     let machine = Machine::parse(name)
         .inspect_err(|form| {
-            out.add(MACHINE_FORM, &field, format!("{} is not a machine type", quoted(name)), format!("write {form}"))
+            out.add(
+                MACHINE_FORM,
+                &field,
+                format!("{} is not a machine type", quoted(name)),
+                format!("write {form}"),
+            )
         })
         .ok()?;
     for (part, value, known) in [("series", &machine.series, SERIES), ("class", &machine.class, CLASSES)] {
         if !known.contains(&value.as_str()) {
             let hint = did_you_mean(value, known.iter().copied()).unwrap_or_else(|| "check the name".to_owned());
-            out.add(MACHINE_UNKNOWN, &field, format!("{value} is not a known machine {part}"), hint);
+            out.add(
+                MACHINE_UNKNOWN,
+                &field,
+                format!("{value} is not a known machine {part}"),
+                hint,
+            );
         }
     }
     if machine.is_custom() && machine.is_series(SERIES) {
@@ -73,7 +91,12 @@ fn check_name(settings: &Settings, setting: &Setting, out: &mut Findings) -> Opt
             );
         } else if !is_documented {
             let message = format!("Dataflow's pages do not list a custom type like {name}");
-            out.add(MACHINE_UNKNOWN, &field, message, "they list N1, N2 (up to 80 vCPUs), N2D, N4 and E2");
+            out.add(
+                MACHINE_UNKNOWN,
+                &field,
+                message,
+                "they list N1, N2 (up to 80 vCPUs), N2D, N4 and E2",
+            );
         }
     }
     for (message, hint) in machine.custom_faults() {
@@ -83,7 +106,10 @@ fn check_name(settings: &Settings, setting: &Setting, out: &mut Findings) -> Opt
 }
 
 fn check_size(settings: &Settings, machine: &Machine, out: &mut Findings) {
-    let (name, field) = (settings.text(&MACHINE_TYPE).unwrap_or_default(), settings.field(&MACHINE_TYPE));
+    let (name, field) = (
+        settings.text(&MACHINE_TYPE).unwrap_or_default(),
+        settings.field(&MACHINE_TYPE),
+    );
     if let Some(memory) = machine.memory_mb.filter(|memory| *memory < WORKER_MEMORY_MB) {
         let message =
             format!("the machine type {name} has {memory} MB of memory, and a worker needs {WORKER_MEMORY_MB} MB");
@@ -108,7 +134,10 @@ fn check_size(settings: &Settings, machine: &Machine, out: &mut Findings) {
 
 fn check_arm(settings: &Settings, out: &mut Findings) {
     let field = settings.field(&MACHINE_TYPE);
-    for given in [&ACCELERATOR, &CPU_PROFILER, &HEAP_SAMPLING].into_iter().filter_map(|other| settings.on(other)) {
+    for given in [&ACCELERATOR, &CPU_PROFILER, &HEAP_SAMPLING]
+        .into_iter()
+        .filter_map(|other| settings.on(other))
+    {
         out.add(
             ARM,
             &given.field,
@@ -125,17 +154,33 @@ fn check_arm(settings: &Settings, out: &mut Findings) {
         );
     }
     if settings.runner_v2() == Some(false) {
-        out.add(ARM, &field, "Arm workers need Runner v2", "remove the experiment that turns it off");
+        out.add(
+            ARM,
+            &field,
+            "Arm workers need Runner v2",
+            "remove the experiment that turns it off",
+        );
     }
     if settings.is(JobType::Streaming) && settings.engine() != Some(true) {
         let message = "a streaming job on Arm workers needs Streaming Engine";
-        out.add_if_certain(settings.engine().is_some(), ARM, &field, message, "set spec.streaming.engine: true");
+        out.add_if_certain(
+            settings.engine().is_some(),
+            ARM,
+            &field,
+            message,
+            "set spec.streaming.engine: true",
+        );
     }
 }
 
 fn check_confidential(settings: &Settings, machine: Option<&Machine>, out: &mut Findings) {
-    let Some(confidential) = settings.on(&CONFIDENTIAL) else { return };
-    for given in [&ACCELERATOR, &PRIME].into_iter().filter_map(|other| settings.on(other)) {
+    let Some(confidential) = settings.on(&CONFIDENTIAL) else {
+        return;
+    };
+    for given in [&ACCELERATOR, &PRIME]
+        .into_iter()
+        .filter_map(|other| settings.on(other))
+    {
         out.add(
             CONFIDENTIAL_VM,
             &confidential.field,
@@ -147,7 +192,10 @@ fn check_confidential(settings: &Settings, machine: Option<&Machine>, out: &mut 
     match machine {
         Some(machine) if machine.is_series(&["n2d", "c2d", "c3d", "c4d"]) => {}
         Some(machine) => {
-            let message = format!("the {} series has no AMD SEV, which Confidential VMs need", machine.series);
+            let message = format!(
+                "the {} series has no AMD SEV, which Confidential VMs need",
+                machine.series
+            );
             out.add_if_certain(
                 machine.is_series(SERIES),
                 CONFIDENTIAL_VM,
@@ -156,6 +204,11 @@ fn check_confidential(settings: &Settings, machine: Option<&Machine>, out: &mut 
                 hint,
             );
         }
-        None => out.add(CONFIDENTIAL_VM, &confidential.field, "Confidential VMs need a machine type", hint),
+        None => out.add(
+            CONFIDENTIAL_VM,
+            &confidential.field,
+            "Confidential VMs need a machine type",
+            hint,
+        ),
     }
 }

@@ -30,13 +30,20 @@ struct Pattern {
 impl KnownTemplate {
     pub fn new(path: Option<String>, metadata: TemplateMetadata) -> Self {
         let compile = |text: &String| {
-            Some(Pattern { anywhere: Regex::new(text).ok()?, whole: Regex::new(&format!("^(?:{text})$")).ok()? })
+            Some(Pattern {
+                anywhere: Regex::new(text).ok()?,
+                whole: Regex::new(&format!("^(?:{text})$")).ok()?,
+            })
         };
         let parameters = metadata.parameters.into_iter().map(|parameter| {
             let patterns = parameter.regexes.iter().map(compile).collect();
             (parameter, patterns)
         });
-        Self { path, name: metadata.name, parameters: parameters.collect() }
+        Self {
+            path,
+            name: metadata.name,
+            parameters: parameters.collect(),
+        }
     }
 
     pub fn path(&self) -> Option<&str> {
@@ -46,12 +53,24 @@ impl KnownTemplate {
 
 pub(super) fn check(settings: &Settings, templates: &[KnownTemplate], out: &mut Findings) {
     let Some((path, _)) = settings.template() else { return };
-    let general = || templates.iter().find(|template| template.path.is_none() && settings.spec.pipeline.yaml.is_none());
-    let Some(template) = templates.iter().find(|template| template.path() == Some(&path)).or_else(general) else {
+    let general = || {
+        templates
+            .iter()
+            .find(|template| template.path.is_none() && settings.spec.pipeline.yaml.is_none())
+    };
+    let Some(template) = templates
+        .iter()
+        .find(|template| template.path() == Some(&path))
+        .or_else(general)
+    else {
         return;
     };
-    let given =
-        || settings.entries.iter().filter(|entry| matches!(entry.route, Route::Parameter | Route::ParameterSource));
+    let given = || {
+        settings
+            .entries
+            .iter()
+            .filter(|entry| matches!(entry.route, Route::Parameter | Route::ParameterSource))
+    };
     let declared = || template.parameters.iter().map(|(parameter, _)| parameter.name.as_str());
 
     for entry in given().filter(|entry| !declared().any(|name| name == entry.name)) {
@@ -63,7 +82,11 @@ pub(super) fn check(settings: &Settings, templates: &[KnownTemplate], out: &mut 
             out.add(
                 UNDECLARED,
                 &entry.field,
-                format!("the template {} declares no parameter {}", quoted(&template.name), entry.name),
+                format!(
+                    "the template {} declares no parameter {}",
+                    quoted(&template.name),
+                    entry.name
+                ),
                 hint,
             );
         }
@@ -104,7 +127,11 @@ fn check_value(
     field: &str,
     out: &mut Findings,
 ) {
-    let choices: Vec<&str> = parameter.enum_options.iter().map(|option| option.value.as_str()).collect();
+    let choices: Vec<&str> = parameter
+        .enum_options
+        .iter()
+        .map(|option| option.value.as_str())
+        .collect();
     if !choices.is_empty() && !choices.contains(&value) {
         let hint = did_you_mean(value, choices.iter().copied()).unwrap_or_else(|| "use one of those".to_owned());
         return out.add(CHOICE, field, format!("is not one of {}", choices.join(", ")), hint);
@@ -122,6 +149,15 @@ fn check_value(
         (true, "does not match")
     };
     let shown = parameter.regexes.join(" or ").replace('\n', "\\n").replace('\r', "\\r");
-    let hint = format!("correct the value. {}", cut(parameter.help_text.trim_end_matches('.'), 300));
-    out.add_if_certain(is_certain, PATTERN, field, format!("{verdict} the template's pattern {shown}"), hint);
+    let hint = format!(
+        "correct the value. {}",
+        cut(parameter.help_text.trim_end_matches('.'), 300)
+    );
+    out.add_if_certain(
+        is_certain,
+        PATTERN,
+        field,
+        format!("{verdict} the template's pattern {shown}"),
+        hint,
+    );
 }

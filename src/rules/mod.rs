@@ -44,21 +44,38 @@ pub struct Rule {
 
 impl Rule {
     const fn error(id: &'static str, summary: &'static str) -> Self {
-        Self { id, severity: Severity::Error, can_be_waived: true, summary }
+        Self {
+            id,
+            severity: Severity::Error,
+            can_be_waived: true,
+            summary,
+        }
     }
 
     const fn warning(id: &'static str, summary: &'static str) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(id, summary) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(id, summary)
+        }
     }
 
     /// An error that `ignoreRules` cannot waive.
     const fn guard(id: &'static str, summary: &'static str) -> Self {
-        Self { can_be_waived: false, ..Self::error(id, summary) }
+        Self {
+            can_be_waived: false,
+            ..Self::error(id, summary)
+        }
     }
 
     fn finding(&self, field: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) -> Finding {
         let (rule, field) = (self.id.to_owned(), cut(&field.into(), 256).into_owned());
-        Finding { rule, severity: self.severity, field, message: cut(&message.into(), 1024).into(), hint: hint.into() }
+        Finding {
+            rule,
+            severity: self.severity,
+            field,
+            message: cut(&message.into(), 1024).into(),
+            hint: hint.into(),
+        }
     }
 }
 
@@ -100,7 +117,14 @@ impl Findings {
         hint: impl Into<String>,
     ) {
         let finding = rule.finding(field, message, hint);
-        self.0.push(if is_certain { finding } else { Finding { severity: Severity::Warning, ..finding } });
+        self.0.push(if is_certain {
+            finding
+        } else {
+            Finding {
+                severity: Severity::Warning,
+                ..finding
+            }
+        });
     }
 }
 
@@ -125,7 +149,8 @@ impl Assessment<'_> {
     }
 
     pub fn violates_policy(&self) -> bool {
-        self.errors().any(|finding| policy::RULES.iter().any(|rule| rule.id == finding.rule))
+        self.errors()
+            .any(|finding| policy::RULES.iter().any(|rule| rule.id == finding.rule))
     }
 
     pub fn valid_settings(&self) -> Option<&Settings<'_>> {
@@ -134,7 +159,9 @@ impl Assessment<'_> {
 }
 
 pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessment<'a> {
-    let settings = subject.target().and_then(|target| subject.settings(target, &surroundings.policies));
+    let settings = subject
+        .target()
+        .and_then(|target| subject.settings(target, &surroundings.policies));
     let mut out = Findings::default();
     surroundings.policies.check(settings.as_ref(), &mut out);
     if let Some(settings) = &settings {
@@ -143,8 +170,17 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     }
     // Where a rule and the schema object to one field, the rule explains it better.
     let Findings(mut findings) = out;
-    let is_explained = |flaw: &&Finding| findings.iter().any(|found| found.is_error() && found.field == flaw.field);
-    let flaws: Vec<Finding> = subject.flaws.iter().filter(|flaw| !is_explained(flaw)).cloned().collect();
+    let is_explained = |flaw: &&Finding| {
+        findings
+            .iter()
+            .any(|found| found.is_error() && found.field == flaw.field)
+    };
+    let flaws: Vec<Finding> = subject
+        .flaws
+        .iter()
+        .filter(|flaw| !is_explained(flaw))
+        .cloned()
+        .collect();
     findings.splice(0..0, flaws);
     findings.dedup();
     findings.sort_by_key(|finding| finding.severity);
@@ -158,9 +194,15 @@ fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Fi
         return;
     }
     metadata::check(settings, surroundings.templates, out);
-    for check in
-        [names::check, locations::check, storage::check, machines::check, gpus::check, disks::check, modes::check]
-    {
+    for check in [
+        names::check,
+        locations::check,
+        storage::check,
+        machines::check,
+        gpus::check,
+        disks::check,
+        modes::check,
+    ] {
         check(settings, out);
     }
 }

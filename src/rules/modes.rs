@@ -28,7 +28,10 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     check_conflicts(settings, out);
     check_flexrs(settings, out);
     check_workers(settings, out);
-    if settings.duration(&MAX_RUNTIME).is_some_and(|limit| limit.as_secs() == 0 || limit > Duration::from_hours(240)) {
+    if settings
+        .duration(&MAX_RUNTIME)
+        .is_some_and(|limit| limit.as_secs() == 0 || limit > Duration::from_hours(240))
+    {
         out.add(
             RUNTIME,
             settings.field(&MAX_RUNTIME),
@@ -47,27 +50,47 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     if let Some(parallel) = settings.on(&PARALLEL_UPDATE) {
         let message =
             "applies only to updates, at least two minutes after the old job started, and carries no state over";
-        out.add(OPTION_USE, &parallel.field, message, "remove it unless two jobs may run side by side");
+        out.add(
+            OPTION_USE,
+            &parallel.field,
+            message,
+            "remove it unless two jobs may run side by side",
+        );
     }
-    if settings
-        .text(&VM_TAGS)
-        .is_some_and(|tags| !tags.split(';').all(|tag| regex!("^tagKeys/[^:]+:tagValues/[^:]+$").is_match(tag)))
-    {
+    if settings.text(&VM_TAGS).is_some_and(|tags| {
+        !tags
+            .split(';')
+            .all(|tag| regex!("^tagKeys/[^:]+:tagValues/[^:]+$").is_match(tag))
+    }) {
         let hint = "write use_vm_tags=tagKeys/KEY:tagValues/VALUE, with ; between tags";
-        out.add(super::pass_through::OPTION_VALUE, settings.field(&VM_TAGS), "use_vm_tags is not a list of tags", hint);
+        out.add(
+            super::pass_through::OPTION_VALUE,
+            settings.field(&VM_TAGS),
+            "use_vm_tags is not a list of tags",
+            hint,
+        );
     }
 }
 
 fn check_type(settings: &Settings, out: &mut Findings) {
     let Some(job_type) = settings.job_type else { return };
-    let witness = settings
-        .get(&TYPE)
-        .or_else(|| settings.given.iter().find(|given| given.is_on() && given.setting.only_for == Some(job_type)));
+    let witness = settings.get(&TYPE).or_else(|| {
+        settings
+            .given
+            .iter()
+            .find(|given| given.is_on() && given.setting.only_for == Some(job_type))
+    });
     let because = witness.map_or("spec.update.transformNameMappings", |given| &given.field);
     for given in settings.given.iter().filter(|given| given.is_on()) {
         if let Some(only) = given.setting.only_for.filter(|only| *only != job_type) {
             let message = format!("is for {only:?} jobs, but {because} makes this a {job_type:?} job");
-            out.add_if_certain(given.setting != &ENGINE, WRONG_TYPE, &given.field, message, "remove one of them");
+            out.add_if_certain(
+                given.setting != &ENGINE,
+                WRONG_TYPE,
+                &given.field,
+                message,
+                "remove one of them",
+            );
         }
     }
     let update = &settings.spec.behaviour.update;
@@ -83,8 +106,13 @@ fn check_type(settings: &Settings, out: &mut Findings) {
 
 fn check_engine(settings: &Settings, out: &mut Findings) {
     let on = |group: &'static [&'static Setting]| group.iter().filter_map(|setting| settings.on(setting));
-    static ON_ENGINE: &[&Setting] =
-        &[&RESOURCE_BILLING, &SDF_DURATION, &SDF_BYTES, &UTILIZATION_HINT, &HIGH_AVAILABILITY];
+    static ON_ENGINE: &[&Setting] = &[
+        &RESOURCE_BILLING,
+        &SDF_DURATION,
+        &SDF_BYTES,
+        &UTILIZATION_HINT,
+        &HIGH_AVAILABILITY,
+    ];
     static ON_RUNNER_V2: &[&Setting] = &[&SDF_DURATION, &SDF_BYTES, &THREAD_SCALING];
     let (engine, runner_v2) = (settings.engine(), settings.runner_v2());
     for given in on(ON_ENGINE).filter(|_| engine != Some(true)) {
@@ -113,17 +141,29 @@ fn check_engine(settings: &Settings, out: &mut Findings) {
             "remove the experiment that turns it off",
         );
     }
-    let turned_off = settings.on(&NO_ENGINE).or(settings.get(&ENGINE).filter(|given| !given.is_on()));
+    let turned_off = settings
+        .on(&NO_ENGINE)
+        .or(settings.get(&ENGINE).filter(|given| !given.is_on()));
     match (turned_off, engine) {
         (Some(off), Some(false)) if settings.is(JobType::Streaming) && runner_v2 == Some(true) => {
-            out.add(NEEDS_ENGINE, &off.field, "a streaming job on Runner v2 needs Streaming Engine", "turn it on");
+            out.add(
+                NEEDS_ENGINE,
+                &off.field,
+                "a streaming job on Runner v2 needs Streaming Engine",
+                "turn it on",
+            );
         }
         (Some(off), Some(true) | None) => {
             let cause = match settings.language {
                 Some(Language::Python | Language::Go) => "current Python and Go SDKs always use Streaming Engine",
                 _ => "another setting turns Streaming Engine on",
             };
-            out.add(ENGINE_FORCED, &off.field, format!("has no effect: {cause}"), "remove it");
+            out.add(
+                ENGINE_FORCED,
+                &off.field,
+                format!("has no effect: {cause}"),
+                "remove it",
+            );
         }
         _ => {}
     }
@@ -138,13 +178,25 @@ fn check_conflicts(settings: &Settings, out: &mut Findings) {
         (&RUNNER_V2, &NO_RUNNER_V2),
         (&PORTABLE_RUNNER, &NO_PORTABLE_RUNNER),
     ];
-    for (one, other) in pairs.into_iter().filter_map(|(one, other)| settings.on(one).zip(settings.on(other))) {
-        let message =
-            format!("{} cannot be combined with {} ({})", one.setting.title(), other.setting.title(), other.field);
+    for (one, other) in pairs
+        .into_iter()
+        .filter_map(|(one, other)| settings.on(one).zip(settings.on(other)))
+    {
+        let message = format!(
+            "{} cannot be combined with {} ({})",
+            one.setting.title(),
+            other.setting.title(),
+            other.field
+        );
         out.add(CONFLICT, &one.field, message, "keep one of them");
     }
     if let Some(pause) = settings.on(&PAUSE_ON_FAILURE).filter(|_| !settings.shuffle()) {
-        out.add(CONFLICT, &pause.field, "pause_on_failure needs Dataflow Shuffle", "remove shuffle_mode=appliance");
+        out.add(
+            CONFLICT,
+            &pause.field,
+            "pause_on_failure needs Dataflow Shuffle",
+            "remove shuffle_mode=appliance",
+        );
     }
 }
 
@@ -152,10 +204,19 @@ fn check_flexrs(settings: &Settings, out: &mut Findings) {
     let Some(flexrs) = settings.on(&FLEXRS) else { return };
     let message = format!("cannot be combined with FlexRS ({})", flexrs.field);
     let excluded = [&ACCELERATOR, &RESERVATIONS, &ALGORITHM, &WORKER_ZONE, &LEGACY_ZONE];
-    let is_excluded_machine = settings.machine().is_some_and(|machine| machine.is_series(&["m2", "m3", "h3"]));
-    let others = [(&MACHINE_TYPE, is_excluded_machine), (&SHUFFLE_MODE, !settings.shuffle())];
-    let clashing =
-        excluded.into_iter().chain(others.into_iter().filter(|(_, clashes)| *clashes).map(|(setting, _)| setting));
+    let is_excluded_machine = settings
+        .machine()
+        .is_some_and(|machine| machine.is_series(&["m2", "m3", "h3"]));
+    let others = [
+        (&MACHINE_TYPE, is_excluded_machine),
+        (&SHUFFLE_MODE, !settings.shuffle()),
+    ];
+    let clashing = excluded.into_iter().chain(
+        others
+            .into_iter()
+            .filter(|(_, clashes)| *clashes)
+            .map(|(setting, _)| setting),
+    );
     for given in clashing.filter_map(|setting| settings.on(setting)) {
         out.add(FLEXRS_CONFLICT, &given.field, &message, "remove one of them");
     }
@@ -163,17 +224,29 @@ fn check_flexrs(settings: &Settings, out: &mut Findings) {
 
 fn check_workers(settings: &Settings, out: &mut Findings) {
     let most = settings.number(&MAX_WORKERS);
-    let is_offloaded =
-        if settings.is(JobType::Streaming) { settings.engine() != Some(false) } else { settings.shuffle() };
-    let quota = if is_offloaded && settings.zone().is_none() { 4000 } else { 2000 };
+    let is_offloaded = if settings.is(JobType::Streaming) {
+        settings.engine() != Some(false)
+    } else {
+        settings.shuffle()
+    };
+    let quota = if is_offloaded && settings.zone().is_none() {
+        4000
+    } else {
+        2000
+    };
     for setting in [&INITIAL_WORKERS, &MIN_WORKERS, &MAX_WORKERS] {
-        let Some(count) = settings.number(setting) else { continue };
+        let Some(count) = settings.number(setting) else {
+            continue;
+        };
         let field = settings.field(setting);
         if let Some(most) = most.filter(|most| count > *most) {
             out.add(
                 WORKER_ORDER,
                 field,
-                format!("{count} is more than the maximum of {most} ({})", settings.field(&MAX_WORKERS)),
+                format!(
+                    "{count} is more than the maximum of {most} ({})",
+                    settings.field(&MAX_WORKERS)
+                ),
                 "lower it, or raise the maximum",
             );
         } else if count > quota {
@@ -207,8 +280,17 @@ fn check_workers(settings: &Settings, out: &mut Findings) {
             );
         }
         Some("None") => {
-            for given in [&MIN_WORKERS, &UTILIZATION_HINT].into_iter().filter_map(|setting| settings.get(setting)) {
-                out.add_if_certain(false, AUTOSCALING, &given.field, "has no effect with autoscaling off", "remove it");
+            for given in [&MIN_WORKERS, &UTILIZATION_HINT]
+                .into_iter()
+                .filter_map(|setting| settings.get(setting))
+            {
+                out.add_if_certain(
+                    false,
+                    AUTOSCALING,
+                    &given.field,
+                    "has no effect with autoscaling off",
+                    "remove it",
+                );
             }
         }
         _ => {}

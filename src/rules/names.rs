@@ -30,7 +30,13 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         );
         let hint = format!("use {}", legal_job_name(name));
         // The API documents the pattern for classic launches too, but such names are known to run.
-        out.add_if_certain(settings.target != Target::Classic, JOB_NAME_FORM, "spec.jobName", message, hint);
+        out.add_if_certain(
+            settings.target != Target::Classic,
+            JOB_NAME_FORM,
+            "spec.jobName",
+            message,
+            hint,
+        );
     }
     if let Some(account) = settings
         .text(&SERVICE_ACCOUNT)
@@ -57,33 +63,72 @@ fn check_project(settings: &Settings, out: &mut Findings) {
     let id = project.rsplit(':').next().unwrap_or(project);
     if !regex!("^[a-z][-a-z0-9:.]+[a-z0-9]$").is_match(project) {
         let message = format!("{} is not a project id", quoted(project));
-        out.add(PROJECT_ID, field, message, "use the id, such as acme-prod, not the project's number or display name");
+        out.add(
+            PROJECT_ID,
+            field,
+            message,
+            "use the id, such as acme-prod, not the project's number or display name",
+        );
     } else if !(6..=30).contains(&id.len()) || id.contains('.') {
-        let message = format!("{} is not 6 to 30 letters, digits and hyphens, as project ids are", quoted(project));
+        let message = format!(
+            "{} is not 6 to 30 letters, digits and hyphens, as project ids are",
+            quoted(project)
+        );
         out.add_if_certain(false, PROJECT_ID, field, message, "check the id");
     }
 }
 
 fn check_labels(settings: &Settings, out: &mut Findings) {
-    let own = settings.labels.iter().map(|(key, value)| (key.as_str(), value.as_str(), child_path("spec.labels", key)));
+    let own = settings
+        .labels
+        .iter()
+        .map(|(key, value)| (key.as_str(), value.as_str(), child_path("spec.labels", key)));
     let passed = settings.entries.iter().filter(|entry| entry.route == Route::Label);
-    let passed =
-        passed.map(|entry| (entry.name.as_str(), entry.value.as_deref().unwrap_or_default(), entry.field.clone()));
+    let passed = passed.map(|entry| {
+        (
+            entry.name.as_str(),
+            entry.value.as_deref().unwrap_or_default(),
+            entry.field.clone(),
+        )
+    });
     let labels: Vec<_> = own.chain(passed).collect();
     if labels.len() > USER_LABELS {
-        let message = format!("{} labels leave no room for the operator's and Google's among 64", labels.len());
-        out.add(LABEL_COUNT, "spec.labels", message, format!("use at most {USER_LABELS}"));
+        let message = format!(
+            "{} labels leave no room for the operator's and Google's among 64",
+            labels.len()
+        );
+        out.add(
+            LABEL_COUNT,
+            "spec.labels",
+            message,
+            format!("use at most {USER_LABELS}"),
+        );
     }
     let is_legal = |text: &str| text.len() <= 128 && text.chars().count() <= 63 && text.chars().all(is_label_letter);
     for (key, value, field) in labels {
         if key.starts_with(LABEL_PREFIX) {
-            out.add(LABEL_RESERVED, field, format!("{LABEL_PREFIX} labels are the operator's"), "rename the label");
+            out.add(
+                LABEL_RESERVED,
+                field,
+                format!("{LABEL_PREFIX} labels are the operator's"),
+                "rename the label",
+            );
         } else if !is_legal(key) || !key.starts_with(char::is_alphabetic) {
             let hint = "start with a lower-case letter, then use up to 62 more, digits, _ or -";
-            out.add(LABEL_FORM, field, format!("{} is not a legal label key", quoted(key)), hint);
+            out.add(
+                LABEL_FORM,
+                field,
+                format!("{} is not a legal label key", quoted(key)),
+                hint,
+            );
         } else if !is_legal(value) {
             let hint = "use up to 63 lower-case letters, digits, _ or -";
-            out.add(LABEL_FORM, field, format!("{} is not a legal label value", quoted(value)), hint);
+            out.add(
+                LABEL_FORM,
+                field,
+                format!("{} is not a legal label value", quoted(value)),
+                hint,
+            );
         } else if key.starts_with("goog-") && key != "goog-turnkey-alerts" {
             out.add(LABEL_GOOGLE, field, "goog- labels are Google's", "rename the label");
         }

@@ -26,12 +26,22 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     check_forms(settings, out);
     for entry in settings.entries.iter().filter(|entry| entry.route != Route::Label) {
         if let Some(hint) = reserved(entry) {
-            out.add(RESERVED, &entry.field, format!("{} is the operator's to set", entry.name), hint);
+            out.add(
+                RESERVED,
+                &entry.field,
+                format!("{} is the operator's to set", entry.name),
+                hint,
+            );
         } else if entry.is_named("runner") {
             check_runner(settings, entry, out);
         } else if is_switch_with_value(settings, entry) {
             let hint = "write its name alone in spec.pipelineOptions, or use its own field";
-            out.add(OPTION_VALUE, &entry.field, format!("Python refuses a value for --{}", entry.name), hint);
+            out.add(
+                OPTION_VALUE,
+                &entry.field,
+                format!("Python refuses a value for --{}", entry.name),
+                hint,
+            );
         } else {
             check_entry(settings, entry, out);
         }
@@ -65,7 +75,11 @@ fn reserved(entry: &Entry) -> Option<&'static str> {
 }
 
 fn check_runner(settings: &Settings, entry: &Entry, out: &mut Findings) {
-    let expected = if settings.target.is_direct() { "direct" } else { "dataflow" };
+    let expected = if settings.target.is_direct() {
+        "direct"
+    } else {
+        "dataflow"
+    };
     let given = entry.value.as_deref().unwrap_or_default().to_lowercase();
     if given.trim_end_matches("runner") != expected {
         out.add(
@@ -92,14 +106,22 @@ fn check_entry(settings: &Settings, entry: &Entry, out: &mut Findings) {
                     PLACE_OVERRIDE,
                     field,
                     message,
-                    format!("set {} instead, or rename it if it is the pipeline's own", setting.title()),
+                    format!(
+                        "set {} instead, or rename it if it is the pipeline's own",
+                        setting.title()
+                    ),
                 );
             }
         }
         Meaning::Setting(setting) => {
             if let Err(expected) = entry.read_as(setting) {
                 let found = entry.value.as_deref().map_or("nothing".to_owned(), quoted);
-                out.add(OPTION_VALUE, field, format!("{name} is given {found}"), format!("give it {expected}"));
+                out.add(
+                    OPTION_VALUE,
+                    field,
+                    format!("{name} is given {found}"),
+                    format!("give it {expected}"),
+                );
             } else if let Some(spelling) = proper_spelling(settings, entry, setting) {
                 out.add(
                     UNKNOWN_OPTION,
@@ -112,9 +134,16 @@ fn check_entry(settings: &Settings, entry: &Entry, out: &mut Findings) {
         // A plain word such as `stream` is far more likely the pipeline's own than the start of a flag.
         Meaning::LookAlike(_) if abbreviated(name).is_some() && !name.contains('_') => {}
         Meaning::LookAlike(setting) => {
-            let message =
-                format!("{name} is not Google's spelling of {}, so it may be ignored or taken for it", setting.title());
-            out.add(UNKNOWN_OPTION, field, message, format!("if you mean that setting, use {}", setting.title()));
+            let message = format!(
+                "{name} is not Google's spelling of {}, so it may be ignored or taken for it",
+                setting.title()
+            );
+            out.add(
+                UNKNOWN_OPTION,
+                field,
+                message,
+                format!("if you mean that setting, use {}", setting.title()),
+            );
         }
         Meaning::List(list) => check_list(settings, entry, list, out),
         Meaning::Unknown => check_unknown(entry, out),
@@ -124,7 +153,9 @@ fn check_entry(settings: &Settings, entry: &Entry, out: &mut Findings) {
 /// The flag's name in the pipeline's language, if the entry uses another's.
 fn proper_spelling(settings: &Settings, entry: &Entry, setting: &Setting) -> Option<&'static str> {
     let language = settings.language.filter(|_| entry.route == Route::PipelineOption)?;
-    setting.flag_name(language).filter(|_| !setting.flag_names(language).any(|flag| flag == entry.name))
+    setting
+        .flag_name(language)
+        .filter(|_| !setting.flag_names(language).any(|flag| flag == entry.name))
 }
 
 fn check_list(settings: &Settings, entry: &Entry, list: ListOption, out: &mut Findings) {
@@ -140,18 +171,30 @@ fn check_list(settings: &Settings, entry: &Entry, list: ListOption, out: &mut Fi
         _ => return,
     };
     let message = format!("{} would clash with the one that the operator sends", entry.name);
-    out.add_if_certain(is_certain, LIST_CLASH, &entry.field, message, format!("move its items to {own}"));
+    out.add_if_certain(
+        is_certain,
+        LIST_CLASH,
+        &entry.field,
+        message,
+        format!("move its items to {own}"),
+    );
 }
 
 fn check_unknown(entry: &Entry, out: &mut Findings) {
     let name = entry.name.as_str();
     let known: Vec<&str> = match entry.route {
-        Route::ServiceOption | Route::Experiment => {
-            ALL.iter().flat_map(|setting| setting.service_names()).chain(KNOWN_EXPERIMENTS.iter().copied()).collect()
-        }
+        Route::ServiceOption | Route::Experiment => ALL
+            .iter()
+            .flat_map(|setting| setting.service_names())
+            .chain(KNOWN_EXPERIMENTS.iter().copied())
+            .collect(),
         Route::PipelineOption => {
             let flags = |setting: &&'static Setting| Language::ALL.map(|language| setting.flag_name(language));
-            ALL.iter().flat_map(flags).flatten().chain(BEAM_OPTIONS.iter().copied()).collect()
+            ALL.iter()
+                .flat_map(flags)
+                .flatten()
+                .chain(BEAM_OPTIONS.iter().copied())
+                .collect()
         }
         _ => return,
     };
@@ -161,7 +204,12 @@ fn check_unknown(entry: &Entry, out: &mut Findings) {
     // Experiments and a pipeline's own options are open-ended, so only a near miss is worth a word.
     let fallback = (entry.route == Route::ServiceOption).then(|| "check the name; it is sent as it is".to_owned());
     if let Some(hint) = did_you_mean(name, known).or(fallback) {
-        out.add(UNKNOWN_OPTION, &entry.field, format!("{} is not a known option", quoted(name)), hint);
+        out.add(
+            UNKNOWN_OPTION,
+            &entry.field,
+            format!("{} is not a known option", quoted(name)),
+            hint,
+        );
     }
 }
 
@@ -195,7 +243,11 @@ fn check_forms(settings: &Settings, out: &mut Findings) {
             }
         }
     }
-    let inline = settings.spec.parameters.keys().map(|name| (name, child_path("spec.parameters", name)));
+    let inline = settings
+        .spec
+        .parameters
+        .keys()
+        .map(|name| (name, child_path("spec.parameters", name)));
     let sourced = settings.spec.parameters_from.iter().enumerate();
     let sourced = sourced.map(|(index, from)| (&from.name, format!("spec.parametersFrom[{index}].name")));
     let mut seen = HashSet::new();
@@ -208,7 +260,12 @@ fn check_forms(settings: &Settings, out: &mut Findings) {
                 "write it without dashes, spaces or =",
             );
         } else if !seen.insert(name) {
-            out.add(SET_TWICE, field, format!("the parameter {name} is given already"), "keep one of them");
+            out.add(
+                SET_TWICE,
+                field,
+                format!("the parameter {name} is given already"),
+                "keep one of them",
+            );
         }
     }
 }
@@ -219,12 +276,17 @@ fn check_repeats(settings: &Settings, out: &mut Findings) {
         .iter()
         .filter(|given| given.setting.kind != ValueKind::List || given.setting == &table::FILES_TO_STAGE)
     {
-        let Some(first) = settings.get(given.setting).filter(|first| !std::ptr::eq(*first, given)) else { continue };
+        let Some(first) = settings.get(given.setting).filter(|first| !std::ptr::eq(*first, given)) else {
+            continue;
+        };
         let is_certain = first.origin == Origin::Field || first.value != given.value;
         let message = match first.field == given.field {
             true => format!("sets {} twice", given.setting.title()),
             false => {
-                format!("{} and {} both set the same thing, and Dataflow takes it only once", first.field, given.field)
+                format!(
+                    "{} and {} both set the same thing, and Dataflow takes it only once",
+                    first.field, given.field
+                )
             }
         };
         out.add_if_certain(is_certain, SET_TWICE, &given.field, message, "keep one of them");

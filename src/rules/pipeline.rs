@@ -40,11 +40,26 @@ pub(super) fn check(settings: &Settings, programs_disabled: bool, out: &mut Find
     let adoption = &settings.spec.behaviour.adoption;
     if !adoption.job_id.is_empty() && adoption.policy != AdoptionPolicy::Required {
         let message = "is ignored without policy Required, so a new job would be launched";
-        out.add(ADOPTION_ID, "spec.adoption.jobID", message, "set spec.adoption.policy: Required, or remove the id");
+        out.add(
+            ADOPTION_ID,
+            "spec.adoption.jobID",
+            message,
+            "set spec.adoption.policy: Required, or remove the id",
+        );
     }
-    for (name, _) in settings.spec.parameters.iter().filter(|(name, value)| looks_secret(name, value)) {
+    for (name, _) in settings
+        .spec
+        .parameters
+        .iter()
+        .filter(|(name, value)| looks_secret(name, value))
+    {
         let message = "looks like a secret, and anyone who can read this object or its repository can see it";
-        out.add(INLINE_SECRET, child_path("spec.parameters", name), message, "move it to spec.parametersFrom");
+        out.add(
+            INLINE_SECRET,
+            child_path("spec.parameters", name),
+            message,
+            "move it to spec.parametersFrom",
+        );
     }
 }
 
@@ -66,24 +81,41 @@ fn check_carried(settings: &Settings, given: &Given, out: &mut Findings) {
             (_, None) => "a template".to_owned(),
         };
         if given.is_on() {
-            out.add(UNSUPPORTED, field, format!("{carrier} has no way to take this setting"), "remove it");
+            out.add(
+                UNSUPPORTED,
+                field,
+                format!("{carrier} has no way to take this setting"),
+                "remove it",
+            );
         }
     } else if given.setting.channel == Channel::Flag
         && settings.target.rest(given.setting) == Some(Rest::PipelineOption)
     {
         if settings.language.is_none() && given.value != false {
             let message = "has no REST field, so it is sent as a pipeline option, which each SDK spells differently";
-            out.add(LANGUAGE_REQUIRED, field, message, "set spec.pipeline.language to Java, Python or Go");
+            out.add(
+                LANGUAGE_REQUIRED,
+                field,
+                message,
+                "set spec.pipeline.language to Java, Python or Go",
+            );
         }
         if settings.target == Target::Classic && given.origin == Origin::Field {
             let message = "has no field in a classic launch, and Google does not say that the template honours it";
-            out.add(CLASSIC_OPTION, field, message, "check the launched job, or set it when the template is built");
+            out.add(
+                CLASSIC_OPTION,
+                field,
+                message,
+                "check the launched job, or set it when the template is built",
+            );
         }
     }
 }
 
 fn check_template_path(settings: &Settings, out: &mut Findings) {
-    let Some((path, field)) = settings.template() else { return };
+    let Some((path, field)) = settings.template() else {
+        return;
+    };
     let is_googles = regex!("^gs://dataflow-templates(-[a-z]+-[a-z]+[0-9]+)?/").is_match(&path);
     match (settings.target, path.contains("/flex/")) {
         (Target::Classic, true) => {
@@ -92,11 +124,21 @@ fn check_template_path(settings: &Settings, out: &mut Findings) {
         }
         (Target::Flex, false) if is_googles => {
             let message = "is one of Google's classic templates, but it is given as a Flex Template";
-            out.add(TEMPLATE_KIND, field, message, "use spec.pipeline.classicTemplate, or the path under /flex/");
+            out.add(
+                TEMPLATE_KIND,
+                field,
+                message,
+                "use spec.pipeline.classicTemplate, or the path under /flex/",
+            );
         }
         _ => {}
     }
-    let is_chosen = settings.spec.pipeline.yaml.as_ref().is_none_or(|yaml| yaml.template_path.is_some());
+    let is_chosen = settings
+        .spec
+        .pipeline
+        .yaml
+        .as_ref()
+        .is_none_or(|yaml| yaml.template_path.is_some());
     if is_chosen && path.contains("/latest/") {
         let message = "holds /latest/, so any restart or update can pick up other code";
         out.add(TEMPLATE_LATEST, field, message, "pin a dated version");
@@ -127,13 +169,30 @@ fn check_yaml(settings: &Settings, yaml: &YamlPipeline, out: &mut Findings) {
             );
         }
     }
-    for entry in
-        settings.entries.iter().filter(|entry| entry.is_named("yamlpipeline") || entry.is_named("yamlpipelinefile"))
+    for entry in settings
+        .entries
+        .iter()
+        .filter(|entry| entry.is_named("yamlpipeline") || entry.is_named("yamlpipelinefile"))
     {
-        out.add(YAML_DEFINITION, &entry.field, format!("gives a second pipeline beside {field}"), "remove it");
+        out.add(
+            YAML_DEFINITION,
+            &entry.field,
+            format!("gives a second pipeline beside {field}"),
+            "remove it",
+        );
     }
-    if settings.spec.pipeline.language.is_some_and(|language| language != Language::Python) {
-        out.add(UNSUPPORTED, "spec.pipeline.language", "Google's YAML template is a Python pipeline", "remove it");
+    if settings
+        .spec
+        .pipeline
+        .language
+        .is_some_and(|language| language != Language::Python)
+    {
+        out.add(
+            UNSUPPORTED,
+            "spec.pipeline.language",
+            "Google's YAML template is a Python pipeline",
+            "remove it",
+        );
     }
 }
 
@@ -145,10 +204,21 @@ fn check_program(settings: &Settings, program: &Program, programs_disabled: bool
     }
     if program.is_direct() {
         let options = &settings.spec.options;
-        let lists = [("labels", options.labels.is_empty()), ("serviceOptions", options.service_options.is_empty())];
-        let adopts = ("adoption", settings.spec.behaviour.adoption.policy == AdoptionPolicy::Never);
+        let lists = [
+            ("labels", options.labels.is_empty()),
+            ("serviceOptions", options.service_options.is_empty()),
+        ];
+        let adopts = (
+            "adoption",
+            settings.spec.behaviour.adoption.policy == AdoptionPolicy::Never,
+        );
         for (name, _) in lists.into_iter().chain([adopts]).filter(|(_, is_unset)| !is_unset) {
-            out.add(UNSUPPORTED, format!("spec.{name}"), "the Direct runner has no Dataflow job for this", "remove it");
+            out.add(
+                UNSUPPORTED,
+                format!("spec.{name}"),
+                "the Direct runner has no Dataflow job for this",
+                "remove it",
+            );
         }
     }
     check_command(&program.command, out);
@@ -162,8 +232,18 @@ fn check_program(settings: &Settings, program: &Program, programs_disabled: bool
             hint,
         );
     }
-    for (index, _) in program.env.iter().enumerate().filter(|(_, var)| var.name.starts_with("DFO_")) {
-        out.add(PROGRAM_POD, format!("{root}.env[{index}].name"), "DFO_ variables are the operator's", "rename it");
+    for (index, _) in program
+        .env
+        .iter()
+        .enumerate()
+        .filter(|(_, var)| var.name.starts_with("DFO_"))
+    {
+        out.add(
+            PROGRAM_POD,
+            format!("{root}.env[{index}].name"),
+            "DFO_ variables are the operator's",
+            "rename it",
+        );
     }
     let amounts = program
         .resources
@@ -196,9 +276,12 @@ fn check_program(settings: &Settings, program: &Program, programs_disabled: bool
 fn check_command(command: &[String], out: &mut Findings) {
     let field = "spec.pipeline.program.command";
     match command {
-        [first, ..] if first.contains(' ') => {
-            out.add(PROGRAM_COMMAND, field, "has spaces in the program's name", "write each word as an item of its own")
-        }
+        [first, ..] if first.contains(' ') => out.add(
+            PROGRAM_COMMAND,
+            field,
+            "has spaces in the program's name",
+            "write each word as an item of its own",
+        ),
         [shell, option, script, rest @ ..]
             if regex!("(^|/)(ba|da|z)?sh$").is_match(shell)
                 && regex!("^-[a-z]*c$").is_match(option)
@@ -217,14 +300,28 @@ fn check_command(command: &[String], out: &mut Findings) {
 }
 
 fn check_size(settings: &Settings, out: &mut Findings) {
-    let sizes = settings.spec.parameters.iter().map(|(name, value)| name.len() + value.len());
-    let definition = settings.spec.pipeline.yaml.as_ref().map_or(0, |yaml| yaml.definition.len());
+    let sizes = settings
+        .spec
+        .parameters
+        .iter()
+        .map(|(name, value)| name.len() + value.len());
+    let definition = settings
+        .spec
+        .pipeline
+        .yaml
+        .as_ref()
+        .map_or(0, |yaml| yaml.definition.len());
     let (size, limit) = match settings.target.is_template() {
         true => (sizes.sum::<usize>() + definition, 1_000_000),
         false => (sizes.max().unwrap_or(0), 131_000),
     };
     if size > limit {
         let message = format!("{size} bytes are more than a launch can carry ({limit})");
-        out.add(REQUEST_SIZE, "spec.parameters", message, "put large values in Cloud Storage, and pass their path");
+        out.add(
+            REQUEST_SIZE,
+            "spec.parameters",
+            message,
+            "put large values in Cloud Storage, and pass their path",
+        );
     }
 }

@@ -43,21 +43,39 @@ impl Policy {
         };
         let promised = json!({"defaults": json["defaults"], "impersonate": json["impersonate"]});
         // Pass-through lists add up, so they cannot disagree.
-        let promises = leaves("spec", &promised).into_iter().filter(|(_, value)| !value.is_array());
+        let promises = leaves("spec", &promised)
+            .into_iter()
+            .filter(|(_, value)| !value.is_array());
         let promises = promises.map(|(path, value)| (path, value.clone())).collect();
-        Self { name: name.to_owned(), selector: selector.ok(), spec, promises }
+        Self {
+            name: name.to_owned(),
+            selector: selector.ok(),
+            spec,
+            promises,
+        }
     }
 
     pub fn selects(&self, namespace_labels: &BTreeMap<String, String>) -> bool {
-        self.selector.as_ref().is_none_or(|selector| selector.matches(namespace_labels))
+        self.selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(namespace_labels))
     }
 
     /// Whether the selector looks at any label but this one.
     pub fn selects_by_other_than(&self, label: &str) -> bool {
         self.spec.as_ref().is_ok_and(|spec| {
             let selector = &spec.namespace_selector;
-            let by_expression = selector.match_expressions.iter().flatten().map(|expression| &expression.key);
-            selector.match_labels.iter().flat_map(BTreeMap::keys).chain(by_expression).any(|key| key != label)
+            let by_expression = selector
+                .match_expressions
+                .iter()
+                .flatten()
+                .map(|expression| &expression.key);
+            selector
+                .match_labels
+                .iter()
+                .flat_map(BTreeMap::keys)
+                .chain(by_expression)
+                .any(|key| key != label)
         })
     }
 
@@ -65,7 +83,10 @@ impl Policy {
     pub fn disagreement(&self, other: &Self) -> Option<String> {
         self.promises.iter().find_map(|(path, ours)| {
             let theirs = other.promises.get(path).filter(|theirs| *theirs != ours)?;
-            Some(format!("the policies {} and {} disagree on {path}: {ours} and {theirs}", self.name, other.name))
+            Some(format!(
+                "the policies {} and {} disagree on {path}: {ours} and {theirs}",
+                self.name, other.name
+            ))
         })
     }
 }
@@ -83,11 +104,17 @@ impl<'a> Policies<'a> {
     pub fn new(applying: impl Iterator<Item = &'a Policy>, are_required: bool) -> Self {
         let mut applying: Vec<_> = applying.collect();
         applying.sort_by_key(|policy| &policy.name);
-        Self { applying, are_required, unavailable: None }
+        Self {
+            applying,
+            are_required,
+            unavailable: None,
+        }
     }
 
     pub fn specs(&self) -> impl Iterator<Item = (&str, &PolicySpec)> {
-        self.applying.iter().filter_map(|policy| Some((policy.name.as_str(), policy.spec.as_ref().ok()?)))
+        self.applying
+            .iter()
+            .filter_map(|policy| Some((policy.name.as_str(), policy.spec.as_ref().ok()?)))
     }
 
     pub fn identity(&self) -> Option<String> {
@@ -95,23 +122,40 @@ impl<'a> Policies<'a> {
     }
 
     pub(super) fn check(&self, settings: Option<&Settings>, out: &mut Findings) {
-        let (field, ask) = ("metadata.namespace", "ask whoever manages the cluster's DataflowPolicies");
+        let (field, ask) = (
+            "metadata.namespace",
+            "ask whoever manages the cluster's DataflowPolicies",
+        );
         if let Some(cause) = &self.unavailable {
             return out.add(UNREADABLE, field, cause, ask);
         }
         if self.are_required && self.applying.is_empty() {
-            out.add(REQUIRED, field, "no DataflowPolicy selects this namespace, and the operator requires one", ask);
+            out.add(
+                REQUIRED,
+                field,
+                "no DataflowPolicy selects this namespace, and the operator requires one",
+                ask,
+            );
         }
         for (index, policy) in self.applying.iter().enumerate() {
             if let Err(cause) = &policy.spec {
-                out.add(UNREADABLE, field, format!("the policy {} cannot be read: {cause}", policy.name), ask);
+                out.add(
+                    UNREADABLE,
+                    field,
+                    format!("the policy {} cannot be read: {cause}", policy.name),
+                    ask,
+                );
             }
-            for message in self.applying[index + 1..].iter().filter_map(|other| policy.disagreement(other)) {
+            for message in self.applying[index + 1..]
+                .iter()
+                .filter_map(|other| policy.disagreement(other))
+            {
                 out.add(CONFLICT, field, message, ask);
             }
         }
         if let Some(settings) = settings {
-            self.specs().for_each(|(name, spec)| limits::check(name, &spec.limits, settings, out));
+            self.specs()
+                .for_each(|(name, spec)| limits::check(name, &spec.limits, settings, out));
         }
     }
 }

@@ -42,15 +42,21 @@ impl Subject {
             Checks::Shape => api::check_shape(Kind::Job, &mut json),
         };
         let mut flaws: Vec<Finding> = flaws.into_iter().map(flaw_finding).collect();
-        let spec =
-            JobSpec::deserialize(&json).map_err(|error| error.to_string()).and_then(|spec| match Target::of(&spec) {
+        let spec = JobSpec::deserialize(&json)
+            .map_err(|error| error.to_string())
+            .and_then(|spec| match Target::of(&spec) {
                 Some(_) => Ok(spec),
                 None => Err("the pipeline must be of exactly one kind, and a program needs a language".to_owned()),
             });
         if let (Err(error), true) = (&spec, flaws.is_empty()) {
             flaws.push(SCHEMA.finding("spec", error, "see `kubectl explain dataflowjob.spec`"));
         }
-        Self { name: name.to_owned(), json, spec: spec.ok(), flaws }
+        Self {
+            name: name.to_owned(),
+            json,
+            spec: spec.ok(),
+            flaws,
+        }
     }
 
     pub fn target(&self) -> Option<Target> {
@@ -87,14 +93,18 @@ pub fn flaw_finding(flaw: Flaw) -> Finding {
 /// A slip in the annotation that pauses an object would let a change through.
 pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
     let is_right = match key {
-        api::PAUSED_ANNOTATION => {
-            value.as_str().is_none_or(|text| ["true", "false"].contains(&text.to_lowercase().as_str()))
-        }
+        api::PAUSED_ANNOTATION => value
+            .as_str()
+            .is_none_or(|text| ["true", "false"].contains(&text.to_lowercase().as_str())),
         _ => key == api::PLACES_ANNOTATION || !key.starts_with(api::GROUP),
     };
     let hint = format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION);
     (!is_right).then(|| {
-        UNKNOWN_ANNOTATION.finding(crate::text::child_path("metadata.annotations", key), "has no effect", hint)
+        UNKNOWN_ANNOTATION.finding(
+            crate::text::child_path("metadata.annotations", key),
+            "has no effect",
+            hint,
+        )
     })
 }
 

@@ -29,7 +29,9 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
                     default.field != setting.title() || default.source != crate::api::DefaultSource::Policy
                 })
         };
-        if let Some(given) = settings.get(setting).filter(|given| !is_exempt && !is_derived(given.origin))
+        if let Some(given) = settings
+            .get(setting)
+            .filter(|given| !is_exempt && !is_derived(given.origin))
             && check_path(given.value.as_str().unwrap_or_default(), &given.field, out) == Some("")
         {
             out.add(
@@ -43,11 +45,21 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     if let Some((path, field)) = settings.template()
         && check_path(&path, field, out).is_some_and(|object| object.is_empty() || object.ends_with('/'))
     {
-        out.add(GCS_PATH, field, "names a folder, not a template", "add the template's file name");
+        out.add(
+            GCS_PATH,
+            field,
+            "names a folder, not a template",
+            "add the template's file name",
+        );
     }
-    let has_temp = settings.get(&TEMP_LOCATION).or(settings.get(&GCP_TEMP_LOCATION)).is_some();
+    let has_temp = settings
+        .get(&TEMP_LOCATION)
+        .or(settings.get(&GCP_TEMP_LOCATION))
+        .is_some();
     let is_googles_classic = settings.target == Target::Classic
-        && settings.template().is_some_and(|(path, _)| path.starts_with("gs://dataflow-templates"));
+        && settings
+            .template()
+            .is_some_and(|(path, _)| path.starts_with("gs://dataflow-templates"));
     let is_program = matches!(settings.target, Target::Program(Language::Python | Language::Go));
     if !has_temp && (is_program || is_googles_classic) {
         out.add_if_certain(
@@ -79,11 +91,21 @@ fn check_path<'a>(path: &'a str, field: &str, out: &mut Findings) -> Option<&'a 
         && bucket.parse::<Ipv4Addr>().is_err();
     if !is_legal {
         let hint = "use 3 to 63 lower-case letters, digits, ., _ or -, with a letter or digit at each end";
-        out.add(GCS_PATH, field, format!("{} is not a legal bucket name", quoted(bucket)), hint);
+        out.add(
+            GCS_PATH,
+            field,
+            format!("{} is not a legal bucket name", quoted(bucket)),
+            hint,
+        );
         return None;
     }
     if bucket.starts_with("goog") || bucket.contains("google") {
-        out.add(BUCKET_GOOGLE, field, format!("only Google can create a bucket named {bucket}"), "check the name");
+        out.add(
+            BUCKET_GOOGLE,
+            field,
+            format!("only Google can create a bucket named {bucket}"),
+            "check the name",
+        );
     }
     Some(object)
 }
@@ -107,6 +129,12 @@ fn check_key(settings: &Settings, has_temp: bool, out: &mut Findings) {
     }
     if !has_temp {
         let message = "a job with a KMS key needs an explicit temp location";
-        out.add_if_certain(settings.target != Target::Flex, KMS_TEMP, field, message, "set spec.tempLocation");
+        out.add_if_certain(
+            settings.target != Target::Flex,
+            KMS_TEMP,
+            field,
+            message,
+            "set spec.tempLocation",
+        );
     }
 }

@@ -11,9 +11,15 @@ use crate::text::{child_path, plain};
 
 /// A Kubernetes name may have dots and start with a digit; a job name may not.
 pub fn legal_job_name(object_name: &str) -> String {
-    let name = object_name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let name = object_name
+        .to_lowercase()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let name = name.trim_matches('-');
-    if name.starts_with(|letter: char| letter.is_ascii_lowercase()) { name.to_owned() } else { format!("job-{name}") }
+    if name.starts_with(|letter: char| letter.is_ascii_lowercase()) {
+        name.to_owned()
+    } else {
+        format!("job-{name}")
+    }
 }
 
 impl Settings<'_> {
@@ -35,13 +41,20 @@ impl Settings<'_> {
             if setting.path.is_some() {
                 self.list_default(setting.title(), plain(&value), source);
             }
-            self.given.push(Given { setting, value, field: setting.title(), origin: Origin::Default });
+            self.given.push(Given {
+                setting,
+                value,
+                field: setting.title(),
+                origin: Origin::Default,
+            });
         }
     }
 
     /// A team's default must not turn a right job into a wrong one.
     fn suits(&self, setting: &Setting) -> bool {
-        let is_other_type = setting.only_for.is_some_and(|only| self.job_type.is_some_and(|actual| actual != only));
+        let is_other_type = setting
+            .only_for
+            .is_some_and(|only| self.job_type.is_some_and(|actual| actual != only));
         let is_placed = [&WORKER_REGION, &WORKER_ZONE, &LEGACY_ZONE].contains(&setting)
             && (self.zone().is_some() || self.get(&WORKER_REGION).is_some());
         let is_chosen_by_prime = setting == &MACHINE_TYPE && self.is_on(&PRIME);
@@ -96,7 +109,10 @@ impl Settings<'_> {
             return;
         }
         self.send_default(&REGION, json!("us-central1"), source);
-        let temp = self.text(&GCP_TEMP_LOCATION).or(self.text(&TEMP_LOCATION)).map(str::to_owned);
+        let temp = self
+            .text(&GCP_TEMP_LOCATION)
+            .or(self.text(&TEMP_LOCATION))
+            .map(str::to_owned);
         let staging = self.text(&STAGING_LOCATION).map(str::to_owned);
         match (self.language, temp, staging) {
             (Some(Language::Java), Some(temp), _) => {
@@ -106,7 +122,11 @@ impl Settings<'_> {
                 }
             }
             (Some(Language::Python | Language::Go), Some(temp), _) => {
-                self.send_default(&STAGING_LOCATION, json!(format!("{}/staging", temp.trim_end_matches('/'))), source);
+                self.send_default(
+                    &STAGING_LOCATION,
+                    json!(format!("{}/staging", temp.trim_end_matches('/'))),
+                    source,
+                );
             }
             // gcloud does the same for a template, whatever its language.
             (Some(Language::Python | Language::Go) | None, None, Some(staging)) => {
@@ -114,7 +134,10 @@ impl Settings<'_> {
             }
             _ => {}
         }
-        if self.get(&HEAP_DUMPS).is_some_and(|dumps| !matches!(dumps.origin, Origin::Entry(_))) {
+        if self
+            .get(&HEAP_DUMPS)
+            .is_some_and(|dumps| !matches!(dumps.origin, Origin::Entry(_)))
+        {
             self.send_default(&DUMP_HEAP, json!(true), source);
         }
     }

@@ -71,7 +71,12 @@ impl ListOption {
             };
         }
         serde_json::from_str(value).unwrap_or_else(|_| {
-            value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+            value
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
+                .collect()
         })
     }
 }
@@ -84,13 +89,30 @@ struct Names {
 }
 
 static NAMES: LazyLock<Names> = LazyLock::new(|| {
-    let mut names = Names { flags: HashMap::new(), services: HashMap::new(), loose: HashMap::new() };
+    let mut names = Names {
+        flags: HashMap::new(),
+        services: HashMap::new(),
+        loose: HashMap::new(),
+    };
     for &setting in table::ALL {
-        let flags: Vec<_> = Language::ALL.into_iter().flat_map(|language| setting.flag_names(language)).collect();
+        let flags: Vec<_> = Language::ALL
+            .into_iter()
+            .flat_map(|language| setting.flag_names(language))
+            .collect();
         names.flags.extend(flags.iter().map(|name| (*name, setting)));
-        names.services.extend(setting.service_names().into_iter().map(|name| (name, setting)));
-        let rest = if let Rest::Environment(name) = setting.flex { Some(name) } else { None };
-        let all = flags.into_iter().chain(setting.service_names()).chain(rest).chain(setting.gcloud);
+        names
+            .services
+            .extend(setting.service_names().into_iter().map(|name| (name, setting)));
+        let rest = if let Rest::Environment(name) = setting.flex {
+            Some(name)
+        } else {
+            None
+        };
+        let all = flags
+            .into_iter()
+            .chain(setting.service_names())
+            .chain(rest)
+            .chain(setting.gcloud);
         names.loose.extend(all.map(|name| (squash(name), setting)));
     }
     names
@@ -98,13 +120,17 @@ static NAMES: LazyLock<Names> = LazyLock::new(|| {
 
 /// A name without case or separators.
 fn squash(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    name.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }
 
 /// Splits `--name=value` as an SDK's parser would.
 pub fn split_option(text: &str) -> (&str, Option<&str>) {
     let text = text.trim_start().trim_start_matches('-');
-    text.split_once(['=', ' ', '\t', '\n']).map_or((text, None), |(name, value)| (name, Some(value)))
+    text.split_once(['=', ' ', '\t', '\n'])
+        .map_or((text, None), |(name, value)| (name, Some(value)))
 }
 
 /// The Python flag that `name` is the start of, if all such flags mean one setting. Older Beam versions accept that.
@@ -114,7 +140,9 @@ pub fn abbreviated(name: &str) -> Option<(&'static str, &'static Setting)> {
             |&setting: &&'static Setting| setting.flag_names(Language::Python).map(move |flag| (flag, setting));
         table::ALL.iter().flat_map(flags_of).collect()
     });
-    let mut longer = FLAGS.iter().filter(|(flag, _)| !name.is_empty() && flag.starts_with(name));
+    let mut longer = FLAGS
+        .iter()
+        .filter(|(flag, _)| !name.is_empty() && flag.starts_with(name));
     let first = *longer.next()?;
     let is_ambiguous = super::BEAM_OPTIONS.iter().any(|other| other.starts_with(name));
     (!is_ambiguous && longer.all(|(_, setting)| *setting == first.1)).then_some(first)
@@ -152,7 +180,13 @@ impl Entry {
     }
 
     fn plain(route: Route, name: &str, value: Option<&str>, field: &str, meaning: Meaning) -> Self {
-        Self { route, name: name.to_owned(), value: value.map(str::to_owned), field: field.to_owned(), meaning }
+        Self {
+            route,
+            name: name.to_owned(),
+            value: value.map(str::to_owned),
+            field: field.to_owned(),
+            meaning,
+        }
     }
 
     /// The entry's value read as `setting`, in the form that a spec has.
@@ -212,10 +246,18 @@ impl Collector {
 
     pub fn add_spec(&mut self, spec: &JobSpec) {
         for (name, value) in &spec.parameters {
-            self.add(Route::Parameter, &format!("{name}={value}"), &child_path("spec.parameters", name));
+            self.add(
+                Route::Parameter,
+                &format!("{name}={value}"),
+                &child_path("spec.parameters", name),
+            );
         }
         for (index, from) in spec.parameters_from.iter().enumerate() {
-            self.add(Route::ParameterSource, &from.name, &format!("spec.parametersFrom[{index}].name"));
+            self.add(
+                Route::ParameterSource,
+                &from.name,
+                &format!("spec.parametersFrom[{index}].name"),
+            );
         }
         for (route, list, items) in pass_throughs(&spec.options) {
             for (index, item) in items.iter().enumerate() {
@@ -235,7 +277,12 @@ impl Collector {
     /// A Beam YAML pipeline can give pipeline options of its own.
     fn add_yaml_options(&mut self, definition: &str, field: &str) {
         let parsed: Value = serde_saphyr::from_str(definition).unwrap_or_default();
-        for (name, value) in parsed["options"].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        for (name, value) in parsed["options"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
+        {
             self.add(Route::Command, &format!("{name}={}", crate::text::plain(value)), field);
         }
     }
@@ -246,12 +293,20 @@ impl Collector {
         for (index, argument) in command.iter().enumerate() {
             let split =
                 || shlex::split(argument).unwrap_or_else(|| argument.split_whitespace().map(Into::into).collect());
-            let parts = if argument.contains(" -") { split() } else { vec![argument.clone()] };
+            let parts = if argument.contains(" -") {
+                split()
+            } else {
+                vec![argument.clone()]
+            };
             words.extend(parts.into_iter().map(|part| (index, part)));
         }
         // Go's flags may have a single dash.
         let dashes = if self.strict == Some(Language::Go) { "-" } else { "--" };
-        for (position, (index, word)) in words.iter().enumerate().filter(|(_, (_, word))| word.starts_with(dashes)) {
+        for (position, (index, word)) in words
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, word))| word.starts_with(dashes))
+        {
             let field = format!("spec.pipeline.program.command[{index}]");
             let is_switch = matches!(Entry::new(Route::Command, word, &field, self.strict).meaning,
                 Meaning::Setting(setting) | Meaning::LookAlike(setting) if setting.kind.is_switch());

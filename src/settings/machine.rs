@@ -9,8 +9,13 @@ pub const SERIES: &[&str] = &[
 ];
 
 /// Shared-core types, with their memory in MB.
-const SHARED_CORE: &[(&str, u32)] =
-    &[("f1-micro", 614), ("g1-small", 1740), ("e2-micro", 1024), ("e2-small", 2048), ("e2-medium", 4096)];
+const SHARED_CORE: &[(&str, u32)] = &[
+    ("f1-micro", 614),
+    ("g1-small", 1740),
+    ("e2-micro", 1024),
+    ("e2-small", 2048),
+    ("e2-medium", 4096),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
@@ -34,10 +39,21 @@ struct CustomLimits {
 
 fn custom_limits(series: &str) -> Option<CustomLimits> {
     let limits = |vcpus_text, allows_vcpus, mb_per_vcpu, extended_gb| {
-        Some(CustomLimits { vcpus_text, allows_vcpus, mb_per_vcpu, mb_step: 256, extended_gb })
+        Some(CustomLimits {
+            vcpus_text,
+            allows_vcpus,
+            mb_per_vcpu,
+            mb_step: 256,
+            extended_gb,
+        })
     };
     match series {
-        "n1" => limits("1, or an even number up to 96", |n| n == 1 || (n % 2 == 0 && n <= 96), (922, 6656), Some(624)),
+        "n1" => limits(
+            "1, or an even number up to 96",
+            |n| n == 1 || (n % 2 == 0 && n <= 96),
+            (922, 6656),
+            Some(624),
+        ),
         // Google's table stops at 80 and its sample code at 128; a rule warns in between.
         "n2" => limits(
             "an even number up to 32, or a multiple of 4 up to 80",
@@ -51,7 +67,12 @@ fn custom_limits(series: &str) -> Option<CustomLimits> {
             (512, 8192),
             Some(768),
         ),
-        "n4" => limits("an even number up to 80", |n| n % 2 == 0 && n <= 80, (2048, 8192), Some(640)),
+        "n4" => limits(
+            "an even number up to 80",
+            |n| n % 2 == 0 && n <= 80,
+            (2048, 8192),
+            Some(640),
+        ),
         "n4a" => limits("1 to 64", |n| n <= 64, (2048, 8192), Some(512)),
         "e2" => limits("an even number up to 32", |n| n % 2 == 0 && n <= 32, (512, 8192), None),
         "g2" => Some(CustomLimits {
@@ -77,10 +98,16 @@ impl Machine {
             has_extended_memory: name.ends_with("-ext"),
         };
         if let Some((_, memory)) = SHARED_CORE.iter().find(|(shared, _)| *shared == name) {
-            return Ok(Self { is_shared_core: true, ..machine(&name[..2], "shared", None, Some(*memory)) });
+            return Ok(Self {
+                is_shared_core: true,
+                ..machine(&name[..2], "shared", None, Some(*memory))
+            });
         }
         if let Some(parts) = regex!("^e2-custom-(?:micro|small|medium)-([1-9][0-9]{0,6})$").captures(name) {
-            return Ok(Self { is_shared_core: true, ..machine("e2", "custom", None, parts[1].parse().ok()) });
+            return Ok(Self {
+                is_shared_core: true,
+                ..machine("e2", "custom", None, parts[1].parse().ok())
+            });
         }
         if name.contains("custom") || name.ends_with("-ext") {
             let parts = regex!("^(?:([a-z0-9]+)-)?custom-([1-9][0-9]{0,3})-([1-9][0-9]{0,7})(?:-ext)?$")
@@ -125,7 +152,10 @@ impl Machine {
                 .map(|below| format!("{below} or "))
                 .unwrap_or_default();
             let fix = format!("use {below}{}", u64::from(memory).next_multiple_of(step.into()));
-            faults.push((format!("memory is in MB and must be a multiple of {step}, which {memory} is not"), fix));
+            faults.push((
+                format!("memory is in MB and must be a multiple of {step}, which {memory} is not"),
+                fix,
+            ));
         }
         let Some(vcpus) = self.vcpus else { return faults };
         if !(limits.allows_vcpus)(vcpus) {

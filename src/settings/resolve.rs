@@ -153,7 +153,10 @@ impl<'a> Settings<'a> {
     }
 
     pub(super) fn collector(&self) -> Collector {
-        Collector { strict: self.target.program_language(), entries: Vec::new() }
+        Collector {
+            strict: self.target.program_language(),
+            entries: Vec::new(),
+        }
     }
 
     pub(super) fn add_entries(&mut self, entries: Vec<Entry>) {
@@ -165,7 +168,12 @@ impl<'a> Settings<'a> {
                 && let Ok(value) = entry.read_as(setting)
             {
                 let origin = Origin::Entry(self.entries.len());
-                self.given.push(Given { setting, value, field: entry.field.clone(), origin });
+                self.given.push(Given {
+                    setting,
+                    value,
+                    field: entry.field.clone(),
+                    origin,
+                });
             }
             self.entries.push(entry);
         }
@@ -176,7 +184,10 @@ impl<'a> Settings<'a> {
             return JobType::deserialize(&declared.value).ok();
         }
         // Scripts often enable Streaming Engine for batch jobs too, so it is the weakest sign.
-        let mut signs = self.given.iter().filter(|given| given.is_on() && given.setting != &ENGINE);
+        let mut signs = self
+            .given
+            .iter()
+            .filter(|given| given.is_on() && given.setting != &ENGINE);
         let has_mappings = !self.spec.behaviour.update.transform_name_mappings.is_empty();
         signs
             .find_map(|given| given.setting.only_for)
@@ -210,17 +221,22 @@ impl<'a> Settings<'a> {
 
     /// The field that holds the setting, or that would.
     pub fn field(&self, setting: &Setting) -> String {
-        self.get(setting).map_or_else(|| setting.title(), |given| given.field.clone())
+        self.get(setting)
+            .map_or_else(|| setting.title(), |given| given.field.clone())
     }
 
     /// Whether a pass-through names the setting, even with a value that cannot be read.
     pub fn is_passed_through(&self, setting: &'static Setting) -> bool {
-        self.entries.iter().any(|entry| entry.meaning == Meaning::Setting(setting))
+        self.entries
+            .iter()
+            .any(|entry| entry.meaning == Meaning::Setting(setting))
     }
 
     /// The settings that rendering has to send. Those that came as entries stay where the user put them.
     pub fn to_render(&self) -> impl Iterator<Item = &Given> {
-        ALL.iter().filter_map(|setting| self.get(setting)).filter(|given| !self.is_passed_through(given.setting))
+        ALL.iter()
+            .filter_map(|setting| self.get(setting))
+            .filter(|given| !self.is_passed_through(given.setting))
     }
 
     /// Whether this kind of pipeline has a way to send the setting from its field.
@@ -295,7 +311,12 @@ impl<'a> Settings<'a> {
 
     pub fn place(&self) -> Place {
         let text = |setting| self.text(setting).unwrap_or_default().to_owned();
-        Place { project: text(&PROJECT), region: text(&REGION), name: text(&JOB_NAME), identity: None }
+        Place {
+            project: text(&PROJECT),
+            region: text(&REGION),
+            name: text(&JOB_NAME),
+            identity: None,
+        }
     }
 
     /// The template's path and the field that gives it.
@@ -304,8 +325,16 @@ impl<'a> Settings<'a> {
             PipelineKind::Flex(flex) => (flex.path.clone(), "spec.pipeline.flexTemplate.path"),
             PipelineKind::Classic(classic) => (classic.path.clone(), "spec.pipeline.classicTemplate.path"),
             PipelineKind::Yaml(yaml) => {
-                let googles = || format!("gs://dataflow-templates-{}/latest/flex/Yaml_Template", self.place().region);
-                (yaml.template_path.clone().unwrap_or_else(googles), "spec.pipeline.yaml.templatePath")
+                let googles = || {
+                    format!(
+                        "gs://dataflow-templates-{}/latest/flex/Yaml_Template",
+                        self.place().region
+                    )
+                };
+                (
+                    yaml.template_path.clone().unwrap_or_else(googles),
+                    "spec.pipeline.yaml.templatePath",
+                )
             }
             PipelineKind::Program(_) => return None,
         })
@@ -315,5 +344,6 @@ impl<'a> Settings<'a> {
 /// The settings that have a value in their own field. An empty string or list is as good as unset.
 pub(super) fn typed_values(json: &Value) -> impl Iterator<Item = (&'static Setting, &'static str, &Value)> {
     let is_set = |value: &&Value| *value != "" && !value.as_array().is_some_and(Vec::is_empty);
-    ALL.iter().filter_map(move |&setting| Some((setting, setting.path?, value_at(json, setting.path?).filter(is_set)?)))
+    ALL.iter()
+        .filter_map(move |&setting| Some((setting, setting.path?, value_at(json, setting.path?).filter(is_set)?)))
 }

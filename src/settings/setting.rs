@@ -65,7 +65,10 @@ impl PartialEq for Setting {
 
 /// A setting that has a field in the spec.
 pub(super) const fn field(path: &'static str, kind: ValueKind) -> Setting {
-    Setting { path: Some(path), ..pass_through(kind) }
+    Setting {
+        path: Some(path),
+        ..pass_through(kind)
+    }
 }
 
 /// A setting that the rules know, but that arrives only through a pass-through.
@@ -90,11 +93,19 @@ type Names = &'static [&'static str];
 
 impl Setting {
     pub(super) const fn flags(self, java: Names, python: Names, go: Names) -> Self {
-        Self { java, python, go, ..self }
+        Self {
+            java,
+            python,
+            go,
+            ..self
+        }
     }
 
     pub(super) const fn negation(self, flag: &'static str) -> Self {
-        Self { negation: Some(flag), ..self }
+        Self {
+            negation: Some(flag),
+            ..self
+        }
     }
 
     pub(super) const fn via(self, channel: Channel) -> Self {
@@ -115,7 +126,10 @@ impl Setting {
     }
 
     pub(super) const fn gcloud(self, flag: &'static str) -> Self {
-        Self { gcloud: Some(flag), ..self }
+        Self {
+            gcloud: Some(flag),
+            ..self
+        }
     }
 
     pub(super) const fn costs(self, cost: Cost) -> Self {
@@ -123,7 +137,10 @@ impl Setting {
     }
 
     pub(super) const fn only(self, job_type: JobType) -> Self {
-        Self { only_for: Some(job_type), ..self }
+        Self {
+            only_for: Some(job_type),
+            ..self
+        }
     }
 
     pub fn flag_names(&self, language: Language) -> impl Iterator<Item = &'static str> + use<> {
@@ -155,8 +172,16 @@ impl Setting {
         match self.path {
             Some(path) => format!("spec.{path}"),
             None => {
-                let flags = Language::ALL.into_iter().rev().filter_map(|language| self.flag_name(language));
-                self.service_names().into_iter().chain(flags).next().unwrap_or_default().to_owned()
+                let flags = Language::ALL
+                    .into_iter()
+                    .rev()
+                    .filter_map(|language| self.flag_name(language));
+                self.service_names()
+                    .into_iter()
+                    .chain(flags)
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
             }
         }
     }

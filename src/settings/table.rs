@@ -18,13 +18,26 @@ const ALGORITHMS: &[Choice] = &[
 ];
 const FLEXRS_GOALS: &[Choice] = &[
     Choice::new("CostOptimized", "COST_OPTIMIZED", "FLEXRS_COST_OPTIMIZED").rest_spelling_in_go(),
-    Choice::new("SpeedOptimized", "SPEED_OPTIMIZED", "FLEXRS_SPEED_OPTIMIZED").or("UNSPECIFIED").rest_spelling_in_go(),
+    Choice::new("SpeedOptimized", "SPEED_OPTIMIZED", "FLEXRS_SPEED_OPTIMIZED")
+        .or("UNSPECIFIED")
+        .rest_spelling_in_go(),
 ];
 const MODES: &[Choice] = &[
-    Choice::new("ExactlyOnce", "streaming_mode_exactly_once", "STREAMING_MODE_EXACTLY_ONCE"),
-    Choice::new("AtLeastOnce", "streaming_mode_at_least_once", "STREAMING_MODE_AT_LEAST_ONCE"),
+    Choice::new(
+        "ExactlyOnce",
+        "streaming_mode_exactly_once",
+        "STREAMING_MODE_EXACTLY_ONCE",
+    ),
+    Choice::new(
+        "AtLeastOnce",
+        "streaming_mode_at_least_once",
+        "STREAMING_MODE_AT_LEAST_ONCE",
+    ),
 ];
-const BACKUP_MODES: &[Choice] = &[Choice::new("ON", "ON", "ON"), Choice::new("CAUTIOUS", "CAUTIOUS", "CAUTIOUS")];
+const BACKUP_MODES: &[Choice] = &[
+    Choice::new("ON", "ON", "ON"),
+    Choice::new("CAUTIOUS", "CAUTIOUS", "CAUTIOUS"),
+];
 
 #[rustfmt::skip]
 table! {

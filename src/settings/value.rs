@@ -55,7 +55,13 @@ pub struct Choice {
 
 impl Choice {
     pub(super) const fn new(spec: &'static str, flag: &'static str, rest: &'static str) -> Self {
-        Self { spec, flag, go: flag, rest, alias: flag }
+        Self {
+            spec,
+            flag,
+            go: flag,
+            rest,
+            alias: flag,
+        }
     }
 
     pub(super) const fn or(self, alias: &'static str) -> Self {
@@ -77,7 +83,10 @@ impl Choice {
 
 impl ValueKind {
     pub fn is_switch(self) -> bool {
-        matches!(self, Self::Switch | Self::Toggle | Self::StreamingSwitch | Self::PublicIps)
+        matches!(
+            self,
+            Self::Switch | Self::Toggle | Self::StreamingSwitch | Self::PublicIps
+        )
     }
 
     /// Reads the text after `=`, or `None` for a bare name. An error says what was expected.
@@ -107,13 +116,23 @@ impl ValueKind {
             Self::Switch | Self::Toggle | Self::PublicIps => json!(switch()?),
             Self::StreamingSwitch => json!(if switch()? { "Streaming" } else { "Batch" }),
             Self::Choice(choices) => {
-                let choice = choices.iter().find(|choice| [choice.flag, choice.rest, choice.alias].contains(&given));
-                let expected = || choices.iter().map(|choice| choice.flag).collect::<Vec<_>>().join(" or ");
+                let choice = choices
+                    .iter()
+                    .find(|choice| [choice.flag, choice.rest, choice.alias].contains(&given));
+                let expected = || {
+                    choices
+                        .iter()
+                        .map(|choice| choice.flag)
+                        .collect::<Vec<_>>()
+                        .join(" or ")
+                };
                 json!(choice.ok_or_else(expected)?.spec)
             }
             Self::Seconds => json!(duration_text(Duration::from_secs(whole(1)?.unsigned_abs()))),
             Self::Duration => {
-                json!(duration_text(humantime::parse_duration(given).map_err(|_| "a duration such as 500ms")?))
+                json!(duration_text(
+                    humantime::parse_duration(given).map_err(|_| "a duration such as 500ms")?
+                ))
             }
             Self::PauseDuration => match given.strip_prefix("pause_duration:") {
                 None if text.is_none() => json!(true),
@@ -129,7 +148,13 @@ impl ValueKind {
         let written = plain(value);
         let duration = || humantime::parse_duration(&written).unwrap_or_default();
         match self {
-            Self::List => value.as_array().into_iter().flatten().map(plain).collect::<Vec<_>>().join(","),
+            Self::List => value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(plain)
+                .collect::<Vec<_>>()
+                .join(","),
             Self::StreamingSwitch => (value == "Streaming").to_string(),
             Self::Choice(choices) => {
                 let choice = choices.iter().find(|choice| choice.spec == written);
@@ -147,7 +172,11 @@ impl ValueKind {
     /// The value as a field of a runtime environment.
     pub fn rest(self, value: &Value) -> Value {
         match self {
-            Self::PublicIps => json!(if *value == true { "WORKER_IP_PUBLIC" } else { "WORKER_IP_PRIVATE" }),
+            Self::PublicIps => json!(if *value == true {
+                "WORKER_IP_PUBLIC"
+            } else {
+                "WORKER_IP_PRIVATE"
+            }),
             Self::Count | Self::Size | Self::Switch => value.clone(),
             _ => json!(self.text(value, Dialect::Rest)),
         }
@@ -158,7 +187,10 @@ impl ValueKind {
 fn duration_text(duration: Duration) -> String {
     let millis = duration.as_millis();
     let units = [(3_600_000, "h"), (60_000, "m"), (1000, "s")];
-    let (size, unit) = units.into_iter().find(|(size, _)| millis.is_multiple_of(*size)).unwrap_or((1, "ms"));
+    let (size, unit) = units
+        .into_iter()
+        .find(|(size, _)| millis.is_multiple_of(*size))
+        .unwrap_or((1, "ms"));
     format!("{}{unit}", millis / size)
 }
 
@@ -178,13 +210,27 @@ fn parse_accelerator(text: &str) -> Result<Value, &'static str> {
         mps: parts[4].contains("mps").then_some(true),
         flex_start: parts[4].contains("FLEX_START").then_some(true),
     });
-    gpu.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    gpu.as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     Ok(gpu)
 }
 
 fn accelerator_text(gpu: &Accelerator) -> String {
-    let driver = gpu.driver.as_ref().map(|version| format!(":{version}")).unwrap_or_default();
+    let driver = gpu
+        .driver
+        .as_ref()
+        .map(|version| format!(":{version}"))
+        .unwrap_or_default();
     let mps = if gpu.mps == Some(true) { ";use_nvidia_mps" } else { "" };
-    let flex_start = if gpu.flex_start == Some(true) { ";provisioning_model:FLEX_START" } else { "" };
-    format!("type:{};count:{};install-nvidia-driver{driver}{mps}{flex_start}", gpu.gpu_type, gpu.count.unwrap_or(1))
+    let flex_start = if gpu.flex_start == Some(true) {
+        ";provisioning_model:FLEX_START"
+    } else {
+        ""
+    };
+    format!(
+        "type:{};count:{};install-nvidia-driver{driver}{mps}{flex_start}",
+        gpu.gpu_type,
+        gpu.count.unwrap_or(1)
+    )
 }

@@ -28,7 +28,11 @@ pub enum ErrorKind {
 
 impl CallError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     pub fn from_reply(code: u16, body: &str) -> Self {
@@ -102,7 +106,10 @@ mod tests {
     #[test]
     fn a_message_drops_the_changing_prefix_and_keeps_parameter_details() {
         let body = r#"{"error":{"message":"(1f2e3d): Bad.","details":[{"parameterViolations":[{"parameter":"input","description":"Missing"}]}]}}"#;
-        assert_eq!(CallError::from_reply(400, body).message, "HTTP 400: Bad. [input: Missing]");
+        assert_eq!(
+            CallError::from_reply(400, body).message,
+            "HTTP 400: Bad. [input: Missing]"
+        );
         assert_eq!(CallError::from_reply(502, "<html>").message, "HTTP 502: no explanation");
     }
 }

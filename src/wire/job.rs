@@ -29,7 +29,13 @@ fn state<'de, D: Deserializer<'de>>(deserializer: D) -> Result<JobState, D::Erro
     let name = Option::<String>::deserialize(deserializer)?.unwrap_or_else(|| "UNKNOWN".to_owned());
     let words = name.trim_start_matches("JOB_STATE_").split('_');
     let letters = words.flat_map(|word| word.chars().enumerate());
-    let camel = letters.map(|(index, letter)| if index == 0 { letter } else { letter.to_ascii_lowercase() });
+    let camel = letters.map(|(index, letter)| {
+        if index == 0 {
+            letter
+        } else {
+            letter.to_ascii_lowercase()
+        }
+    });
     JobState::deserialize(Value::String(camel.collect())).map_err(serde::de::Error::custom)
 }
 

@@ -27,7 +27,10 @@ pub struct Request {
 /// The URL under which a project's jobs in one region are reached.
 pub fn base_url(endpoint: &str, place: &Place) -> String {
     let (project, region) = (url_part(&place.project), url_part(&place.region));
-    format!("{}/v1b3/projects/{project}/locations/{region}", endpoint.trim_end_matches('/'))
+    format!(
+        "{}/v1b3/projects/{project}/locations/{region}",
+        endpoint.trim_end_matches('/')
+    )
 }
 
 pub fn console_url(place: &Place, id: &str) -> String {

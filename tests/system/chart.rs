@@ -6,7 +6,12 @@ use crate::harness::*;
 
 fn template(values: &str) -> Ran {
     run(
-        tool("helm").args(["template", "dataflow-operator", "charts/dataflow-operator", "--values=-"]),
+        tool("helm").args([
+            "template",
+            "dataflow-operator",
+            "charts/dataflow-operator",
+            "--values=-",
+        ]),
         &format!("{{{values}}}"),
     )
 }
@@ -36,12 +41,24 @@ fn the_crds_upgrade_with_the_chart_and_survive_its_removal() {
         installed.code == 0 && installed.stdout.contains("dry-run mode") && !installed.stderr.contains("PodSecurity"),
         "{installed:?}"
     );
-    until("the CRD", || cluster.kubectl(&["apply", "-f", "examples/streaming.yaml"], "").code == 0);
+    until("the CRD", || {
+        cluster.kubectl(&["apply", "-f", "examples/streaming.yaml"], "").code == 0
+    });
 
     let next = tempfile::tempdir().unwrap();
-    run(tool("cp").args(["-r", "charts/dataflow-operator/."]).arg(next.path()), "").ok();
+    run(
+        tool("cp").args(["-r", "charts/dataflow-operator/."]).arg(next.path()),
+        "",
+    )
+    .ok();
     let crds = next.path().join("files/crds.yaml");
-    std::fs::write(&crds, std::fs::read_to_string(&crds).unwrap().replace("- dfj\n", "- dfj\n    - later\n")).unwrap();
+    std::fs::write(
+        &crds,
+        std::fs::read_to_string(&crds)
+            .unwrap()
+            .replace("- dfj\n", "- dfj\n    - later\n"),
+    )
+    .unwrap();
     helm(&["upgrade", "release", next.path().to_str().unwrap()]).ok();
     helm(&["uninstall", "release"]).ok();
     let crd = cluster.call(
@@ -58,11 +75,21 @@ fn every_flag_of_run_is_a_chart_value_and_an_environment_variable() {
     let all = "paused: true, anonymous: true, enablePrograms: true, requirePolicy: true, installationID: a$(b), namespaces: [a], dataflowEndpoint: http://a, iamEndpoint: http://a";
     let deployment = &rendered(all, "Deployment")[0];
     let help = cli(&["run", "--help"], "").ok();
-    let flags = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
+    let flags = help
+        .lines()
+        .filter_map(|line| line.strip_prefix("      --")?.split(' ').next());
     assert!(flags.clone().count() > 15);
     for flag in flags {
-        assert!(args(deployment).iter().any(|arg| arg.split('=').next() == Some(&format!("--{flag}"))), "{flag}");
-        assert!(help.contains(&format!("DATAFLOW_OPERATOR_{}=", flag.to_uppercase().replace('-', "_"))), "{flag}");
+        assert!(
+            args(deployment)
+                .iter()
+                .any(|arg| arg.split('=').next() == Some(&format!("--{flag}"))),
+            "{flag}"
+        );
+        assert!(
+            help.contains(&format!("DATAFLOW_OPERATOR_{}=", flag.to_uppercase().replace('-', "_"))),
+            "{flag}"
+        );
     }
     assert!(args(deployment).contains(&"--installation-id=a$$(b)"));
 }
@@ -82,13 +109,17 @@ fn unsafe_or_misspelt_values_are_refused() {
 #[test]
 fn the_emulator_value_starts_it_and_points_the_operator_at_it() {
     let values = "dryRun: false, emulator: {enabled: true}, serviceAccount: {annotations: {iam.gke.io/gcp-service-account: a@b}}";
-    let [operator, emulator] = &rendered(values, "Deployment")[..] else { panic!() };
+    let [operator, emulator] = &rendered(values, "Deployment")[..] else {
+        panic!()
+    };
     assert!(
         args(operator).contains(&"--dataflow-endpoint=http://dataflow-operator-emulator.default.svc:8085")
             && args(operator).contains(&"--anonymous")
     );
     assert!(
-        rendered(values, "Service").iter().any(|service| service["metadata"]["name"] == "dataflow-operator-emulator")
+        rendered(values, "Service")
+            .iter()
+            .any(|service| service["metadata"]["name"] == "dataflow-operator-emulator")
     );
     assert_eq!(
         Server::start(tool(BINARY).args(args(emulator).iter().filter(|arg| !arg.starts_with("--listen"))))

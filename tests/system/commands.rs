@@ -9,7 +9,12 @@ fn job(name: &str, spec: &str) -> String {
 }
 
 fn rules_of(ran: &Ran) -> Vec<String> {
-    ran.json().as_array().unwrap().iter().map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect()
+    ran.json()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| finding["rule"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -19,14 +24,21 @@ fn validate_marks_the_line_in_every_format() {
     assert_eq!(text.code, 1);
     assert!(
         text.stdout.contains("examples/wrong.yaml:13:5")
-            && text.stdout.contains("13 |     machineType: n2-custom-6-3000\n   |     ^^^"),
+            && text
+                .stdout
+                .contains("13 |     machineType: n2-custom-6-3000\n   |     ^^^"),
         "{text:?}"
     );
     assert!(
         !text.stdout.contains('\x1b')
-            && run(tool(BINARY).args(["validate", "examples/wrong.yaml"]).env("CLICOLOR_FORCE", "1"), "")
-                .stdout
-                .contains('\x1b')
+            && run(
+                tool(BINARY)
+                    .args(["validate", "examples/wrong.yaml"])
+                    .env("CLICOLOR_FORCE", "1"),
+                ""
+            )
+            .stdout
+            .contains('\x1b')
     );
     let expected = json!({
         "rule": "custom-machine", "severity": "Error", "field": "spec.workers.machineType", "message": "3000 MB is too little for 6 N2 vCPUs",
@@ -35,7 +47,10 @@ fn validate_marks_the_line_in_every_format() {
     assert_eq!(validate("json").json()[1], expected);
     let location =
         json!({"artifactLocation": {"uri": "examples/wrong.yaml"}, "region": {"startLine": 13, "startColumn": 5}});
-    assert_eq!(validate("sarif").json()["runs"][0]["results"][0]["locations"][0]["physicalLocation"], location);
+    assert_eq!(
+        validate("sarif").json()["runs"][0]["results"][0]["locations"][0]["physicalLocation"],
+        location
+    );
     assert!(
         validate("github")
             .stdout
@@ -50,13 +65,19 @@ fn users_text_cannot_become_a_command_and_a_password_is_not_repeated() {
         json!({"\n::add-mask::x %0A \u{1b}[2J": 1, "parameters": {"password": "hunter2-hunter2"}}),
     );
     for format in ["github", "text"] {
-        let output =
-            cli(&["validate", "-", "-o", format], &serde_json::to_string_pretty(&manifest("a", &odd)).unwrap()).stdout;
+        let output = cli(
+            &["validate", "-", "-o", format],
+            &serde_json::to_string_pretty(&manifest("a", &odd)).unwrap(),
+        )
+        .stdout;
         assert!(
             output.contains("inline-secret") && !output.contains("hunter2") && !output.contains('\x1b'),
             "{output}"
         );
-        assert!(!output.lines().any(|line| line.trim_start().starts_with("::add-mask")), "{output}");
+        assert!(
+            !output.lines().any(|line| line.trim_start().starts_with("::add-mask")),
+            "{output}"
+        );
     }
 }
 
@@ -68,7 +89,12 @@ fn the_exit_status_tells_findings_from_unreadable_input() {
         (&["validate", "-", "--strict"], &warned, 1, "1 warning"),
         (&["validate", "-"], "", 2, "the input is empty"),
         (&["render", "-"], "kind: ConfigMap", 2, "no DataflowJob"),
-        (&["validate", "-", "--allow-empty"], "kind: ConfigMap", 0, "0 DataflowJobs"),
+        (
+            &["validate", "-", "--allow-empty"],
+            "kind: ConfigMap",
+            0,
+            "0 DataflowJobs",
+        ),
         (&["validate", "-"], "a:\n\tb: [", 2, "<stdin>:2:"),
         (&["validate", "absent.yaml"], "", 2, "cannot open absent.yaml"),
         (&["render", "examples/wrong.yaml"], "", 1, "custom-machine"),
@@ -81,11 +107,20 @@ fn the_exit_status_tells_findings_from_unreadable_input() {
 
 #[test]
 fn hostile_files_are_refused_under_a_memory_cap() {
-    let bomb: String =
-        (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    let bomb: String = (1..40)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
     let wide = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(10_000));
-    for text in ["#".repeat(33 << 20), "{a: ".repeat(1 << 20), format!("a0: &a0 x\n{bomb}"), wide] {
-        let ran = run(tool("bash").args(["-c", "ulimit -v 400000 && exec \"$0\" validate -", BINARY]), &text);
+    for text in [
+        "#".repeat(33 << 20),
+        "{a: ".repeat(1 << 20),
+        format!("a0: &a0 x\n{bomb}"),
+        wide,
+    ] {
+        let ran = run(
+            tool("bash").args(["-c", "ulimit -v 400000 && exec \"$0\" validate -", BINARY]),
+            &text,
+        );
         assert!(ran.code == 2 && ran.stderr.contains("limit"), "{ran:?}");
     }
 }
@@ -93,7 +128,10 @@ fn hostile_files_are_refused_under_a_memory_cap() {
 #[test]
 fn two_objects_cannot_claim_one_job() {
     let validate = |other: &str| {
-        rules_of(&cli(&["validate", "-", "-o", "json"], &format!("{}\n---\n{}", job("a", ""), job("b", other))))
+        rules_of(&cli(
+            &["validate", "-", "-o", "json"],
+            &format!("{}\n---\n{}", job("a", ""), job("b", other)),
+        ))
     };
     assert_eq!(validate("jobName: a"), ["duplicate-job"]);
     assert!(validate("jobName: a, region: us-east1").is_empty());
@@ -126,7 +164,10 @@ fn parameters_are_checked_against_their_own_templates_metadata() {
         ],
         &input,
     );
-    assert_eq!(rules_of(&ran), ["parameter-undeclared", "parameter-pattern", "parameter-missing"]);
+    assert_eq!(
+        rules_of(&ran),
+        ["parameter-undeclared", "parameter-pattern", "parameter-missing"]
+    );
     assert_eq!(ran.json()[0]["hint"], "did you mean topic?");
 }
 
@@ -134,8 +175,16 @@ fn parameters_are_checked_against_their_own_templates_metadata() {
 fn the_output_of_helm_kustomize_and_kubectl_is_read_from_standard_input() {
     let chart = tempfile::tempdir().unwrap();
     std::fs::create_dir(chart.path().join("templates")).unwrap();
-    std::fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: jobs, version: 1.0.0}").unwrap();
-    std::fs::copy(format!("{ROOT}/examples/gpu.yaml"), chart.path().join("templates/job.yaml")).unwrap();
+    std::fs::write(
+        chart.path().join("Chart.yaml"),
+        "{apiVersion: v2, name: jobs, version: 1.0.0}",
+    )
+    .unwrap();
+    std::fs::copy(
+        format!("{ROOT}/examples/gpu.yaml"),
+        chart.path().join("templates/job.yaml"),
+    )
+    .unwrap();
     let of_helm = run(tool("helm").arg("template").arg(chart.path()), "").ok()
         + &run(tool("helm").args(["template", "charts/dataflow-operator"]), "").ok();
     let kubectl = |args: &[&str]| shared_cluster().kubectl(args, "").ok();
@@ -150,11 +199,17 @@ fn the_output_of_helm_kustomize_and_kubectl_is_read_from_standard_input() {
     ]);
     for text in [of_helm, of_kubectl] {
         assert_eq!(cli(&["validate", "-", "--strict"], &text).ok(), "");
-        assert_eq!(cli(&["render", "-"], &text).ok(), cli(&["render", "examples/gpu.yaml"], "").ok());
+        assert_eq!(
+            cli(&["render", "-"], &text).ok(),
+            cli(&["render", "examples/gpu.yaml"], "").ok()
+        );
     }
     let of_kustomize = run(tool("kustomize").args(["build", "examples/gitops/production"]), "").ok();
     assert_eq!(cli(&["validate", "-", "--strict"], &of_kustomize).ok(), "");
-    assert_eq!(cli(&["render", "-", "-o", "json"], &of_kustomize).json()[0]["object"], "pipelines/returns");
+    assert_eq!(
+        cli(&["render", "-", "-o", "json"], &of_kustomize).json()[0]["object"],
+        "pipelines/returns"
+    );
 }
 
 #[test]
@@ -168,7 +223,11 @@ fn a_policy_applies_by_the_labels_of_a_namespace_that_is_given() {
     let relabelled = std::fs::read_to_string(format!("{ROOT}/examples/teams/policy.yaml"))
         .unwrap()
         .replace("  labels: {team: shop}", "");
-    assert!(cli(&[&args[..], &["-"]].concat(), &relabelled).stderr.contains("project-required"));
+    assert!(
+        cli(&[&args[..], &["-"]].concat(), &relabelled)
+            .stderr
+            .contains("project-required")
+    );
 }
 
 #[test]
@@ -193,7 +252,11 @@ fn the_same_settings_render_for_each_language() {
     ] {
         // Through a real shell, as someone who pastes them would.
         let text = cli(&["render", "-", "--as", language], &input).ok();
-        let words = run(tool("bash").args(["-c", &format!("echo {}", text.split_once('\n').unwrap().1)]), "").ok();
+        let words = run(
+            tool("bash").args(["-c", &format!("echo {}", text.split_once('\n').unwrap().1)]),
+            "",
+        )
+        .ok();
         assert_eq!(
             words,
             format!(
@@ -207,7 +270,10 @@ fn the_same_settings_render_for_each_language() {
 fn the_artefacts_are_usable() {
     let schema = cli(&["schema"], "").json();
     let workers = &schema["properties"]["spec"]["properties"]["workers"];
-    assert_eq!((&workers["additionalProperties"], &workers["type"]), (&json!(false), &json!(["object", "null"])));
+    assert_eq!(
+        (&workers["additionalProperties"], &workers["type"]),
+        (&json!(false), &json!(["object", "null"]))
+    );
     assert!(
         cli(&["rules", "-o", "json"], "")
             .json()

@@ -13,7 +13,10 @@ struct Gcloud {
 
 impl Gcloud {
     fn new() -> Self {
-        Self { dataflow: Emulator::start("100ms"), config: tempfile::tempdir().unwrap() }
+        Self {
+            dataflow: Emulator::start("100ms"),
+            config: tempfile::tempdir().unwrap(),
+        }
     }
 
     fn script(&self, arguments: &str) -> String {
@@ -22,11 +25,15 @@ impl Gcloud {
 
     fn run(&self, arguments: &str) -> Ran {
         let mut command = tool("bash");
-        command
-            .env("CLOUDSDK_CONFIG", self.config.path())
-            .env("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAFLOW", format!("{}/", self.dataflow.0.url));
-        let quiet =
-            ["AUTH_DISABLE_CREDENTIALS", "CORE_DISABLE_USAGE_REPORTING", "COMPONENT_MANAGER_DISABLE_UPDATE_CHECK"];
+        command.env("CLOUDSDK_CONFIG", self.config.path()).env(
+            "CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAFLOW",
+            format!("{}/", self.dataflow.0.url),
+        );
+        let quiet = [
+            "AUTH_DISABLE_CREDENTIALS",
+            "CORE_DISABLE_USAGE_REPORTING",
+            "COMPONENT_MANAGER_DISABLE_UPDATE_CHECK",
+        ];
         command
             .envs(quiet.map(|name| (format!("CLOUDSDK_{name}"), "true")))
             .env("CLOUDSDK_CORE_CHECK_GCE_METADATA", "false");
@@ -67,8 +74,15 @@ fn gcloud_sends_the_same_request_for_the_same_settings() {
     ];
     for (index, command) in commands.iter().enumerate() {
         gcloud.run(command).ok();
-        let theirs = essence(&format!("/{PLACE}/launch"), gcloud.dataflow.jobs()[index]["request"].take());
-        assert_eq!(rendered_essence(&cli(&["import", "-"], &gcloud.script(command)).ok(), false), theirs, "{command}");
+        let theirs = essence(
+            &format!("/{PLACE}/launch"),
+            gcloud.dataflow.jobs()[index]["request"].take(),
+        );
+        assert_eq!(
+            rendered_essence(&cli(&["import", "-"], &gcloud.script(command)).ok(), false),
+            theirs,
+            "{command}"
+        );
     }
 }
 
@@ -81,20 +95,37 @@ fn gcloud_runs_lists_describes_scales_updates_drains_and_cancels_on_the_emulator
     gcloud.run(classic).ok();
     let (orders, clicks) = (gcloud.await_state(0, "RUNNING"), gcloud.await_state(1, "RUNNING"));
     assert!(gcloud.run(flex).stderr.contains("already an active job named orders"));
-    gcloud.dataflow.call("PATCH", "emulator/settings", json!({"pageSize": 1}));
+    gcloud
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"pageSize": 1}));
     assert_eq!(
         gcloud.run("jobs list --status=active --format='value(id,state)'").ok(),
         format!("{clicks}\tRunning\n{orders}\tRunning\n")
     );
 
-    gcloud.run(&format!("jobs update-options {orders} --min-num-workers=2 --max-num-workers=7")).ok();
-    let described = gcloud.run(&format!("jobs describe {orders} --full --format=json")).json();
-    assert_eq!(described["runtimeUpdatableParams"], json!({"minNumWorkers": 2, "maxNumWorkers": 7}));
+    gcloud
+        .run(&format!(
+            "jobs update-options {orders} --min-num-workers=2 --max-num-workers=7"
+        ))
+        .ok();
+    let described = gcloud
+        .run(&format!("jobs describe {orders} --full --format=json"))
+        .json();
+    assert_eq!(
+        described["runtimeUpdatableParams"],
+        json!({"minNumWorkers": 2, "maxNumWorkers": 7})
+    );
 
-    gcloud.run(&format!("{flex} --update --transform-name-mappings=A=B")).ok();
+    gcloud
+        .run(&format!("{flex} --update --transform-name-mappings=A=B"))
+        .ok();
     gcloud.run(&format!("{classic} --update")).ok();
-    gcloud.run(&format!("jobs drain {}", gcloud.await_state(2, "RUNNING"))).ok();
-    gcloud.run(&format!("jobs cancel {}", gcloud.await_state(3, "RUNNING"))).ok();
+    gcloud
+        .run(&format!("jobs drain {}", gcloud.await_state(2, "RUNNING")))
+        .ok();
+    gcloud
+        .run(&format!("jobs cancel {}", gcloud.await_state(3, "RUNNING")))
+        .ok();
     for (index, state) in ["UPDATED", "UPDATED", "DRAINED", "CANCELLED"].into_iter().enumerate() {
         gcloud.await_state(index, state);
     }
@@ -136,12 +167,22 @@ fn beam_parses_the_python_flags_back_to_the_same_values() {
         ),
     ];
     for (spec, expected) in cases {
-        let args =
-            cli(&["render", "-", "-o", "json"], &manifest("a", &python_program(&spec)).to_string()).json()[0]["args"]
-                .take();
+        let args = cli(
+            &["render", "-", "-o", "json"],
+            &manifest("a", &python_program(&spec)).to_string(),
+        )
+        .json()[0]["args"]
+            .take();
         let args: Vec<String> = serde_json::from_value(args).unwrap();
-        let parsed = run(tool("beam-python").arg("tests/programs/parse_options.py").args(args), "").json();
-        assert_eq!(parsed, json!({"options": merged(common.clone(), expected), "errors": []}));
+        let parsed = run(
+            tool("beam-python").arg("tests/programs/parse_options.py").args(args),
+            "",
+        )
+        .json();
+        assert_eq!(
+            parsed,
+            json!({"options": merged(common.clone(), expected), "errors": []})
+        );
     }
 }
 
@@ -160,22 +201,39 @@ fn a_real_beam_program_submits_its_job_is_updated_and_ends() {
     let job = stage.dataflow.jobs()[0]["request"].take();
     let pool = &job["environment"]["workerPools"][0];
     assert_eq!(
-        json!([pool["machineType"], pool["diskSizeGb"], pool["network"], pool["subnetwork"]]),
+        json!([
+            pool["machineType"],
+            pool["diskSizeGb"],
+            pool["network"],
+            pool["subnetwork"]
+        ]),
         json!(["n2d-standard-4", 50, "vpc", "regions/europe-west1/subnetworks/data"])
     );
     assert!(
-        job["environment"]["serviceOptions"].as_array().unwrap().contains(&json!("enable_confidential_compute"))
+        job["environment"]["serviceOptions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("enable_confidential_compute"))
             && job["labels"]["team"] == "shop"
     );
 
-    stage.patch("orders", "spec: {runToken: '2', update: {transformNameMappings: {Old: New}}}");
+    stage.patch(
+        "orders",
+        "spec: {runToken: '2', update: {transformNameMappings: {Old: New}}}",
+    );
     Pod::of_attempt(&stage, "orders", 2).run().ok();
     stage.expect("orders", "Running");
-    assert_eq!(stage.dataflow.jobs()[1]["request"]["transformNameMapping"], json!({"Old": "New"}));
+    assert_eq!(
+        stage.dataflow.jobs()[1]["request"]["transformNameMapping"],
+        json!({"Old": "New"})
+    );
     stage.delete("orders");
     stage.await_gone("orders");
 
-    stage.create("count", python_program(&format!("streaming: null, parameters: {{block: 'true'}}, {local}")));
+    stage.create(
+        "count",
+        python_program(&format!("streaming: null, parameters: {{block: 'true'}}, {local}")),
+    );
     Pod::of_attempt(&stage, "count", 1).run().ok();
     stage.expect("count", "Succeeded");
     assert_eq!(stage.states(), ["UPDATED", "DRAINED", "DONE"]);
@@ -192,9 +250,12 @@ fn a_real_word_count_runs_in_the_pod() {
     spec["pipelineOptions"] = json!(["prism_location=/nonexistent"]);
     stage.create("count", spec);
     Pod::of_attempt(&stage, "count", 1).run().ok();
-    stage.kubectl(&["wait", "dfj/count", "--for=condition=Complete", "--timeout=120s"], "").ok();
-    let files =
-        std::fs::read_dir(output.path()).unwrap().map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
+    stage
+        .kubectl(&["wait", "dfj/count", "--for=condition=Complete", "--timeout=120s"], "")
+        .ok();
+    let files = std::fs::read_dir(output.path())
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
     let mut counts: Vec<String> = files.collect::<String>().lines().map(str::to_owned).collect();
     counts.sort();
     assert_eq!(counts, ["be: 2", "not: 1", "or: 1", "to: 2"]);

@@ -9,17 +9,33 @@ use crate::harness::*;
 /// Half of them are batch jobs, which end soon and free their name.
 fn create_jobs(stage: &Stage, numbers: std::ops::Range<usize>) {
     numbers.for_each(|number| {
-        stage.create(&format!("job-{number}"), if number % 2 == 0 { streaming("") } else { batch(CLASSIC) })
+        stage.create(
+            &format!("job-{number}"),
+            if number % 2 == 0 { streaming("") } else { batch(CLASSIC) },
+        )
     });
 }
 
 #[track_caller]
 fn expect_one_job_each(stage: &Stage, count: usize) {
     eventually(|| {
-        stage.all().into_iter().find(|object| !["Running", "Succeeded"].contains(&reason(object))).map_or(Ok(()), Err)
+        stage
+            .all()
+            .into_iter()
+            .find(|object| !["Running", "Succeeded"].contains(&reason(object)))
+            .map_or(Ok(()), Err)
     });
-    let mut recorded: Vec<String> = stage.all().iter().map(|object| object["status"]["jobID"].to_string()).collect();
-    let mut launched: Vec<String> = stage.dataflow.jobs().iter().map(|job| job["job"]["id"].to_string()).collect();
+    let mut recorded: Vec<String> = stage
+        .all()
+        .iter()
+        .map(|object| object["status"]["jobID"].to_string())
+        .collect();
+    let mut launched: Vec<String> = stage
+        .dataflow
+        .jobs()
+        .iter()
+        .map(|job| job["job"]["id"].to_string())
+        .collect();
     recorded.sort();
     launched.sort();
     assert_eq!((launched.len(), launched), (count, recorded));
@@ -67,7 +83,14 @@ fn of_two_replicas_one_acts_and_the_other_takes_over() {
 fn restoring_two_hundred_objects_without_status_changes_no_job() {
     let mut stage = Stage::new();
     create_jobs(&stage, 0..200);
-    until("the batch jobs to end", || stage.all().iter().filter(|object| reason(object) == "Succeeded").count() == 100);
+    until("the batch jobs to end", || {
+        stage
+            .all()
+            .iter()
+            .filter(|object| reason(object) == "Succeeded")
+            .count()
+            == 100
+    });
     stage.edit("job-0", "scaling: {maxWorkers: 20}", "Running");
     stage.edit("job-2", "runToken: '2'", "Running");
     stage.edit("job-4", "labels: {emulator-fail: update}", "UpdateFailed");
@@ -82,10 +105,16 @@ fn restoring_two_hundred_objects_without_status_changes_no_job() {
     stage.dataflow.forget_calls();
     stage.restart();
     let standing = |objects: &[Value]| {
-        objects.iter().map(|object| json!([reason(object), object["status"]["jobID"]])).collect::<Vec<_>>()
+        objects
+            .iter()
+            .map(|object| json!([reason(object), object["status"]["jobID"]]))
+            .collect::<Vec<_>>()
     };
     until("every job to be found", || standing(&stage.all()) == standing(&backup));
     stage.pause();
     assert_eq!(stage.writes(), [""; 0]);
-    assert_eq!(stage.get("job-0")["metadata"]["finalizers"], json!(["dataflow-operator.dev/stop-job"]));
+    assert_eq!(
+        stage.get("job-0")["metadata"]["finalizers"],
+        json!(["dataflow-operator.dev/stop-job"])
+    );
 }

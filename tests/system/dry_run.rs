@@ -8,13 +8,32 @@ use crate::harness::*;
 fn the_examples_get_the_status_that_the_offline_commands_foretell() {
     let stage = Stage::with("dryRun: true, enablePrograms: true, dataflowEndpoint: ''");
     stage.kubectl(&["apply", "-f", "examples"], "").ok();
-    stage.kubectl(&["wait", "dfj/orders", "dfj/payments", "--for=condition=Ready", "--timeout=120s"], "").ok();
+    stage
+        .kubectl(
+            &[
+                "wait",
+                "dfj/orders",
+                "dfj/payments",
+                "--for=condition=Ready",
+                "--timeout=120s",
+            ],
+            "",
+        )
+        .ok();
     let rendered = cli(&["render", "examples", "-o", "json"], "").json();
-    for object in stage.all().iter().filter(|object| object["metadata"]["name"] != "wrong") {
+    for object in stage
+        .all()
+        .iter()
+        .filter(|object| object["metadata"]["name"] != "wrong")
+    {
         let name = object["metadata"]["name"].as_str().unwrap();
         let status = stage.expect(name, "DryRun: would launch a job");
-        let offline =
-            rendered.as_array().unwrap().iter().find(|item| item["object"] == format!("default/{name}")).unwrap();
+        let offline = rendered
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|item| item["object"] == format!("default/{name}"))
+            .unwrap();
         assert_eq!(
             (&status["request"], status.get("findings")),
             (&merged(offline.clone(), json!({"object": null})), None)
@@ -22,7 +41,10 @@ fn the_examples_get_the_status_that_the_offline_commands_foretell() {
         assert_eq!(stage.get(name)["metadata"].get("finalizers"), None);
     }
     let wrong = stage.expect("wrong", "InvalidSpec: Fix: use 2816 or 3072");
-    assert_eq!((&wrong["findings"][1]["rule"], wrong.get("request")), (&json!("custom-machine"), None));
+    assert_eq!(
+        (&wrong["findings"][1]["rule"], wrong.get("request")),
+        (&json!("custom-machine"), None)
+    );
     assert_eq!(condition(&stage.get("wrong"), "Stalled")["status"], "True");
     stage.expect_warning("InvalidSpec", "multiple of 256");
     let table = stage.kubectl(&["get", "dfj", "orders"], "").ok();
@@ -47,7 +69,10 @@ fn a_change_costs_one_write_and_server_side_apply_sees_no_drift() {
     stage.restart();
     stage.pause();
     assert_eq!(
-        (&stage.get("orders")["spec"], &stage.get("orders")["metadata"]["resourceVersion"]),
+        (
+            &stage.get("orders")["spec"],
+            &stage.get("orders")["metadata"]["resourceVersion"]
+        ),
         (&applied["spec"], &version)
     );
     assert_eq!(stage.kubectl(&[&["diff"], &apply[..]].concat(), "").ok(), "");
@@ -64,7 +89,11 @@ fn a_change_costs_one_write_and_server_side_apply_sees_no_drift() {
         stage.url("").trim_end_matches('/'),
         version.as_str().unwrap()
     );
-    assert_eq!(stage.kubectl(&["get", "--raw", &watch], "").ok().lines().count(), 2, "the edit, and one status");
+    assert_eq!(
+        stage.kubectl(&["get", "--raw", &watch], "").ok().lines().count(),
+        2,
+        "the edit, and one status"
+    );
     assert!(stage.dataflow.calls(&["launch", "list", "get"]).is_empty());
 }
 
@@ -97,7 +126,10 @@ fn kubectl_explains_every_field() {
             .ok_or("no schema yet")
     })
     .ok();
-    assert!(text.contains("--maxNumWorkers") && text.contains("--max_num_workers"), "{text}");
+    assert!(
+        text.contains("--maxNumWorkers") && text.contains("--max_num_workers"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -116,28 +148,30 @@ fn validate_refuses_what_the_cluster_refuses_and_reads_the_rest_as_kubectl_does(
     let scalars =
         "007 008 off y 1.10 1_000 0x1F 0o17 1e3 .5 -.inf ~ 2026-01-14 12:30 1.2.3 1e 0b2 +- yEs '007' !!str|1"
             .split(' ');
-    let specs = scalars.map(|scalar| format!("parameters:\n    a: {}", scalar.replace('|', " "))).chain(
-        [
-            "wrokers: {}",
-            "workers: {disk: {sizeGB: -1}}",
-            "workers: {zone: europe-west1-b, region: europe-west1}",
-            "workers: {disk: {sizeGB: 5e1}}",
-            "workers:\n  labels:\n  tempLocation:\n  stop: {drainTimeout: null}",
-            "type:",
-            "scaling: {maxWorkers: '3'}",
-            "scaling: {minWorkers: 4, maxWorkers: 3}",
-            "type: streaming",
-            "prime: yes",
-            "tempLocation: /tmp",
-            "stop: {drainTimeout: 1.5h}",
-            "experiments: [a, null]",
-            "parametersFrom: [{name: a}]",
-            "pipeline: {}",
-            "pipeline: {program: {image: a}}",
-            "pipeline: {flexTemplate: {path: s3://a}}",
-        ]
-        .map(str::to_owned),
-    );
+    let specs = scalars
+        .map(|scalar| format!("parameters:\n    a: {}", scalar.replace('|', " ")))
+        .chain(
+            [
+                "wrokers: {}",
+                "workers: {disk: {sizeGB: -1}}",
+                "workers: {zone: europe-west1-b, region: europe-west1}",
+                "workers: {disk: {sizeGB: 5e1}}",
+                "workers:\n  labels:\n  tempLocation:\n  stop: {drainTimeout: null}",
+                "type:",
+                "scaling: {maxWorkers: '3'}",
+                "scaling: {minWorkers: 4, maxWorkers: 3}",
+                "type: streaming",
+                "prime: yes",
+                "tempLocation: /tmp",
+                "stop: {drainTimeout: 1.5h}",
+                "experiments: [a, null]",
+                "parametersFrom: [{name: a}]",
+                "pipeline: {}",
+                "pipeline: {program: {image: a}}",
+                "pipeline: {flexTemplate: {path: s3://a}}",
+            ]
+            .map(str::to_owned),
+        );
     let metadata = [
         "name: A",
         "name: 7",
@@ -146,7 +180,9 @@ fn validate_refuses_what_the_cluster_refuses_and_reads_the_rest_as_kubectl_does(
         "name: a, lables: {}",
         "name: a.b",
     ];
-    let documents = specs.map(|spec| document("name: a", &spec)).chain(metadata.map(|metadata| document(metadata, "")));
+    let documents = specs
+        .map(|spec| document("name: a", &spec))
+        .chain(metadata.map(|metadata| document(metadata, "")));
     let mut refused = 0;
     for text in documents {
         let (server, offline) = (
@@ -154,11 +190,18 @@ fn validate_refuses_what_the_cluster_refuses_and_reads_the_rest_as_kubectl_does(
             cli(&["validate", "-"], &text),
         );
         // The server drops an empty parameter in silence, which is worth an error.
-        assert_eq!(offline.code, i32::from(server.code != 0 || text.contains("a: ~")), "{text}{server:?}{offline:?}");
+        assert_eq!(
+            offline.code,
+            i32::from(server.code != 0 || text.contains("a: ~")),
+            "{text}{server:?}{offline:?}"
+        );
         refused += offline.code;
     }
     assert!((25..40).contains(&refused), "{refused}");
-    let both = document("name: a", "pipeline: {flexTemplate: {path: gs://acme/t}, yaml: {definition: x}}");
+    let both = document(
+        "name: a",
+        "pipeline: {flexTemplate: {path: gs://acme/t}, yaml: {definition: x}}",
+    );
     assert!(
         cluster
             .kubectl(&["apply", "--dry-run=server", "-f", "-"], &both)
@@ -172,17 +215,41 @@ fn an_unreadable_object_stops_no_other_and_an_api_server_restart_is_survived() {
     let cluster = Cluster::start();
     // As if another release's CRD had let it in.
     let loosen = r#"[{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec", "value": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}]"#;
-    cluster.kubectl(&["patch", "crd", "dataflowjobs.dataflow-operator.dev", "--type=json", "-p", loosen], "").ok();
-    let mut stage = Stage::on(&cluster, "dryRun: true, namespaces: [], leaderElect: true, leaseSeconds: 3");
+    cluster
+        .kubectl(
+            &[
+                "patch",
+                "crd",
+                "dataflowjobs.dataflow-operator.dev",
+                "--type=json",
+                "-p",
+                loosen,
+            ],
+            "",
+        )
+        .ok();
+    let mut stage = Stage::on(
+        &cluster,
+        "dryRun: true, namespaces: [], leaderElect: true, leaseSeconds: 3",
+    );
     until("the new schema", || {
-        cluster.try_call("POST", &stage.url(""), &manifest("odd", &json!({"pipeline": 7, "scaling": "many"}))).0 == 201
+        cluster
+            .try_call(
+                "POST",
+                &stage.url(""),
+                &manifest("odd", &json!({"pipeline": 7, "scaling": "many"})),
+            )
+            .0
+            == 201
     });
     stage.restart();
     stage.expect("odd", "InvalidSpec: spec.pipeline");
     stage.launch("default/fine", streaming(""), "DryRun");
 
     cluster.order("restart");
-    until("the resource to be served", || cluster.try_call("GET", &stage.url("odd"), &Value::Null).0 == 200);
+    until("the resource to be served", || {
+        cluster.try_call("GET", &stage.url("odd"), &Value::Null).0 == 200
+    });
     stage.launch("later", streaming(""), "DryRun");
 
     let mut operator = stage.operator.take().unwrap();

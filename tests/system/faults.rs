@@ -9,10 +9,21 @@ fn a_404_does_not_lose_a_job() {
     let stage = Stage::new();
     let first = stage.launch("orders", streaming(""), "Running");
     stage.dataflow.inject(json!({"call": "get", "status": 404, "times": 3}));
-    stage.dataflow.inject(json!({"call": "list", "status": 404, "times": 1}));
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"listLag": "1h"}));
+    stage
+        .dataflow
+        .inject(json!({"call": "list", "status": 404, "times": 1}));
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"listLag": "1h"}));
     until("the faults to be used up", || {
-        stage.dataflow.calls(&["get"]).iter().rev().take_while(|call| call["status"] == 200).count() > 5
+        stage
+            .dataflow
+            .calls(&["get"])
+            .iter()
+            .rev()
+            .take_while(|call| call["status"] == 200)
+            .count()
+            > 5
     });
     assert_eq!(stage.expect("orders", "Running")["jobID"], first["jobID"]);
     assert_eq!(stage.writes(), ["launch"]);
@@ -21,14 +32,18 @@ fn a_404_does_not_lose_a_job() {
 #[test]
 fn a_launch_whose_reply_is_lost_is_found_again_after_a_restart() {
     let mut stage = Stage::with("launchGrace: 1h");
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"listLag": "1h", "pageSize": 1}));
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"listLag": "1h", "pageSize": 1}));
     stage.dataflow.inject(json!({"call": "launch", "loseReply": true}));
     stage.launch("orders", streaming(""), "Launching: may have started");
     stage.launch("orders-count", batch(CLASSIC), "Launching: may have started");
     until("the batch job to end unseen", || stage.states() == ["RUNNING", "DONE"]);
     stage.restart();
     stage.pause();
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"listLag": "0s"}));
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"listLag": "0s"}));
     stage.expect("orders", "Running");
     stage.expect("orders-count", "Succeeded");
     assert_eq!(stage.writes(), ["launch", "launch"]);
@@ -37,11 +52,20 @@ fn a_launch_whose_reply_is_lost_is_found_again_after_a_restart() {
 #[test]
 fn a_launch_in_doubt_is_tried_again_only_after_the_grace() {
     let stage = Stage::new();
-    stage.dataflow.inject(json!({"call": "launch", "status": 503, "times": 1}));
+    stage
+        .dataflow
+        .inject(json!({"call": "launch", "status": 503, "times": 1}));
     stage.launch("orders", streaming(""), "Running");
-    let times: Vec<jiff::Timestamp> =
-        stage.dataflow.calls(&["launch"]).iter().map(|call| call["time"].as_str().unwrap().parse().unwrap()).collect();
-    assert!(times.len() == 2 && times[1].duration_since(times[0]).as_secs() >= 2, "{times:?}");
+    let times: Vec<jiff::Timestamp> = stage
+        .dataflow
+        .calls(&["launch"])
+        .iter()
+        .map(|call| call["time"].as_str().unwrap().parse().unwrap())
+        .collect();
+    assert!(
+        times.len() == 2 && times[1].duration_since(times[0]).as_secs() >= 2,
+        "{times:?}"
+    );
 }
 
 #[test]
@@ -59,7 +83,10 @@ fn an_outage_shows_as_unknown_with_the_last_state_and_restarts_nothing() {
     let time = |call: &Value| call["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
     let after_429 = lists.windows(2).filter(|pair| pair[0]["status"] == 429);
     assert!(
-        after_429.map(|pair| time(&pair[1]).duration_since(time(&pair[0])).as_millis()).min() >= Some(990),
+        after_429
+            .map(|pair| time(&pair[1]).duration_since(time(&pair[0])).as_millis())
+            .min()
+            >= Some(990),
         "Retry-After was not kept"
     );
     assert_eq!(stage.writes(), ["launch"]);
@@ -83,10 +110,18 @@ fn a_denied_stop_keeps_the_finalizer_and_shows_why() {
 #[test]
 fn a_full_quota_waits_and_uses_no_restart() {
     let stage = Stage::new();
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"jobQuota": 0}));
-    stage.launch("orders", streaming("restart: {policy: Never}"), "WaitingForQuota: concurrent jobs");
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"jobQuota": 0}));
+    stage.launch(
+        "orders",
+        streaming("restart: {policy: Never}"),
+        "WaitingForQuota: concurrent jobs",
+    );
     until("more tries", || stage.writes().len() > 2);
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"jobQuota": 1}));
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"jobQuota": 1}));
     stage.expect("orders", "Running");
 }
 
@@ -113,7 +148,11 @@ fn a_slow_project_delays_no_other() {
     stage.dataflow.inject(json!({"project": "acme-slow", "delay": "1h"}));
     (0..50).for_each(|number| stage.create(&format!("slow-{number}"), streaming("project: acme-slow")));
     stage.launch("orders", streaming(""), "Running");
-    assert_eq!(reason(&stage.get("slow-0")), "", "a call to the slow project has timed out already");
+    assert_eq!(
+        reason(&stage.get("slow-0")),
+        "",
+        "a call to the slow project has timed out already"
+    );
 }
 
 #[test]
@@ -127,7 +166,13 @@ fn a_settled_fleet_is_polled_by_list_alone() {
     polls(3);
     let before = stage.all();
     polls(10);
-    assert_eq!((stage.dataflow.calls(&["get", "messages", "launch", "update"]), stage.all()), (vec![], before));
+    assert_eq!(
+        (
+            stage.dataflow.calls(&["get", "messages", "launch", "update"]),
+            stage.all()
+        ),
+        (vec![], before)
+    );
 }
 
 #[test]

@@ -9,11 +9,26 @@ fn a_streaming_job_runs_scales_in_flight_is_updated_and_drains_on_delete() {
     for kind in ["", CLASSIC] {
         let stage = Stage::new();
         let first = stage.launch("orders", streaming(kind), "Running");
-        assert!(first["consoleURL"].as_str().unwrap().contains(first["jobID"].as_str().unwrap()));
-        assert_eq!(stage.edit("orders", "scaling: {maxWorkers: 20}", "Running")["jobID"], first["jobID"]);
-        assert_eq!(stage.dataflow.jobs()[0]["job"]["runtimeUpdatableParams"], json!({"maxNumWorkers": 20}));
+        assert!(
+            first["consoleURL"]
+                .as_str()
+                .unwrap()
+                .contains(first["jobID"].as_str().unwrap())
+        );
+        assert_eq!(
+            stage.edit("orders", "scaling: {maxWorkers: 20}", "Running")["jobID"],
+            first["jobID"]
+        );
+        assert_eq!(
+            stage.dataflow.jobs()[0]["job"]["runtimeUpdatableParams"],
+            json!({"maxNumWorkers": 20})
+        );
 
-        let second = stage.edit("orders", "parameters: {version: '2'}, scaling: {maxWorkers: 5}", "Running");
+        let second = stage.edit(
+            "orders",
+            "parameters: {version: '2'}, scaling: {maxWorkers: 5}",
+            "Running",
+        );
         assert_eq!(
             [&second["history"][0]["jobID"], &second["history"][1]["jobID"]],
             [&second["jobID"], &first["jobID"]]
@@ -35,9 +50,15 @@ fn a_batch_job_runs_again_only_for_its_code_parameters_or_token() {
     for kind in ["", CLASSIC] {
         let mut stage = Stage::new();
         let first = stage.launch("count", batch(kind), "Succeeded");
-        stage.kubectl(&["wait", "dfj/count", "--for=condition=Complete"], "").ok();
+        stage
+            .kubectl(&["wait", "dfj/count", "--for=condition=Complete"], "")
+            .ok();
         // Dataflow forgets a job after thirty days.
-        stage.dataflow.call("DELETE", &format!("emulator/jobs/{}", first["jobID"].as_str().unwrap()), Value::Null);
+        stage.dataflow.call(
+            "DELETE",
+            &format!("emulator/jobs/{}", first["jobID"].as_str().unwrap()),
+            Value::Null,
+        );
         stage.dataflow.forget_calls();
         stage.edit(
             "count",
@@ -47,7 +68,10 @@ fn a_batch_job_runs_again_only_for_its_code_parameters_or_token() {
         stage.restart();
         stage.pause();
         assert!(stage.dataflow.calls(&["launch", "get", "update"]).is_empty());
-        assert_ne!(stage.edit("count", "runToken: again", "Succeeded")["jobID"], first["jobID"]);
+        assert_ne!(
+            stage.edit("count", "runToken: again", "Succeeded")["jobID"],
+            first["jobID"]
+        );
         assert_eq!(stage.writes(), ["launch"]);
     }
 }
@@ -56,7 +80,11 @@ fn a_batch_job_runs_again_only_for_its_code_parameters_or_token() {
 fn a_running_batch_job_is_never_interrupted_by_an_edit_and_is_cancelled_by_deletion() {
     let stage = Stage::new();
     let first = stage.launch("count", batch("labels: {emulator-duration: never}"), "Running");
-    stage.edit("count", "labels: {team: shop}, update: {strategy: Recreate}, deletionPolicy: Stop", "Running");
+    stage.edit(
+        "count",
+        "labels: {team: shop}, update: {strategy: Recreate}, deletionPolicy: Stop",
+        "Running",
+    );
     stage.edit("count", "parameters: {day: tuesday}", "WaitingForPreviousRun");
     assert_eq!(stage.writes(), ["launch"]);
     stage.dataflow.set_state(&first["jobID"], "DONE");
@@ -70,8 +98,11 @@ fn a_running_batch_job_is_never_interrupted_by_an_edit_and_is_cancelled_by_delet
 fn a_failed_update_leaves_the_old_job_and_is_not_tried_again() {
     let stage = Stage::new();
     let first = stage.launch("orders", streaming("update: {strategy: UpdateOrRecreate}"), "Running");
-    let failed =
-        stage.edit("orders", "labels: {emulator-fail: launcher}", "UpdateFailed: Timeout in polling result file");
+    let failed = stage.edit(
+        "orders",
+        "labels: {emulator-fail: launcher}",
+        "UpdateFailed: Timeout in polling result file",
+    );
     stage.pause();
     assert_eq!(
         (&failed["jobID"], &condition(&stage.get("orders"), "Running")["status"]),
@@ -79,7 +110,11 @@ fn a_failed_update_leaves_the_old_job_and_is_not_tried_again() {
     );
     stage.edit("orders", "labels: null", "Running");
     assert_eq!(stage.writes(), ["launch", "launch"]);
-    stage.edit("orders", "labels: {emulator-fail: update}", "UpdateFailed: not compatible");
+    stage.edit(
+        "orders",
+        "labels: {emulator-fail: update}",
+        "UpdateFailed: not compatible",
+    );
     stage.delete("orders");
     stage.await_gone("orders");
     assert_eq!(stage.states(), ["DRAINED", "FAILED", "FAILED"]);
@@ -88,8 +123,16 @@ fn a_failed_update_leaves_the_old_job_and_is_not_tried_again() {
 #[test]
 fn a_mapping_goes_with_updates_until_one_succeeds() {
     let stage = Stage::new();
-    stage.launch("orders", streaming("update: {transformNameMappings: {Never: Sent}}"), "Running");
-    stage.edit("orders", "labels: {emulator-fail: mapping}, update: null", "UpdateFailed: transform name mapping");
+    stage.launch(
+        "orders",
+        streaming("update: {transformNameMappings: {Never: Sent}}"),
+        "Running",
+    );
+    stage.edit(
+        "orders",
+        "labels: {emulator-fail: mapping}, update: null",
+        "UpdateFailed: transform name mapping",
+    );
     stage.edit("orders", "update: {transformNameMappings: {Old: New}}", "Running");
     stage.edit("orders", "labels: null", "Running");
     let sent: Vec<Value> = stage
@@ -105,7 +148,11 @@ fn a_mapping_goes_with_updates_until_one_succeeds() {
 fn a_graph_check_has_to_pass_before_the_update() {
     let stage = Stage::new();
     stage.launch("orders", streaming("update: {validateGraph: true}"), "Running");
-    stage.edit("orders", "labels: {emulator-fail: update}", "UpdateFailed: The graph check");
+    stage.edit(
+        "orders",
+        "labels: {emulator-fail: update}",
+        "UpdateFailed: The graph check",
+    );
     stage.edit("orders", "labels: null, runToken: '2'", "Running");
     assert_eq!(stage.states(), ["UPDATED", "FAILED", "DONE", "RUNNING"]);
 }
@@ -119,7 +166,11 @@ fn what_an_update_cannot_change_needs_leave_to_recreate_and_then_waits_for_the_d
         "Running",
     );
     stage.dataflow.forget_calls();
-    stage.edit("orders", "streaming: {engine: true}", "RecreateRequired: Streaming Engine");
+    stage.edit(
+        "orders",
+        "streaming: {engine: true}",
+        "RecreateRequired: Streaming Engine",
+    );
     assert!(stage.dataflow.calls(&["launch", "update", "get"]).is_empty());
 
     stage.edit("orders", "update: {strategy: UpdateOrRecreate}", "Stopping");
@@ -129,7 +180,10 @@ fn what_an_update_cannot_change_needs_leave_to_recreate_and_then_waits_for_the_d
     assert_eq!(stage.writes(), ["drain", "launch"]);
     stage.dataflow.set_state(&first["jobID"], "DRAINED");
     stage.expect("orders", "Running");
-    assert_eq!(stage.dataflow.jobs()[2]["request"]["launchParameter"]["parameters"], json!({"edited": "meanwhile"}));
+    assert_eq!(
+        stage.dataflow.jobs()[2]["request"]["launchParameter"]["parameters"],
+        json!({"edited": "meanwhile"})
+    );
 }
 
 #[test]
@@ -153,7 +207,11 @@ fn a_drain_that_never_ends_is_reported_or_cancelled_once_even_across_a_restart()
     stage.expect("cancels", "Stopped");
     assert_eq!(stage.writes(), ["launch", "launch", "drain", "drain", "cancel"]);
     let time = |index: usize| {
-        stage.dataflow.calls(&["update"])[index]["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap()
+        stage.dataflow.calls(&["update"])[index]["time"]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
     };
     assert!(time(2).duration_since(time(0)).as_secs() >= 3, "cancelled early");
     stage.edit("cancels", "desiredState: Running", "Running");
@@ -162,13 +220,18 @@ fn a_drain_that_never_ends_is_reported_or_cancelled_once_even_across_a_restart()
 #[test]
 fn a_failing_streaming_job_is_restarted_up_to_its_limit_and_the_count_survives_a_restart() {
     let mut stage = Stage::new();
-    stage.create("orders", streaming("labels: {emulator-fail: run, emulator-duration: never}"));
+    stage.create(
+        "orders",
+        streaming("labels: {emulator-fail: run, emulator-duration: never}"),
+    );
     for launches in 1..=4 {
         until("the next job", || {
             stage.dataflow.jobs().len() == launches && stage.get("orders")["status"]["jobState"] == "Running"
         });
         stage.restart();
-        stage.dataflow.set_state(&stage.get("orders")["status"]["jobID"], "FAILED");
+        stage
+            .dataflow
+            .set_state(&stage.get("orders")["status"]["jobID"], "FAILED");
     }
     stage.expect("orders", "JobFailed: used its 3 restarts");
     stage.pause();
@@ -178,14 +241,25 @@ fn a_failing_streaming_job_is_restarted_up_to_its_limit_and_the_count_survives_a
 #[test]
 fn a_failure_shows_googles_words_in_the_condition_and_an_event() {
     let stage = Stage::new();
-    stage.launch("count", batch("labels: {emulator-fail: launcher}"), "JobFailed: Timeout in polling result file");
-    stage.expect_warning("JobFailed", "https://console.cloud.google.com/dataflow/jobs/europe-west1/");
+    stage.launch(
+        "count",
+        batch("labels: {emulator-fail: launcher}"),
+        "JobFailed: Timeout in polling result file",
+    );
+    stage.expect_warning(
+        "JobFailed",
+        "https://console.cloud.google.com/dataflow/jobs/europe-west1/",
+    );
     stage.launch(
         "refused",
         batch("labels: {emulator-fail: request}"),
         "LaunchRejected: The template parameters are invalid",
     );
-    stage.launch("slow", batch("labels: {emulator-duration: never}, batch: {maxRuntime: 1s}"), "DeadlineExceeded");
+    stage.launch(
+        "slow",
+        batch("labels: {emulator-duration: never}, batch: {maxRuntime: 1s}"),
+        "DeadlineExceeded",
+    );
     stage.pause();
     assert_eq!(stage.writes(), ["launch"; 3]);
     stage.edit("count", "labels: null", "Succeeded");
@@ -194,10 +268,18 @@ fn a_failure_shows_googles_words_in_the_condition_and_an_event() {
 #[test]
 fn a_job_that_has_not_started_is_launching_and_is_cancelled_as_soon_as_dataflow_lets_it() {
     let stage = Stage::new();
-    stage.launch("queued", streaming("labels: {emulator-queue: never}"), "Launching: is Queued");
+    stage.launch(
+        "queued",
+        streaming("labels: {emulator-queue: never}"),
+        "Launching: is Queued",
+    );
     stage.delete("queued");
     stage.await_gone("queued");
-    let pending = stage.launch("pending", streaming("labels: {emulator-start: never}"), "Launching: is Pending");
+    let pending = stage.launch(
+        "pending",
+        streaming("labels: {emulator-start: never}"),
+        "Launching: is Pending",
+    );
     stage.delete("pending");
     stage.expect("pending", "Stopping: not yet ready");
     stage.dataflow.set_state(&pending["jobID"], "RUNNING");
@@ -216,10 +298,16 @@ fn pausing_and_dry_run_say_what_would_happen_and_change_nothing() {
         first["record"]
     );
     stage.edit("orders", "runToken: '2'", "DryRun: would update the job");
-    stage.patch("orders", "metadata: {annotations: {dataflow-operator.dev/paused: 'true'}}");
+    stage.patch(
+        "orders",
+        "metadata: {annotations: {dataflow-operator.dev/paused: 'true'}}",
+    );
     stage.edit("orders", "dryRun: false", "Paused: to update the job");
     stage.install("paused: true");
-    stage.patch("orders", "metadata: {annotations: {dataflow-operator.dev/paused: null}}");
+    stage.patch(
+        "orders",
+        "metadata: {annotations: {dataflow-operator.dev/paused: null}}",
+    );
     stage.launch("new", streaming(""), "Paused: to launch");
     stage.delete("orders");
     stage.expect("orders", "DeletionBlocked");
@@ -227,14 +315,21 @@ fn pausing_and_dry_run_say_what_would_happen_and_change_nothing() {
     stage.expect("orders", "DeletionBlocked: without --dry-run");
     stage.patch("orders", "spec: {deletionPolicy: Orphan}");
     stage.await_gone("orders");
-    assert_eq!((stage.writes(), stage.states()), (vec!["launch"], vec!["RUNNING".to_owned()]));
+    assert_eq!(
+        (stage.writes(), stage.states()),
+        (vec!["launch"], vec!["RUNNING".to_owned()])
+    );
 }
 
 #[test]
 fn a_finding_never_stops_a_job_and_never_blocks_its_deletion() {
     let stage = Stage::new();
     stage.launch("orders", streaming(""), "Running");
-    let invalid = stage.edit("orders", "project: null, workers: {machineType: f1-micro}", "InvalidSpec");
+    let invalid = stage.edit(
+        "orders",
+        "project: null, workers: {machineType: f1-micro}",
+        "InvalidSpec",
+    );
     assert_eq!(invalid["jobState"], "Running");
     stage.delete("orders");
     stage.await_gone("orders");
@@ -246,7 +341,11 @@ fn a_beam_yaml_pipeline_has_the_same_life() {
     let stage = Stage::new();
     stage.kubectl(&["apply", "-f", "examples/beam-yaml.yaml"], "").ok();
     stage.expect("large-orders", "Succeeded");
-    stage.edit("large-orders", "pipeline: {yaml: {definition: 'pipeline: {transforms: []}'}}", "Succeeded");
+    stage.edit(
+        "large-orders",
+        "pipeline: {yaml: {definition: 'pipeline: {transforms: []}'}}",
+        "Succeeded",
+    );
     assert_eq!(
         stage.dataflow.jobs()[1]["request"]["launchParameter"]["parameters"],
         json!({"yaml_pipeline": "pipeline: {transforms: []}"})

@@ -12,7 +12,10 @@ fn a_foreign_namesake_is_never_touched_until_it_is_adopted() {
     stage.launch("orders", streaming(""), "NameConflict");
     stage.launch("passer-by", streaming("jobName: orders"), "NameConflict");
     stage.delete("passer-by");
-    assert_eq!(stage.edit("orders", "adoption: {policy: Required}", "Running: adopted")["jobID"], id);
+    assert_eq!(
+        stage.edit("orders", "adoption: {policy: Required}", "Running: adopted")["jobID"],
+        id
+    );
     stage.launch(
         "rival",
         streaming("jobName: orders, adoption: {policy: Required}"),
@@ -29,7 +32,11 @@ fn a_foreign_namesake_is_never_touched_until_it_is_adopted() {
 fn a_job_adopted_by_id_is_updated_under_its_own_name() {
     let stage = Stage::new();
     let id = stage.foreign_job("orders-20260114", false);
-    stage.launch("orders", streaming(&format!("adoption: {{policy: Required, jobID: {id}}}")), "Running");
+    stage.launch(
+        "orders",
+        streaming(&format!("adoption: {{policy: Required, jobID: {id}}}")),
+        "Running",
+    );
     stage.edit("orders", "runToken: '2'", "Running");
     assert_eq!(
         (stage.states(), &stage.dataflow.jobs()[1]["job"]["name"]),
@@ -42,8 +49,15 @@ fn an_update_from_outside_is_followed_even_after_status_is_lost() {
     let stage = Stage::new();
     stage.launch("orders", streaming(""), "Running");
     let id = stage.foreign_job("orders", true);
-    assert_eq!(stage.expect("orders", "Running: an update that the operator did not make")["jobID"], id);
-    stage.cluster.call("PATCH", &format!("{}/status", stage.url("orders")), &json!({"status": null}));
+    assert_eq!(
+        stage.expect("orders", "Running: an update that the operator did not make")["jobID"],
+        id
+    );
+    stage.cluster.call(
+        "PATCH",
+        &format!("{}/status", stage.url("orders")),
+        &json!({"status": null}),
+    );
     assert_eq!(stage.expect("orders", "Running")["jobID"], id);
     stage.launch(
         "rival",
@@ -56,7 +70,9 @@ fn an_update_from_outside_is_followed_even_after_status_is_lost() {
 #[test]
 fn a_job_that_a_person_stopped_stays_stopped_until_the_spec_changes() {
     let stage = Stage::new();
-    stage.dataflow.set_state(&stage.launch("orders", streaming(""), "Running")["jobID"], "CANCELLING");
+    stage
+        .dataflow
+        .set_state(&stage.launch("orders", streaming(""), "Running")["jobID"], "CANCELLING");
     stage.expect("orders", "StoppedExternally: Cancelled");
     stage.edit("orders", "stop: {mode: Cancel}", "StoppedExternally");
     assert_eq!(stage.writes(), ["launch"]);
@@ -82,11 +98,19 @@ fn another_installations_job_is_not_ours_whatever_status_says() {
 fn what_the_service_adds_or_a_state_that_it_invents_changes_nothing() {
     let stage = Stage::new();
     let id = &stage.launch("orders", streaming(""), "Running")["jobID"];
-    assert_eq!(stage.dataflow.jobs()[0]["job"]["environment"]["experiments"].as_array().unwrap().len(), 45);
+    assert_eq!(
+        stage.dataflow.jobs()[0]["job"]["environment"]["experiments"]
+            .as_array()
+            .unwrap()
+            .len(),
+        45
+    );
     let before = stage.operator().metric("reconciles_total");
     for round in 1..=100 {
         stage.patch("orders", &format!("metadata: {{labels: {{round: '{round}'}}}}"));
-        until("a reconcile", || stage.operator().metric("reconciles_total") >= before + f64::from(round));
+        until("a reconcile", || {
+            stage.operator().metric("reconciles_total") >= before + f64::from(round)
+        });
     }
     stage.dataflow.set_state(id, "DEEPLY_ASLEEP");
     assert_eq!(stage.expect("orders", "Running: DeeplyAsleep")["jobID"], *id);

@@ -27,13 +27,18 @@ fn submit(stage: &Stage, pod: &Pod) {
 }
 
 fn launchers(stage: &Stage) -> Vec<Value> {
-    stage.cluster.list(&format!("apis/batch/v1/namespaces/{}/jobs", stage.namespace))
+    stage
+        .cluster
+        .list(&format!("apis/batch/v1/namespaces/{}/jobs", stage.namespace))
 }
 
 #[test]
 fn a_programs_job_is_found_updated_and_drained_whether_it_exits_or_blocks() {
     let mut stage = Stage::with("enablePrograms: true");
-    stage.create("orders", program("pipeline: {program: {createFromSnapshot: snap, filesToStage: [a.jar, b.jar]}}"));
+    stage.create(
+        "orders",
+        program("pipeline: {program: {createFromSnapshot: snap, filesToStage: [a.jar, b.jar]}}"),
+    );
     Pod::of_attempt(&stage, "orders", 1);
     stage.restart();
     let first = Pod::of_attempt(&stage, "orders", 1);
@@ -45,19 +50,30 @@ fn a_programs_job_is_found_updated_and_drained_whether_it_exits_or_blocks() {
     submit(&stage, &first);
     stage.expect("orders", "Running");
     first.exit(1, "lost its connection while it waited");
-    stage.edit("orders", "runToken: '2', update: {transformNameMappings: {A: B}}", "Updating");
+    stage.edit(
+        "orders",
+        "runToken: '2', update: {transformNameMappings: {A: B}}",
+        "Updating",
+    );
 
     let second = Pod::of_attempt(&stage, "orders", 2);
     assert!(
-        second.words().contains(&r#"--transformNameMapping={"A":"B"}"#.to_owned())
+        second
+            .words()
+            .contains(&r#"--transformNameMapping={"A":"B"}"#.to_owned())
             && !second.words().concat().contains("FromSnapshot")
     );
     submit(&stage, &second);
     stage.expect("orders", "Running");
-    until("the finished launcher to be cleaned up", || launchers(&stage).len() == 1);
+    until("the finished launcher to be cleaned up", || {
+        launchers(&stage).len() == 1
+    });
     stage.delete("orders");
     stage.await_gone("orders");
-    assert_eq!((stage.states(), launchers(&stage)), (vec!["UPDATED".into(), "DRAINED".into()], vec![]));
+    assert_eq!(
+        (stage.states(), launchers(&stage)),
+        (vec!["UPDATED".into(), "DRAINED".into()], vec![])
+    );
 }
 
 #[test]
@@ -69,20 +85,32 @@ fn a_launcher_that_yields_no_job_says_why() {
     );
     stage.create("silent", program("pipeline: {program: {command: ['true']}}"));
     stage.create("unpulled", program(""));
-    stage.create("podless", program("pipeline: {program: {serviceAccountName: missing, launchTimeout: 1s}}"));
+    stage.create(
+        "podless",
+        program("pipeline: {program: {serviceAccountName: missing, launchTimeout: 1s}}"),
+    );
     Pod::of_attempt(&stage, "fails", 1).run();
     Pod::of_attempt(&stage, "silent", 1).run();
-    Pod::of_attempt(&stage, "unpulled", 1)
-        .report("Pending", json!({"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}));
+    Pod::of_attempt(&stage, "unpulled", 1).report(
+        "Pending",
+        json!({"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}),
+    );
     stage.expect("unpulled", "Launching: ImagePullBackOff: not found");
-    stage.expect("fails", "LaunchRejected: exit code 3. Its output ends: no such class. Fix");
+    stage.expect(
+        "fails",
+        "LaunchRejected: exit code 3. Its output ends: no such class. Fix",
+    );
     stage.expect("silent", "LaunchRejected: without submitting a job");
     stage.expect("podless", "LaunchRejected: did not start within launchTimeout");
 
     stage.patch("unpulled", "spec: {pipeline: {program: {image: acme/right}}}");
     submit(&stage, &Pod::of_attempt(&stage, "unpulled", 2));
     stage.expect("unpulled", "Running");
-    assert_eq!(launchers(&stage).len(), 3, "only the two with a log to read, and the one that runs");
+    assert_eq!(
+        launchers(&stage).len(),
+        3,
+        "only the two with a log to read, and the one that runs"
+    );
 }
 
 #[test]
@@ -94,7 +122,10 @@ fn values_reach_the_program_exactly() {
     spec["pipeline"]["program"] = json!({"image": "acme/p", "command": ["sh", "-c", r#"printf '%s\n' "$ODD" "$@""#, "sh"], "env": [{"name": "ODD", "value": odd}]});
     stage.create("odd", spec);
     let output = Pod::of_attempt(&stage, "odd", 1).run().ok();
-    assert_eq!((output.lines().next(), output.lines().last()), (Some(odd), Some(&*format!("--odd={odd}"))));
+    assert_eq!(
+        (output.lines().next(), output.lines().last()),
+        (Some(odd), Some(&*format!("--odd={odd}")))
+    );
 }
 
 #[test]
@@ -112,7 +143,11 @@ fn a_direct_run_follows_its_kubernetes_job_and_calls_nobody() {
     stage.patch("local", "spec: {pipeline: {program: {command: ['true']}}}");
     Pod::of_attempt(&stage, "local", 2).run();
     let done = stage.expect("local", "Succeeded");
-    stage.cluster.call("PATCH", &format!("{}/status", stage.url("local")), &json!({"status": null}));
+    stage.cluster.call(
+        "PATCH",
+        &format!("{}/status", stage.url("local")),
+        &json!({"status": null}),
+    );
     assert_eq!(stage.expect("local", "Succeeded")["jobID"], done["jobID"]);
     assert!(stage.tokens.issued().is_empty());
 }
@@ -122,9 +157,16 @@ fn programs_are_refused_and_unpermitted_unless_enabled() {
     let stage = Stage::new();
     stage.launch("orders", program(""), "InvalidSpec: --enable-programs");
     let account = format!("--as=system:serviceaccount:{}:dataflow-operator", stage.namespace);
-    for (verb, resource) in
-        [("create", "jobs"), ("list", "secrets"), ("update", "dataflowjobs"), ("delete", "dataflowjobs")]
-    {
-        assert_eq!(stage.kubectl(&["auth", "can-i", verb, resource, &account], "").stdout, "no\n", "{verb} {resource}");
+    for (verb, resource) in [
+        ("create", "jobs"),
+        ("list", "secrets"),
+        ("update", "dataflowjobs"),
+        ("delete", "dataflowjobs"),
+    ] {
+        assert_eq!(
+            stage.kubectl(&["auth", "can-i", verb, resource, &account], "").stdout,
+            "no\n",
+            "{verb} {resource}"
+        );
     }
 }

@@ -5,12 +5,17 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 fn policy(team: &str, spec: &str) -> Value {
-    let spec = merged(json!({"namespaceSelector": {"matchLabels": {"team": team}}}), yaml(&format!("{{{spec}}}")));
+    let spec = merged(
+        json!({"namespaceSelector": {"matchLabels": {"team": team}}}),
+        yaml(&format!("{{{spec}}}")),
+    );
     json!({"apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowPolicy", "metadata": {"name": team}, "spec": spec})
 }
 
 fn apply(policy: &Value) {
-    shared_cluster().kubectl(&["apply", "-f", "-"], &policy.to_string()).ok();
+    shared_cluster()
+        .kubectl(&["apply", "-f", "-"], &policy.to_string())
+        .ok();
 }
 
 /// A namespace, and a policy of the same name that gives it an identity.
@@ -28,7 +33,11 @@ fn team(name: &str) -> String {
 fn expect_policy(name: &str, expected: &str) -> Value {
     eventually(|| {
         let policy = shared_cluster().call("GET", &format!("{API}/dataflowpolicies/{name}"), &Value::Null);
-        if reason(&policy) == expected { Ok(policy) } else { Err(policy) }
+        if reason(&policy) == expected {
+            Ok(policy)
+        } else {
+            Err(policy)
+        }
     })
 }
 
@@ -44,7 +53,12 @@ fn two_teams_launch_as_themselves_and_cannot_touch_each_others_jobs() {
             .contains(&json!({"field": "spec.project", "value": "acme-prod", "source": "Policy"}))
     );
     stage.launch("bank/payments", streaming("project: null"), "Running");
-    let used: Vec<_> = stage.dataflow.calls(&["launch"]).iter().map(|call| call["credential"].clone()).collect();
+    let used: Vec<_> = stage
+        .dataflow
+        .calls(&["launch"])
+        .iter()
+        .map(|call| call["credential"].clone())
+        .collect();
     assert_eq!(used, [credential(&shop), credential(&bank)]);
 
     let by_id = format!("adoption: {{policy: Required, jobID: {}}}", orders["jobID"]);
@@ -60,7 +74,10 @@ fn two_teams_launch_as_themselves_and_cannot_touch_each_others_jobs() {
         stage.delete("bank/orders");
         stage.await_gone("bank/orders");
     }
-    assert_eq!((stage.writes(), stage.tokens.issued()), (vec!["launch"; 2], vec!["own-1".to_owned(), shop, bank]));
+    assert_eq!(
+        (stage.writes(), stage.tokens.issued()),
+        (vec!["launch"; 2], vec!["own-1".to_owned(), shop, bank])
+    );
 }
 
 #[test]
@@ -75,15 +92,28 @@ fn a_changed_policy_or_label_is_reported_at_once_and_strands_no_job() {
     let status = stage.expect("stock/levels", "PolicyViolation: at most 5");
     let (offline, stored) = (file(&tighter.to_string()), stage.get("stock/levels").to_string());
     let mut foretold = cli(&["validate", "-", "--policy", path(&offline), "-o", "json"], &stored).json();
-    foretold[0].as_object_mut().unwrap().retain(|key, _| !["object", "file", "line", "column"].contains(&key.as_str()));
+    foretold[0]
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !["object", "file", "line", "column"].contains(&key.as_str()));
     assert_eq!(foretold, status["findings"]);
 
-    apply(&policy("stock", "defaults: {project: acme-new, workers: {machineType: n2-standard-8}}"));
+    apply(&policy(
+        "stock",
+        "defaults: {project: acme-new, workers: {machineType: n2-standard-8}}",
+    ));
     stage.expect("stock/levels", "Running");
-    apply(&merged(policy("stock", "defaults: {project: acme-other}"), json!({"metadata": {"name": "stock-too"}})));
+    apply(&merged(
+        policy("stock", "defaults: {project: acme-other}"),
+        json!({"metadata": {"name": "stock-too"}}),
+    ));
     stage.expect("stock/levels", "PolicyViolation: stock and stock-too disagree");
     expect_policy("stock-too", "Conflict");
-    stage.cluster.call("PATCH", "api/v1/namespaces/stock", &json!({"metadata": {"labels": {"team": null}}}));
+    stage.cluster.call(
+        "PATCH",
+        "api/v1/namespaces/stock",
+        &json!({"metadata": {"labels": {"team": null}}}),
+    );
     stage.expect("stock/levels", "PolicyViolation: no DataflowPolicy selects");
     assert_eq!(stage.writes(), ["launch"]);
 
@@ -99,7 +129,9 @@ fn nothing_launches_while_policies_cannot_be_read() {
     let binding = format!("clusterrolebinding/dataflow-operator:{}", stage.namespace);
     stage.kubectl(&["delete", &binding], "").ok();
     let account = format!("--as=system:serviceaccount:{}:dataflow-operator", stage.namespace);
-    until("the permission to go", || stage.kubectl(&["auth", "can-i", "list", "dfp", &account], "").code == 1);
+    until("the permission to go", || {
+        stage.kubectl(&["auth", "can-i", "list", "dfp", &account], "").code == 1
+    });
     stage.create("orders", streaming(""));
     until("the refusal", || stage.operator().log().contains("cannot reconcile"));
     assert!(stage.writes().is_empty());
@@ -112,14 +144,23 @@ fn deleting_a_namespace_stops_its_jobs_as_their_policies_say_and_finishes() {
     let cluster = Cluster::start();
     cluster.order("controllers");
     cluster.create_namespace("doomed", json!({"team": "doomed"}));
-    cluster.kubectl(&["apply", "-f", "-"], &policy("doomed", "defaults: {project: acme-prod}").to_string()).ok();
+    cluster
+        .kubectl(
+            &["apply", "-f", "-"],
+            &policy("doomed", "defaults: {project: acme-prod}").to_string(),
+        )
+        .ok();
     let stage = Stage::on(&cluster, "namespaces: []");
-    for (name, spec) in
-        [("drains", "project: null"), ("cancels", "stop: {mode: Cancel}"), ("stays", "deletionPolicy: Orphan")]
-    {
+    for (name, spec) in [
+        ("drains", "project: null"),
+        ("cancels", "stop: {mode: Cancel}"),
+        ("stays", "deletionPolicy: Orphan"),
+    ] {
         stage.launch(&format!("doomed/{name}"), streaming(spec), "Running");
     }
-    cluster.kubectl(&["delete", "dfp/doomed", "namespace/doomed", "--timeout=170s"], "").ok();
+    cluster
+        .kubectl(&["delete", "dfp/doomed", "namespace/doomed", "--timeout=170s"], "")
+        .ok();
     assert_eq!(stage.states(), ["DRAINED", "CANCELLED", "RUNNING"]);
 }
 
@@ -127,10 +168,19 @@ fn deleting_a_namespace_stops_its_jobs_as_their_policies_say_and_finishes() {
 fn the_built_in_roles_let_a_team_edit_jobs_but_not_their_status_or_policies() {
     let stage = Stage::new();
     for role in ["view", "edit"] {
-        stage.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role], "").ok();
+        stage
+            .kubectl(
+                &["create", "rolebinding", role, "--clusterrole", role, "--user", role],
+                "",
+            )
+            .ok();
     }
-    let may =
-        |user: &str, what: &[&str]| stage.kubectl(&[&["auth", "can-i", "--as", user], what].concat(), "").code == 0;
+    let may = |user: &str, what: &[&str]| {
+        stage
+            .kubectl(&[&["auth", "can-i", "--as", user], what].concat(), "")
+            .code
+            == 0
+    };
     until("the roles to be aggregated", || {
         may("view", &["list", "dfj"]) && may("edit", &["create", "dfj"]) && may("edit", &["get", "dfj"])
     });

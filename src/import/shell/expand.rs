@@ -7,7 +7,11 @@ use super::{Reader, Word};
 
 impl Reader {
     pub(super) fn expand_all(&mut self, words: &[String], line: usize) -> Result<Vec<Word>, String> {
-        Ok(words.iter().map(|word| self.expand(word, line, true)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(words
+            .iter()
+            .map(|word| self.expand(word, line, true))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 
     pub(super) fn expand(&mut self, raw: &str, line: usize, splits: bool) -> Result<Vec<Word>, String> {
@@ -29,10 +33,25 @@ impl Reader {
         splits: bool,
         words: &mut Vec<Word>,
     ) -> Result<(), String> {
-        for WordPieceWithSource { piece, start_index, end_index } in pieces {
+        for WordPieceWithSource {
+            piece,
+            start_index,
+            end_index,
+        } in pieces
+        {
             let written = raw.get(*start_index..*end_index).unwrap_or(raw);
-            let unresolved = || vec![Word { text: written.to_owned(), unresolved: vec![written.to_owned()] }];
-            let literal = |text: &str| vec![Word { text: text.to_owned(), unresolved: Vec::new() }];
+            let unresolved = || {
+                vec![Word {
+                    text: written.to_owned(),
+                    unresolved: vec![written.to_owned()],
+                }]
+            };
+            let literal = |text: &str| {
+                vec![Word {
+                    text: text.to_owned(),
+                    unresolved: Vec::new(),
+                }]
+            };
             let parts = match piece {
                 WordPiece::Text(text) | WordPiece::SingleQuotedText(text) => literal(text),
                 WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => literal(text),
@@ -57,7 +76,12 @@ impl Reader {
                 }
                 WordPiece::AnsiCQuotedText(_) | WordPiece::ArithmeticExpression(_) => unresolved(),
             };
-            self.spend(parts.iter().map(|part| part.text.len() + 64 * part.unresolved.len()).sum())?;
+            self.spend(
+                parts
+                    .iter()
+                    .map(|part| part.text.len() + 64 * part.unresolved.len())
+                    .sum(),
+            )?;
             let mut parts = parts.into_iter();
             if let (Some(last), Some(first)) = (words.last_mut(), parts.next()) {
                 last.text += &first.text;
@@ -70,19 +94,34 @@ impl Reader {
 
     /// A default such as `${NAME:-value}` is not taken, since the environment may well set the name.
     fn value_of(&self, expression: &ParameterExpr, splits: bool) -> Option<Vec<Word>> {
-        let (ParameterExpr::Parameter { parameter, indirect: false }
-        | ParameterExpr::UseDefaultValues { parameter, indirect: false, .. }
-        | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. }) = expression
+        let (ParameterExpr::Parameter {
+            parameter,
+            indirect: false,
+        }
+        | ParameterExpr::UseDefaultValues {
+            parameter,
+            indirect: false,
+            ..
+        }
+        | ParameterExpr::IndicateErrorIfNullOrUnset {
+            parameter,
+            indirect: false,
+            ..
+        }) = expression
         else {
             return None;
         };
         let value: &[Word] = match parameter {
-            Parameter::Named(name) | Parameter::NamedWithAllIndices { name, concatenate: false } => {
-                &self.variables.get(name)?.0
-            }
-            Parameter::Positional(number) => {
-                std::slice::from_ref(self.arguments.as_ref()?.get(usize::try_from(*number).ok()?.checked_sub(1)?)?)
-            }
+            Parameter::Named(name)
+            | Parameter::NamedWithAllIndices {
+                name,
+                concatenate: false,
+            } => &self.variables.get(name)?.0,
+            Parameter::Positional(number) => std::slice::from_ref(
+                self.arguments
+                    .as_ref()?
+                    .get(usize::try_from(*number).ok()?.checked_sub(1)?)?,
+            ),
             Parameter::Special(SpecialParameter::AllPositionalParameters { concatenate: false }) => {
                 self.arguments.as_ref()?
             }
@@ -93,7 +132,10 @@ impl Reader {
             [word] if splits && word.unresolved.is_empty() => Some(
                 word.text
                     .split([' ', '\t', '\n'])
-                    .map(|text| Word { text: text.to_owned(), unresolved: Vec::new() })
+                    .map(|text| Word {
+                        text: text.to_owned(),
+                        unresolved: Vec::new(),
+                    })
                     .collect(),
             ),
             _ => Some(value.to_vec()),

@@ -41,7 +41,10 @@ impl Command {
 
 pub fn commands(script: &str) -> Result<Vec<Command>, String> {
     if script.len() > MOST_BYTES {
-        return Err(format!("larger than the limit of {} MiB for a script; split it", MOST_BYTES >> 20));
+        return Err(format!(
+            "larger than the limit of {} MiB for a script; split it",
+            MOST_BYTES >> 20
+        ));
     }
     if let Some(found) = regex!(r"(?m)^[^#\n]*\\[ \t]+\n[ \t]*--").find(script) {
         let line = script[..found.end()].matches('\n').count();
@@ -70,7 +73,9 @@ fn check_nesting(script: &str) -> Result<(), String> {
             _ => {}
         }
         if open.len() > MOST_NESTING {
-            return Err(format!("substitutions are nested deeper than the limit of {MOST_NESTING} levels"));
+            return Err(format!(
+                "substitutions are nested deeper than the limit of {MOST_NESTING} levels"
+            ));
         }
     }
     Ok(())
@@ -99,7 +104,10 @@ impl Reader {
     fn spend(&mut self, bytes: usize) -> Result<(), String> {
         self.expanded += bytes + 64;
         match self.expanded > MOST_EXPANDED {
-            true => Err(format!("variables, loops and calls expand past the limit of {} MiB", MOST_EXPANDED >> 20)),
+            true => Err(format!(
+                "variables, loops and calls expand past the limit of {} MiB",
+                MOST_EXPANDED >> 20
+            )),
             false => Ok(()),
         }
     }
@@ -107,7 +115,10 @@ impl Reader {
     fn run(&mut self, mut statements: &[Statement], line: Option<usize>) -> Result<(), String> {
         self.nesting += 1;
         if self.nesting > MOST_NESTING * 2 {
-            return Err(format!("loops and calls are nested deeper than the limit of {} levels", MOST_NESTING * 2));
+            return Err(format!(
+                "loops and calls are nested deeper than the limit of {} levels",
+                MOST_NESTING * 2
+            ));
         }
         while let [statement, rest @ ..] = statements {
             self.spend(0)?;
@@ -184,8 +195,9 @@ impl Reader {
         let is_assignment = |word: &&String| regex!(r"^[a-zA-Z_][a-zA-Z_0-9]*\+?=").is_match(word);
         let (assignments, words) = words.split_at(words.iter().take_while(is_assignment).count());
         let for_gcloud = self.variables.iter().filter(|(name, _)| name.starts_with("CLOUDSDK_"));
-        let mut environment: Vec<_> =
-            for_gcloud.filter_map(|(name, (value, _))| Some((name.clone(), value.first()?.clone()))).collect();
+        let mut environment: Vec<_> = for_gcloud
+            .filter_map(|(name, (value, _))| Some((name.clone(), value.first()?.clone())))
+            .collect();
         self.spend(self.variables.len())?;
         for (name, value) in assignments.iter().filter_map(|word| word.split_once('=')) {
             let appended = name.strip_suffix('+').map(|name| (name, format!("${{{name}}}{value}")));
@@ -197,8 +209,16 @@ impl Reader {
             }
         }
         let mut words = self.expand_all(words, line)?;
-        words.last_mut().into_iter().for_each(|last| last.unresolved.extend(simple.placeholders.clone()));
-        let command = Command { line, words, environment, here_document: simple.here_document.clone() };
+        words
+            .last_mut()
+            .into_iter()
+            .for_each(|last| last.unresolved.extend(simple.placeholders.clone()));
+        let command = Command {
+            line,
+            words,
+            environment,
+            here_document: simple.here_document.clone(),
+        };
         match command.texts().as_slice() {
             [] => {}
             // These can set any variable.
@@ -218,7 +238,9 @@ impl Reader {
 
     fn call(&mut self, command: &Command) -> Result<(), String> {
         // It is taken out meanwhile, so a function that calls itself is followed once.
-        let Some((name, (body, _))) = self.functions.remove_entry(&command.words[0].text) else { return Ok(()) };
+        let Some((name, (body, _))) = self.functions.remove_entry(&command.words[0].text) else {
+            return Ok(());
+        };
         let outer = self.arguments.replace(command.words[1..].to_vec());
         let launches_before = self.commands.len();
         self.depth += 1;
@@ -227,10 +249,15 @@ impl Reader {
         self.arguments = outer;
         self.functions.insert(name, (body, true));
         // A wrapper such as `retry 3 gcloud …` may lose its arguments to `shift`.
-        let is_passed_on =
-            self.commands[launches_before..].iter().any(|inner| inner.words.last() == command.words.last());
+        let is_passed_on = self.commands[launches_before..]
+            .iter()
+            .any(|inner| inner.words.last() == command.words.last());
         if !is_passed_on {
-            self.commands.push(Command { words: command.words.clone(), line: command.line, ..Command::default() });
+            self.commands.push(Command {
+                words: command.words.clone(),
+                line: command.line,
+                ..Command::default()
+            });
         }
         Ok(())
     }

@@ -60,7 +60,11 @@ impl Cutter {
         let current = &mut self.current;
         match (&tokens[0], text(0)) {
             (Token::Word(word, span), _) => {
-                current.line = if current.words.is_empty() { span.start.line } else { current.line };
+                current.line = if current.words.is_empty() {
+                    span.start.line
+                } else {
+                    current.line
+                };
                 current.words.push(word.clone());
             }
             (_, "<") if text(2) == ">" && regex!("^[-_A-Z0-9]+$|^your").is_match(text(1)) => {
@@ -83,7 +87,10 @@ impl Cutter {
                     .filter(|token| matches!(token, Token::Word(..)))
                     .map(|token| token.to_str().to_owned());
                 let name = current.words.pop().unwrap_or_default().trim_end_matches('=').to_owned();
-                self.statements.push(Statement::Array { name, items: items.collect() });
+                self.statements.push(Statement::Array {
+                    name,
+                    items: items.collect(),
+                });
                 return inside.count() + 2;
             }
             (_, "(") if text(1) == ")" => {
@@ -126,7 +133,10 @@ impl Cutter {
                 ("else" | "elif", _) => (Some(Statement::NextBranch), rest),
                 ("then" | "do" | "!" | "time", _) => (None, rest),
                 _ => {
-                    return self.statements.push(Statement::Simple(Simple { words: words.to_vec(), ..simple.clone() }));
+                    return self.statements.push(Statement::Simple(Simple {
+                        words: words.to_vec(),
+                        ..simple.clone()
+                    }));
                 }
             };
             self.statements.extend(statement);
@@ -139,9 +149,15 @@ impl Cutter {
 pub fn split_block(statements: &[Statement]) -> (&[Statement], &[Statement]) {
     let mut depth = 1;
     let is_end = |statement: &Statement| {
-        depth += i32::from(matches!(statement, Statement::Open | Statement::Function(_) | Statement::For(_)));
+        depth += i32::from(matches!(
+            statement,
+            Statement::Open | Statement::Function(_) | Statement::For(_)
+        ));
         depth -= i32::from(matches!(statement, Statement::Close));
         depth == 0
     };
-    statements.iter().position(is_end).map_or((statements, &[]), |end| (&statements[..end], &statements[end + 1..]))
+    statements
+        .iter()
+        .position(is_end)
+        .map_or((statements, &[]), |end| (&statements[..end], &statements[end + 1..]))
 }

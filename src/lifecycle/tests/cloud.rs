@@ -84,8 +84,16 @@ impl Cloud {
             id: job.id.clone(),
             name: job.name.clone(),
             state: job.state.clone(),
-            job_type: job.has_graph.then_some(if self.is_streaming { JobType::Streaming } else { JobType::Batch }),
-            labels: if with_labels && job.has_graph { job.labels.clone() } else { BTreeMap::new() },
+            job_type: job.has_graph.then_some(if self.is_streaming {
+                JobType::Streaming
+            } else {
+                JobType::Batch
+            }),
+            labels: if with_labels && job.has_graph {
+                job.labels.clone()
+            } else {
+                BTreeMap::new()
+            },
             create_time: Some(job.created),
             current_state_time: None,
             replace_job_id: job.replaces.map(|index| self.jobs[index].id.clone()),
@@ -95,7 +103,10 @@ impl Cloud {
     }
 
     pub fn find(&self, id: &str) -> Result<usize, CallError> {
-        self.jobs.iter().position(|job| job.id == id).ok_or_else(|| error(404, "could not be found"))
+        self.jobs
+            .iter()
+            .position(|job| job.id == id)
+            .ok_or_else(|| error(404, "could not be found"))
     }
 
     pub fn get(&self, id: &str) -> Result<wire::Job, CallError> {
@@ -126,9 +137,23 @@ impl Cloud {
         now: Timestamp,
         lag: Duration,
     ) -> Result<Result<String, CallError>, String> {
-        let Submission { name, spec, purpose, labels } = submission;
-        let mut namesakes = self.jobs.iter().enumerate().filter(|(_, job)| job.name == name && job.is_active());
-        let replaces = match (purpose, namesakes.clone().find(|(_, job)| matches!(job.state, Running | Draining))) {
+        let Submission {
+            name,
+            spec,
+            purpose,
+            labels,
+        } = submission;
+        let mut namesakes = self
+            .jobs
+            .iter()
+            .enumerate()
+            .filter(|(_, job)| job.name == name && job.is_active());
+        let replaces = match (
+            purpose,
+            namesakes
+                .clone()
+                .find(|(_, job)| matches!(job.state, Running | Draining)),
+        ) {
             (Purpose::Launch, _) if namesakes.next().is_some() => {
                 return Ok(Err(error(409, "There is already an active job")));
             }
@@ -138,11 +163,16 @@ impl Cloud {
             (_, Some((index, _))) => Some(index),
         };
         if let Some(spec) = spec {
-            let rivals = self.ours().filter(|job| job.is_active() && job.purpose != Purpose::Check);
+            let rivals = self
+                .ours()
+                .filter(|job| job.is_active() && job.purpose != Purpose::Check);
             if rivals.count() > usize::from(replaces.is_some()) {
                 return Err("duplicate: launched beside an active job".to_owned());
             }
-            let last = self.jobs.iter().rfind(|job| job.spec.is_some() || self.mistaken.contains(&job.id));
+            let last = self
+                .jobs
+                .iter()
+                .rfind(|job| job.spec.is_some() || self.mistaken.contains(&job.id));
             if last.is_some_and(|last| {
                 last.state == Done && !self.is_streaming && last.spec.is_some_and(|old| old.code == spec.code)
             }) {
@@ -192,11 +222,22 @@ impl Cloud {
         let name = format!("launcher-{}", intent.attempt.number);
         if self.pods.iter().any(|pod| pod.launcher.name == name) {
             return Err(format!("duplicate: a second {name}"));
-        } else if self.live_pods().any(|pod| pod.submission.is_some() || pod.spec.is_direct()) {
+        } else if self
+            .live_pods()
+            .any(|pod| pod.submission.is_some() || pod.spec.is_direct())
+        {
             return Err("duplicate: a launcher beside one that can still submit".to_owned());
         }
-        let launcher = Launcher { name, intent: Some(intent.clone()), phase: Phase::Waiting("pending".to_owned()) };
-        self.pods.push(Pod { launcher, spec, submission });
+        let launcher = Launcher {
+            name,
+            intent: Some(intent.clone()),
+            phase: Phase::Waiting("pending".to_owned()),
+        };
+        self.pods.push(Pod {
+            launcher,
+            spec,
+            submission,
+        });
         Ok(Ok(()))
     }
 
@@ -218,7 +259,10 @@ impl Cloud {
                 (Phase::Waiting(_), _) => pod.launcher.phase = Phase::Running,
                 (Phase::Running, true) => {
                     let submission = pod.submission.take().unwrap();
-                    if self.submit(submission, now, MOST_LIST_LAG.mul_f32(rng.f32() * trouble.ceil()))?.is_err() {
+                    if self
+                        .submit(submission, now, MOST_LIST_LAG.mul_f32(rng.f32() * trouble.ceil()))?
+                        .is_err()
+                    {
                         self.pods[index].launcher.phase = Phase::Failed("exit code 1".to_owned());
                         self.has_seen_failure = true;
                     }
@@ -236,7 +280,9 @@ impl Cloud {
     }
 
     fn advance_job(&mut self, index: usize, fails: bool) {
-        let old = self.jobs[index].replaces.map(|old| (old, matches!(self.jobs[old].state, Running | Draining)));
+        let old = self.jobs[index]
+            .replaces
+            .map(|old| (old, matches!(self.jobs[old].state, Running | Draining)));
         let next = match (&self.jobs[index].state, old) {
             (Queued | Pending | Running, _) if fails => Failed,
             (Queued, _) => Pending,

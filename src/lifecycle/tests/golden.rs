@@ -19,7 +19,10 @@ fn a_spec_gives_the_labels_and_the_revision_that_it_always_gave() {
         let Some(Action::Start(launch)) = world.decide(&desired, &Default::default()).unwrap().action else {
             panic!("{:?}", desired.wanted)
         };
-        assert_eq!(json!([launch.labels, desired.revision]), json!([case["labels"], case["revision"]]));
+        assert_eq!(
+            json!([launch.labels, desired.revision]),
+            json!([case["labels"], case["revision"]])
+        );
     }
 }
 

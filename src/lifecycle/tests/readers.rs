@@ -20,16 +20,26 @@ fn status_with(reason: Reason) -> JobStatus {
         litter: vec![],
         places: vec![],
     };
-    let report = Report { generation: 2, assessment: &Assessment { settings: None, findings: vec![] }, endpoint: "" };
+    let report = Report {
+        generation: 2,
+        assessment: &Assessment {
+            settings: None,
+            findings: vec![],
+        },
+        endpoint: "",
+    };
     status(&JobStatus::default(), &report, &decision, Timestamp::UNIX_EPOCH)
 }
 
 fn lua_literal(value: &Value) -> String {
     let table = |items: Vec<String>| format!("{{{}}}", items.join(","));
     match value {
-        Value::Object(fields) => {
-            table(fields.iter().map(|(name, value)| format!("[{name:?}]={}", lua_literal(value))).collect())
-        }
+        Value::Object(fields) => table(
+            fields
+                .iter()
+                .map(|(name, value)| format!("[{name:?}]={}", lua_literal(value)))
+                .collect(),
+        ),
         Value::Array(items) => table(items.iter().map(lua_literal).collect()),
         scalar => scalar.to_string(),
     }
@@ -59,7 +69,10 @@ fn argo_cd_shows_each_reason_in_its_colour() {
             (_, Health::Stalled) => "Degraded",
             (_, Health::Reconciling | Health::Unknown) => "Progressing",
         };
-        assert_eq!(argo_health(2, json!(status_with(reason))), format!("{expected} {reason:?}: words"));
+        assert_eq!(
+            argo_health(2, json!(status_with(reason))),
+            format!("{expected} {reason:?}: words")
+        );
     }
     assert!(argo_health(3, json!(status_with(Reason::Running))).starts_with("Progressing"));
     assert!(argo_health(1, json!({"observedGeneration": -1})).starts_with("Progressing"));
@@ -72,13 +85,20 @@ fn exactly_one_of_the_conditions_that_flux_reads_is_true() {
         let flux = conditions
             .iter()
             .filter(|condition| ["Ready", "Reconciling", "Stalled"].contains(&condition.type_.as_str()));
-        assert_eq!(flux.filter(|condition| condition.status == "True").count(), 1, "{reason:?}");
+        assert_eq!(
+            flux.filter(|condition| condition.status == "True").count(),
+            1,
+            "{reason:?}"
+        );
     }
 }
 
 #[test]
 fn the_manual_says_what_to_do_for_each_reason() {
     for reason in Reason::ALL {
-        assert!(include_str!("../../../docs/status.md").contains(&format!("| `{reason:?}` |")), "{reason:?}");
+        assert!(
+            include_str!("../../../docs/status.md").contains(&format!("| `{reason:?}` |")),
+            "{reason:?}"
+        );
     }
 }

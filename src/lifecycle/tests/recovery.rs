@@ -22,7 +22,10 @@ fn restarted(pipeline: Pipeline) -> (World, Record) {
     world.run_for(2).unwrap();
     let backup = world.object.record.clone();
     world.run_for(40).unwrap();
-    assert_eq!((backup.is_live(), &world.cloud.jobs[1].state), (false, &JobState::Running));
+    assert_eq!(
+        (backup.is_live(), &world.cloud.jobs[1].state),
+        (false, &JobState::Running)
+    );
     (world, backup)
 }
 
@@ -32,8 +35,13 @@ fn a_denied_list_of_the_old_name_does_not_let_a_restored_object_launch_under_the
     world.edit(|object| object.spec.name = 1);
     restore(&mut world, backup);
     world.denied_name = Some("name-0");
-    let decision = world.decide(&world.desired(&world.object), &world.object.record.clone()).unwrap();
-    assert_eq!((decision.verdict.reason, decision.action.is_none()), (Reason::PermissionDenied, true));
+    let decision = world
+        .decide(&world.desired(&world.object), &world.object.record.clone())
+        .unwrap();
+    assert_eq!(
+        (decision.verdict.reason, decision.action.is_none()),
+        (Reason::PermissionDenied, true)
+    );
 }
 
 #[test]
@@ -50,7 +58,11 @@ fn a_record_from_before_two_updates_finds_both_the_job_and_its_replacement() {
         restore(&mut world, backup);
         world.reconcile().unwrap();
         let active: Vec<&str> = world.object.record.active_runs().map(|run| &*run.id).collect();
-        assert_eq!((active, world.actions.len()), (vec!["job-2", "job-3"], 0), "{pipeline:?}");
+        assert_eq!(
+            (active, world.actions.len()),
+            (vec!["job-2", "job-3"], 0),
+            "{pipeline:?}"
+        );
     }
 }
 
@@ -72,14 +84,24 @@ fn a_foreign_namesake_does_not_bring_back_a_job_from_before_the_recorded_one() {
     let mut world = World::settled(Pipeline::Template, true);
     change(&mut world, |spec| spec.code = 1);
     change(&mut world, |spec| (spec.name, spec.strategy) = (1, 1));
-    let foreign =
-        Job { id: "foreign".to_owned(), spec: None, labels: Default::default(), ..world.cloud.jobs[2].clone() };
-    world.cloud.jobs.push(Job { name: "name-0".to_owned(), ..foreign });
+    let foreign = Job {
+        id: "foreign".to_owned(),
+        spec: None,
+        labels: Default::default(),
+        ..world.cloud.jobs[2].clone()
+    };
+    world.cloud.jobs.push(Job {
+        name: "name-0".to_owned(),
+        ..foreign
+    });
     world.cloud.jobs[2].state = JobState::Cancelled;
     world.run_for(5).unwrap();
     change(&mut world, |spec| spec.name = 0);
     let reason = world.verdict.unwrap().reason;
-    assert_eq!((reason, &*world.object.record.job.unwrap().id), (Reason::NameConflict, "job-2"));
+    assert_eq!(
+        (reason, &*world.object.record.job.unwrap().id),
+        (Reason::NameConflict, "job-2")
+    );
 }
 
 #[test]
@@ -94,7 +116,11 @@ fn a_revert_undoes_bounds_whose_reply_was_lost_but_not_bounds_that_were_only_ref
             record = after(&edited, decision, Err(error(*code, "trouble")), world.now).record;
         }
         let action = world.decide(&original, &record).unwrap().action;
-        assert_eq!(matches!(action, Some(Action::Scale { .. })), needs_undoing, "{replies:?}");
+        assert_eq!(
+            matches!(action, Some(Action::Scale { .. })),
+            needs_undoing,
+            "{replies:?}"
+        );
     }
 }
 
@@ -113,7 +139,10 @@ fn nothing_is_launched_beside_the_pod_of_a_removed_launcher() {
 fn a_restored_object_waits_for_a_later_launcher_that_has_the_number_of_its_last_attempt() {
     for is_still_in_doubt in [true, false] {
         let mut world = World::new(1, Spec::new(Pipeline::Program, true));
-        let mut backup = world.decide(&world.desired(&world.object), &Record::default()).unwrap().record;
+        let mut backup = world
+            .decide(&world.desired(&world.object), &Record::default())
+            .unwrap()
+            .record;
         backup.intent.as_mut().unwrap().missing_since = Some(world.now);
         backup.intent.take_if(|_| !is_still_in_doubt);
         (0..30).for_each(|_| world.tick().unwrap());
@@ -121,6 +150,9 @@ fn a_restored_object_waits_for_a_later_launcher_that_has_the_number_of_its_last_
         assert_eq!((backup.attempt, &*world.cloud.pods[0].launcher.name), (1, "launcher-1"));
         restore(&mut world, backup);
         world.run_for(40).unwrap();
-        assert_eq!((world.actions.len(), world.verdict.unwrap().reason), (0, Reason::Running));
+        assert_eq!(
+            (world.actions.len(), world.verdict.unwrap().reason),
+            (0, Reason::Running)
+        );
     }
 }

@@ -56,7 +56,11 @@ fn each_job_state_has_a_condition_and_only_an_end_can_lead_to_a_launch() {
         world.poll();
         world.reconcile().unwrap();
         assert_eq!((reason(&world), world.actions.len()), (expected, 0), "{state}");
-        assert_eq!(world.object.record.is_live(), !state.is_terminal() || state == S::Updated, "{state}");
+        assert_eq!(
+            world.object.record.is_live(),
+            !state.is_terminal() || state == S::Updated,
+            "{state}"
+        );
     }
 }
 
@@ -66,7 +70,10 @@ fn a_settled_job_costs_one_look_at_the_poll_and_a_finished_one_nothing() {
         let mut world = settled(is_streaming);
         let (queries, version) = (world.queries, world.object.version);
         (0..100).for_each(|_| world.reconcile().unwrap());
-        assert_eq!((world.queries - queries, world.object.version), (100 * usize::from(is_streaming), version));
+        assert_eq!(
+            (world.queries - queries, world.object.version),
+            (100 * usize::from(is_streaming), version)
+        );
         assert_eq!((world.actions.len(), world.wake), (0, None));
     }
 }
@@ -78,10 +85,15 @@ fn a_new_default_touches_no_job() {
     for is_streaming in [true, false] {
         let mut world = settled(is_streaming);
         let (record, spec) = (world.object.record.clone(), world.object.spec.json());
-        let desired =
-            crate::lifecycle::Desired { uid: "0".to_owned(), ..desired_under(spec, std::slice::from_ref(&policy)) };
+        let desired = crate::lifecycle::Desired {
+            uid: "0".to_owned(),
+            ..desired_under(spec, std::slice::from_ref(&policy))
+        };
         let decision = world.decide(&desired, &record).unwrap();
-        assert!(decision.action.is_none() && decision.verdict.reason.health() == Health::Ready, "{decision:?}");
+        assert!(
+            decision.action.is_none() && decision.verdict.reason.health() == Health::Ready,
+            "{decision:?}"
+        );
     }
 }
 
@@ -100,7 +112,10 @@ fn a_fingerprint_of_a_later_version_counts_as_unchanged_and_the_next_edit_is_sti
 fn restarts_are_ever_further_apart_and_end_at_the_limit() {
     let mut world = settled(true);
     let waits = [(); 4].map(|()| fail(&mut world));
-    assert!(waits[0] >= Some(3) && waits[0] < waits[1] && waits[1] < waits[2] && waits[3].is_none(), "{waits:?}");
+    assert!(
+        waits[0] >= Some(3) && waits[0] < waits[1] && waits[1] < waits[2] && waits[3].is_none(),
+        "{waits:?}"
+    );
     assert_eq!(reason(&world), Reason::JobFailed);
 }
 
@@ -130,7 +145,12 @@ fn a_snapshot_goes_with_fresh_launches_until_one_has_run() {
 
 #[test]
 fn edits_that_say_nothing_new_leave_the_fingerprints_alone() {
-    let print = |spec: &str| desired(serde_saphyr::from_str(spec).unwrap()).wanted.unwrap().fingerprints;
+    let print = |spec: &str| {
+        desired(serde_saphyr::from_str(spec).unwrap())
+            .wanted
+            .unwrap()
+            .fingerprints
+    };
     let base = "project: acme-prod\npipeline: {flexTemplate: {path: gs://acme/t}}\n";
     let plain = print(&format!("{base}scaling: {{maxWorkers: 9}}\nexperiments: [a, b]"));
     for same in [
@@ -147,7 +167,10 @@ fn a_job_stopped_by_hand_during_a_policy_violation_stays_stopped_when_that_is_li
     world.cloud.jobs[0].state = JobState::Cancelled;
     world.poll();
     let policy = Policy::read("tight", json!({"namespaceSelector": {}, "limits": {"maxWorkers": 1}}));
-    let (refused, record) = (desired_under(world.object.spec.json(), &[policy]), world.object.record.clone());
+    let (refused, record) = (
+        desired_under(world.object.spec.json(), &[policy]),
+        world.object.record.clone(),
+    );
     let record = world.decide(&refused, &record).unwrap().record;
     world.edit(|object| object.record = record);
     world.run_for(10).unwrap();
@@ -158,8 +181,14 @@ fn a_job_stopped_by_hand_during_a_policy_violation_stays_stopped_when_that_is_li
 fn a_batch_job_that_fails_after_hours_still_uses_up_its_restarts() {
     let mut world = settled(false);
     let mut desired = world.desired(&world.object);
-    desired.behaviour.restart = RestartPolicy { policy: Some(Restart::OnFailure), limit: Some(1) };
-    let mut record = Record { failures: 1, ..world.object.record.clone() };
+    desired.behaviour.restart = RestartPolicy {
+        policy: Some(Restart::OnFailure),
+        limit: Some(1),
+    };
+    let mut record = Record {
+        failures: 1,
+        ..world.object.record.clone()
+    };
     let job = record.job.as_mut().unwrap();
     (job.state, job.ended_at, world.cloud.jobs[0].state) = (JobState::Running, None, JobState::Failed);
     world.now += Duration::from_hours(2);
@@ -167,7 +196,10 @@ fn a_batch_job_that_fails_after_hours_still_uses_up_its_restarts() {
     world.now += Duration::from_hours(1);
     // Nor does taking the policy away bring more.
     for desired in [desired, world.desired(&world.object)] {
-        assert_eq!(world.decide(&desired, &record).unwrap().verdict.reason, Reason::JobFailed);
+        assert_eq!(
+            world.decide(&desired, &record).unwrap().verdict.reason,
+            Reason::JobFailed
+        );
     }
 }
 
@@ -186,7 +218,10 @@ fn a_job_that_is_drained_and_then_updated_by_hand_is_followed() {
     world.cloud.jobs.push(heir);
     (world.cloud.jobs[0].state, world.cloud.jobs[0].replaced_by) = (JobState::Updated, Some(1));
     world.run_for(5).unwrap();
-    assert_eq!((reason(&world), &*world.object.record.job.as_ref().unwrap().id), (Reason::Running, "heir"));
+    assert_eq!(
+        (reason(&world), &*world.object.record.job.as_ref().unwrap().id),
+        (Reason::Running, "heir")
+    );
 }
 
 #[test]

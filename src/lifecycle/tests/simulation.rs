@@ -26,7 +26,11 @@ fn random_edit(object: &mut Object, rng: &mut Rng) {
         8 => spec.strategy = rng.u8(..3),
         9 => spec.checks_graph ^= true,
         10 => spec.is_invalid = rng.u8(..3) == 0,
-        11 => object.hold = rng.choice([None, None, None, Some(Hold::Paused), Some(Hold::DryRun)]).unwrap(),
+        11 => {
+            object.hold = rng
+                .choice([None, None, None, Some(Hold::Paused), Some(Hold::DryRun)])
+                .unwrap()
+        }
         _ => object.is_stopped = rng.u8(..3) == 0,
     }
 }
@@ -36,7 +40,11 @@ impl History {
         let world = &mut self.world;
         let mut rng = world.rng.fork();
         let earlier = rng.choice(&world.past).cloned().unwrap_or_else(|| world.object.clone());
-        let running = world.cloud.jobs.iter().position(|job| job.state == JobState::Running && job.spec.is_some());
+        let running = world
+            .cloud
+            .jobs
+            .iter()
+            .position(|job| job.state == JobState::Running && job.spec.is_some());
         let event = match (rng.u8(..40), running) {
             (0..12, _) => {
                 world.edit(|object| random_edit(object, &mut rng));
@@ -62,8 +70,10 @@ impl History {
                 "outage starts or ends"
             }
             (20, _) if world.in_flight.is_none() && world.cloud.live_pods().next().is_none() => {
-                let labels =
-                    [("dfo-owner".to_owned(), "another".to_owned())].into_iter().filter(|_| rng.bool()).collect();
+                let labels = [("dfo-owner".to_owned(), "another".to_owned())]
+                    .into_iter()
+                    .filter(|_| rng.bool())
+                    .collect();
                 world
                     .cloud
                     .submit(
@@ -101,8 +111,11 @@ impl History {
         match (spec.is_streaming, spec.is_direct()) {
             (true, true) => cloud.live_pods().map(|pod| pod.spec.content()).eq([spec.content()]),
             (false, true) => {
-                let kept =
-                    cloud.pods.last().filter(|pod| pod.launcher.phase == Phase::Succeeded).map(|pod| pod.spec.code);
+                let kept = cloud
+                    .pods
+                    .last()
+                    .filter(|pod| pod.launcher.phase == Phase::Succeeded)
+                    .map(|pod| pod.spec.code);
                 cloud.live_pods().next().is_none() && [kept, cloud.direct_success].contains(&Some(spec.code))
             }
             (true, false) => cloud
@@ -110,12 +123,17 @@ impl History {
                 .filter(|job| job.is_active())
                 .map(|job| {
                     let launched = job.spec.unwrap();
-                    (launched.content(), job.bounds.max_num_workers.unwrap_or(5 + i64::from(launched.workers)))
+                    (
+                        launched.content(),
+                        job.bounds.max_num_workers.unwrap_or(5 + i64::from(launched.workers)),
+                    )
                 })
                 .eq([(spec.content(), 5 + i64::from(spec.workers))]),
             (false, false) => {
                 cloud.ours().all(|job| !job.is_active())
-                    && cloud.ours().any(|job| job.state == JobState::Done && job.spec.unwrap().code == spec.code)
+                    && cloud
+                        .ours()
+                        .any(|job| job.state == JobState::Done && job.spec.unwrap().code == spec.code)
             }
         }
     }
@@ -123,7 +141,9 @@ impl History {
     fn has_nothing_running(&self) -> bool {
         let cloud = &self.world.cloud;
         cloud.ours().all(|job| !job.is_active())
-            && cloud.live_pods().all(|pod| pod.submission.is_none() && !pod.spec.is_direct())
+            && cloud
+                .live_pods()
+                .all(|pod| pod.submission.is_none() && !pod.spec.is_direct())
     }
 
     /// Lets the object settle, and checks that it is where it should be or says truly why not.
@@ -151,7 +171,11 @@ impl History {
             Some(Reason::StoppedExternally) => may_stall && (self.was_stopped_by_hand || has_lost_status),
             _ => false,
         };
-        if is_right { Ok(()) } else { Err(format!("settled wrongly, or left an orphan: {:?}", world.verdict)) }
+        if is_right {
+            Ok(())
+        } else {
+            Err(format!("settled wrongly, or left an orphan: {:?}", world.verdict))
+        }
     }
 
     fn run(&mut self) -> Kept {
@@ -169,7 +193,15 @@ impl History {
             .filter(|job| job.spec.is_none())
             .for_each(|job| job.state = JobState::Cancelled);
         self.world.edit(|object| {
-            (object.spec, object.is_stopped) = (Spec { code: 3, strategy: 1, is_invalid: false, ..object.spec }, false)
+            (object.spec, object.is_stopped) = (
+                Spec {
+                    code: 3,
+                    strategy: 1,
+                    is_invalid: false,
+                    ..object.spec
+                },
+                false,
+            )
         });
         self.settle(false)?;
         self.world.edit(|object| object.is_deleting = true);
@@ -190,7 +222,10 @@ fn fault_in(seed: u64, sabotage: Option<Sabotage>) -> Option<String> {
     ]);
     let mut world = World::new(rng.u64(..), Spec::new(pipeline.unwrap(), rng.u8(..3) > 0));
     (world.trouble, world.sabotage) = (rng.choice([0.0, 0.05, 0.15, 0.3]).unwrap(), sabotage);
-    let mut history = History { world, was_stopped_by_hand: false };
+    let mut history = History {
+        world,
+        was_stopped_by_hand: false,
+    };
     let fault = history.run().err()?;
     let World { log, cloud, object, .. } = history.world;
     Some(format!(
@@ -207,7 +242,12 @@ fn random_histories_keep_every_promise() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let seeds = number("SEED").map_or(0..number("HISTORIES").unwrap_or(2000), |seed| seed..seed + 1);
     let half = |parity| -> Vec<String> {
-        seeds.clone().filter(|seed| seed % 2 == parity).filter_map(|seed| fault_in(seed, None)).take(20).collect()
+        seeds
+            .clone()
+            .filter(|seed| seed % 2 == parity)
+            .filter_map(|seed| fault_in(seed, None))
+            .take(20)
+            .collect()
     };
     let faults = std::thread::scope(|scope| {
         let odd = scope.spawn(|| half(1));

@@ -78,8 +78,10 @@ impl Spec {
         });
         if !self.is_direct() {
             (spec["project"], spec["streaming"]) = (json!("acme-prod"), json!({"engine": self.is_streaming}));
-            (spec["scaling"], spec["network"]) =
-                (json!({"maxWorkers": 5 + self.workers}), json!({"name": format!("net-{}", self.network)}));
+            (spec["scaling"], spec["network"]) = (
+                json!({"maxWorkers": 5 + self.workers}),
+                json!({"name": format!("net-{}", self.network)}),
+            );
         }
         spec
     }
@@ -137,7 +139,10 @@ impl World {
         Self {
             rng: Rng::with_seed(seed),
             now,
-            cloud: Cloud { is_streaming: spec.is_streaming, ..Cloud::default() },
+            cloud: Cloud {
+                is_streaming: spec.is_streaming,
+                ..Cloud::default()
+            },
             object: Object {
                 spec,
                 is_stopped: false,
@@ -170,7 +175,11 @@ impl World {
         world.run_for(40).unwrap();
         assert_eq!(
             world.verdict.as_ref().unwrap().reason,
-            if is_streaming { Reason::Running } else { Reason::Succeeded }
+            if is_streaming {
+                Reason::Running
+            } else {
+                Reason::Succeeded
+            }
         );
         world.actions.clear();
         world
@@ -244,9 +253,11 @@ impl World {
             Query::Failure { .. } => Answer::Failure("it broke".to_owned()),
             Query::Launchers => Answer::Launchers(self.cloud.pods.iter().map(|pod| pod.launcher.clone()).collect()),
             Query::Claimant(_) => Answer::Claimant(None),
-            Query::Parameters => {
-                Answer::Parameters(if self.is_unlucky() { Err("no Secret".to_owned()) } else { Ok(None) })
-            }
+            Query::Parameters => Answer::Parameters(if self.is_unlucky() {
+                Err("no Secret".to_owned())
+            } else {
+                Ok(None)
+            }),
             Query::Permit(..) => Answer::Permit(true),
         })
     }
@@ -276,7 +287,11 @@ impl World {
             last_places: object.last_places.clone(),
             ..object.spec.desired()
         };
-        desired.behaviour.desired_state = if object.is_stopped { DesiredState::Stopped } else { DesiredState::Running };
+        desired.behaviour.desired_state = if object.is_stopped {
+            DesiredState::Stopped
+        } else {
+            DesiredState::Running
+        };
         desired
     }
 
@@ -284,7 +299,9 @@ impl World {
         // Any early return is a crash or a conflict, after which the controller tries again.
         self.wake = Some(self.now);
         let stale = self.past.iter().rev().take(3).nth(self.rng.usize(..3)).cloned();
-        let read = stale.filter(|_| self.is_unlucky()).unwrap_or_else(|| self.object.clone());
+        let read = stale
+            .filter(|_| self.is_unlucky())
+            .unwrap_or_else(|| self.object.clone());
         if self.is_gone() {
             return Ok(());
         }
@@ -312,22 +329,35 @@ impl World {
                 return Ok(());
             }
             decision = after(&desired, decision, outcome, self.now);
-            decision.record.intent.take_if(|_| self.sabotage == Some(Sabotage::ForgetIntent));
+            decision
+                .record
+                .intent
+                .take_if(|_| self.sabotage == Some(Sabotage::ForgetIntent));
             self.store(decision.record.clone());
         }
         self.cloud.pods.retain(|pod| !litter.contains(&pod.launcher.name));
         if self.verdict.as_ref() != Some(&decision.verdict) {
             self.log.push(format!("{} {:?}", self.now, decision.verdict));
         }
-        self.wake = if decision.verdict.reason.health() == Health::Unknown { Some(self.now) } else { decision.wake };
+        self.wake = if decision.verdict.reason.health() == Health::Unknown {
+            Some(self.now)
+        } else {
+            decision.wake
+        };
         self.verdict = Some(decision.verdict);
         Ok(())
     }
 
     fn store(&mut self, record: Record) {
         let is_foreign_failure = |job: &&Job| job.spec.is_none() && job.state == JobState::Failed;
-        let claimed = self.cloud.jobs.iter().find(|job| record.job.as_ref().is_some_and(|run| run.id == job.id));
-        self.cloud.mistaken.extend(claimed.filter(is_foreign_failure).map(|job| job.id.clone()));
+        let claimed = self
+            .cloud
+            .jobs
+            .iter()
+            .find(|job| record.job.as_ref().is_some_and(|run| run.id == job.id));
+        self.cloud
+            .mistaken
+            .extend(claimed.filter(is_foreign_failure).map(|job| job.id.clone()));
         if record != self.object.record {
             self.write(|object| object.record = record);
         }
@@ -335,7 +365,13 @@ impl World {
 
     /// Checks that the object as it is now asks for the action, and carries it out.
     fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, String> {
-        let Object { spec, is_deleting, is_stopped, hold, .. } = self.object;
+        let Object {
+            spec,
+            is_deleting,
+            is_stopped,
+            hold,
+            ..
+        } = self.object;
         let may_recreate = |old: Spec| spec.strategy > 0 && !spec.is_invalid && old.content() != spec.content();
         let is_asked_for = match action {
             Action::Release => is_deleting,
@@ -360,7 +396,11 @@ impl World {
                 is_deleting
                     || is_stopped
                     || record.intent.is_some()
-                    || self.cloud.pods.iter().all(|pod| pod.launcher.name != *name || may_recreate(pod.spec))
+                    || self
+                        .cloud
+                        .pods
+                        .iter()
+                        .all(|pod| pod.launcher.name != *name || may_recreate(pod.spec))
             }
         };
         if !is_asked_for {
@@ -372,7 +412,11 @@ impl World {
             return Ok(Err(error(if self.is_down { 503 } else { code }, "trouble")));
         }
         let outcome = self.take_effect(action, record)?;
-        Ok(if self.is_unlucky() { Err(error(504, "the reply is lost")) } else { outcome })
+        Ok(if self.is_unlucky() {
+            Err(error(504, "the reply is lost"))
+        } else {
+            outcome
+        })
     }
 
     fn take_effect(&mut self, action: &Action, record: &Record) -> Result<Outcome, String> {
@@ -392,11 +436,19 @@ impl World {
                     }
                     Pipeline::Template => self
                         .cloud
-                        .submit(submission, self.now, if is_slow { MOST_LIST_LAG } else { Duration::ZERO })?
+                        .submit(
+                            submission,
+                            self.now,
+                            if is_slow { MOST_LIST_LAG } else { Duration::ZERO },
+                        )?
                         .map(Some),
                     _ => self
                         .cloud
-                        .create_pod(record.intent.as_ref().unwrap(), spec, (!spec.is_direct()).then_some(submission))?
+                        .create_pod(
+                            record.intent.as_ref().unwrap(),
+                            spec,
+                            (!spec.is_direct()).then_some(submission),
+                        )?
                         .map(|()| None),
                 }
             }
@@ -409,9 +461,11 @@ impl World {
                     _ => Err(error(400, "not running")),
                 })
             }
-            Action::Stop { id, mode, .. } => {
-                self.cloud.find(id).and_then(|index| self.cloud.stop(index, *mode)).map(|()| None)
-            }
+            Action::Stop { id, mode, .. } => self
+                .cloud
+                .find(id)
+                .and_then(|index| self.cloud.stop(index, *mode))
+                .map(|()| None),
             Action::RemoveLauncher(name) => {
                 self.cloud
                     .pods

@@ -31,7 +31,10 @@ fn pipelines() -> Vec<Value> {
         json!({"pipeline": {"flexTemplate": null, "language": "Java", "classicTemplate": {"path": "gs://acme/classic"}}}),
         json!({"pipeline": {"flexTemplate": null, "yaml": {"definition": "pipeline: {}", "templatePath": "gs://acme/yaml"}}}),
     ];
-    templates.into_iter().chain(Language::ALL.map(|language| json!({"_program": language}))).collect()
+    templates
+        .into_iter()
+        .chain(Language::ALL.map(|language| json!({"_program": language})))
+        .collect()
 }
 
 fn violates(pipeline: &Value, patch: &Value) -> bool {
@@ -57,14 +60,22 @@ fn routes(setting: &'static Setting, value: &Value, pipeline: &Value) -> Vec<Val
         .flat_map(|language| setting.flag_names(language))
         .filter(|name| Some(*name) != setting.negation);
     for name in flags.flat_map(|name| [name.to_owned(), name.to_uppercase()]) {
-        patches.extend([json!({"parameters": {&name: text}}), json!({"pipelineOptions": [format!("{name}={text}")]})]);
+        patches.extend([
+            json!({"parameters": {&name: text}}),
+            json!({"pipelineOptions": [format!("{name}={text}")]}),
+        ]);
         patches.push(json!({"parametersFrom": [{"name": name, "configMapKeyRef": {"name": "c", "key": "k"}}]}));
         if pipeline.get("_program").is_some() {
-            let commands =
-                [json!(["p", format!("--{name}={text}")]), json!(["sh", "-c", format!("p --{name}={text} \"$@\"")])];
+            let commands = [
+                json!(["p", format!("--{name}={text}")]),
+                json!(["sh", "-c", format!("p --{name}={text} \"$@\"")]),
+            ];
             let apart = (!setting.kind.is_switch()).then(|| json!(["p", format!("--{name}"), text]));
             patches.extend(
-                commands.into_iter().chain(apart).map(|command| json!({"pipeline": {"program": {"command": command}}})),
+                commands
+                    .into_iter()
+                    .chain(apart)
+                    .map(|command| json!({"pipeline": {"program": {"command": command}}})),
             );
         } else if pipeline["pipeline"].get("yaml").is_some() {
             patches.push(json!({"pipeline": {"yaml": {"definition": format!("pipeline: {{}}\noptions: {}", json!({name: text}))}}}));
@@ -112,14 +123,25 @@ fn no_route_slips_past_a_limit() {
 #[test]
 fn a_limited_setting_left_unset_or_emptied_is_a_violation() {
     for pipeline in pipelines() {
-        for setting in [&PROJECT, &SERVICE_ACCOUNT, &SUBNETWORK, &MACHINE_TYPE, &MAX_WORKERS, &PUBLIC_IPS, &KMS_KEY] {
+        for setting in [
+            &PROJECT,
+            &SERVICE_ACCOUNT,
+            &SUBNETWORK,
+            &MACHINE_TYPE,
+            &MAX_WORKERS,
+            &PUBLIC_IPS,
+            &KMS_KEY,
+        ] {
             assert!(
                 violates(&pipeline, &in_field(setting, Value::Null).unwrap()),
                 "{pipeline} without {}",
                 setting.title()
             );
         }
-        assert!(violates(&pipeline, &json!({"pipelineOptions": ["dataflow_kms_key="]})), "{pipeline}");
+        assert!(
+            violates(&pipeline, &json!({"pipelineOptions": ["dataflow_kms_key="]})),
+            "{pipeline}"
+        );
     }
 }
 
@@ -127,11 +149,26 @@ fn a_limited_setting_left_unset_or_emptied_is_a_violation() {
 fn templates_images_and_shortened_flags_are_limited_too() {
     let python = json!({"_program": "Python"});
     for (pipeline, patch) in [
-        (&json!({}), json!({"pipeline": {"flexTemplate": {"path": "gs://other/t.json"}}})),
-        (&json!({}), json!({"pipeline": {"flexTemplate": {"path": "gs://acme/../other/t.json"}}})),
-        (&json!({}), json!({"pipeline": {"flexTemplate": {"launcher": {"machineType": "a2-highgpu-8g"}}}})),
-        (&json!({}), json!({"pipeline": {"flexTemplate": null, "yaml": {"definition": "pipeline: {}"}}})),
-        (&json!({}), json!({"parameters": {"sdkHarnessContainerImageOverrides": ".*,other/image"}})),
+        (
+            &json!({}),
+            json!({"pipeline": {"flexTemplate": {"path": "gs://other/t.json"}}}),
+        ),
+        (
+            &json!({}),
+            json!({"pipeline": {"flexTemplate": {"path": "gs://acme/../other/t.json"}}}),
+        ),
+        (
+            &json!({}),
+            json!({"pipeline": {"flexTemplate": {"launcher": {"machineType": "a2-highgpu-8g"}}}}),
+        ),
+        (
+            &json!({}),
+            json!({"pipeline": {"flexTemplate": null, "yaml": {"definition": "pipeline: {}"}}}),
+        ),
+        (
+            &json!({}),
+            json!({"parameters": {"sdkHarnessContainerImageOverrides": ".*,other/image"}}),
+        ),
         (&python, json!({"pipeline": {"program": {"image": "other/image"}}})),
         (&python, json!({"pipelineOptions": ["max_num_w=500"]})),
     ] {

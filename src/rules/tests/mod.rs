@@ -44,11 +44,15 @@ fn findings(patches: &[&Value]) -> Vec<Finding> {
     let [_, policies, required, disabled, metadata] =
         ["_program", "_policies", "_requirePolicy", "_noPrograms", "_metadata"]
             .map(|key| spec.as_object_mut().unwrap().shift_remove(key));
-    let policies = policies.iter().flat_map(|list| list.as_array().unwrap()).enumerate().map(|(index, patch)| {
-        let mut policy = json!({"namespaceSelector": {}});
-        merge(&mut policy, patch);
-        Policy::read(&format!("policy-{index}"), policy)
-    });
+    let policies = policies
+        .iter()
+        .flat_map(|list| list.as_array().unwrap())
+        .enumerate()
+        .map(|(index, patch)| {
+            let mut policy = json!({"namespaceSelector": {}});
+            merge(&mut policy, patch);
+            Policy::read(&format!("policy-{index}"), policy)
+        });
     let policies: Vec<_> = policies.collect();
     let templates: Vec<_> = metadata
         .iter()
@@ -63,7 +67,12 @@ fn findings(patches: &[&Value]) -> Vec<Finding> {
 }
 
 fn cases() -> Vec<Case> {
-    let labels = |count| (0..count).map(|number| (format!("l{number}"), "")).collect::<Value>().to_string();
+    let labels = |count| {
+        (0..count)
+            .map(|number| (format!("l{number}"), ""))
+            .collect::<Value>()
+            .to_string()
+    };
     let text = include_str!("cases.yaml").replace("LONG_TEXT", &"x".repeat(131_001));
     serde_saphyr::from_str(&text.replace("51_LABELS", &labels(51)).replace("52_LABELS", &labels(52))).unwrap()
 }
@@ -72,13 +81,18 @@ fn cases() -> Vec<Case> {
 fn each_rule_accepts_and_refuses_what_its_cases_say() {
     let mut wrong = Vec::new();
     for case in cases() {
-        for (specs, expected) in
-            [(&case.good, None), (&case.error, Some(Severity::Error)), (&case.warning, Some(Severity::Warning))]
-        {
+        for (specs, expected) in [
+            (&case.good, None),
+            (&case.error, Some(Severity::Error)),
+            (&case.warning, Some(Severity::Warning)),
+        ] {
             for spec in specs {
                 let found = findings(&[&case.with, spec]);
-                let level =
-                    found.iter().filter(|finding| finding.rule == case.rule).map(|finding| finding.severity).min();
+                let level = found
+                    .iter()
+                    .filter(|finding| finding.rule == case.rule)
+                    .map(|finding| finding.severity)
+                    .min();
                 // A good case has to be a good job altogether, or it would show nothing.
                 let has_other_error = expected != Some(Severity::Error) && found.iter().any(Finding::is_error);
                 if level != expected || has_other_error || found.iter().any(|finding| finding.hint.is_empty()) {
@@ -115,7 +129,9 @@ fn a_conflict_is_the_same_by_every_route() {
         json!({"pipelineOptions": ["dataflow_service_options=enable_prime"]}),
     ] {
         assert!(
-            findings(&[&machine, &prime]).iter().any(|finding| finding.rule == "prime" && finding.is_error()),
+            findings(&[&machine, &prime])
+                .iter()
+                .any(|finding| finding.rule == "prime" && finding.is_error()),
             "{prime}"
         );
     }
@@ -127,11 +143,11 @@ fn findings_come_all_at_once_and_a_clash_names_both_fields() {
     let found = findings(&[&spec]);
     let rules: BTreeSet<_> = found.iter().map(|finding| finding.rule.as_str()).collect();
     assert_eq!(rules, ["job-name", "not-a-string", "set-twice", "unknown-field"].into());
-    assert!(
-        found
-            .iter()
-            .any(|finding| finding.message.contains("spec.scaling.maxWorkers and spec.parameters.max_num_workers"))
-    );
+    assert!(found.iter().any(|finding| {
+        finding
+            .message
+            .contains("spec.scaling.maxWorkers and spec.parameters.max_num_workers")
+    }));
     assert!(found.iter().any(|finding| finding.hint == "did you mean workers?"));
 }
 
@@ -139,7 +155,10 @@ fn findings_come_all_at_once_and_a_clash_names_both_fields() {
 fn a_waiver_lifts_a_rule_but_not_a_guard() {
     let spec = json!({"workers": {"disk": {"sizeGB": 10}}, "labels": {"dfo-owner": "x"}, "ignoreRules": ["disk-too-small", "reserved-label"]});
     assert_eq!(
-        findings(&[&spec]).iter().map(|finding| finding.rule.as_str()).collect::<Vec<_>>(),
+        findings(&[&spec])
+            .iter()
+            .map(|finding| finding.rule.as_str())
+            .collect::<Vec<_>>(),
         ["reserved-label", "bad-waiver"]
     );
 }

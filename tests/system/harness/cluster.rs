@@ -32,8 +32,14 @@ impl Cluster {
         let token = format!("Bearer {}", config["users"][0]["user"]["token"].as_str().unwrap());
         let authority =
             reqwest::Certificate::from_pem_bundle(&std::fs::read(dir.join("apiserver.crt")).unwrap()).unwrap();
-        let headers = [(reqwest::header::AUTHORIZATION, token.parse().unwrap())].into_iter().collect();
-        let client = http().tls_certs_only(authority).default_headers(headers).build().unwrap();
+        let headers = [(reqwest::header::AUTHORIZATION, token.parse().unwrap())]
+            .into_iter()
+            .collect();
+        let client = http()
+            .tls_certs_only(authority)
+            .default_headers(headers)
+            .build()
+            .unwrap();
         Self {
             script: Mutex::new(script),
             server: config["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned(),
@@ -45,7 +51,9 @@ impl Cluster {
     pub fn start() -> Self {
         let cluster = Self::without_crds();
         cluster.kubectl(&["apply", "--server-side", "-f", "crds"], "").ok();
-        cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "").ok();
+        cluster
+            .kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "")
+            .ok();
         cluster
     }
 
@@ -68,13 +76,24 @@ impl Cluster {
 
     /// The status is 0 if there was no answer. `PATCH` is a merge patch.
     pub fn try_call(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let kind = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
         let request = self
             .client
             .request(method.parse().unwrap(), format!("{}/{path}", self.server))
             .header("content-type", kind);
-        let reply = if body.is_null() { request } else { request.body(body.to_string()) }.send();
-        reply.map_or((0, Value::Null), |reply| (reply.status().as_u16(), reply.json().unwrap_or_default()))
+        let reply = if body.is_null() {
+            request
+        } else {
+            request.body(body.to_string())
+        }
+        .send();
+        reply.map_or((0, Value::Null), |reply| {
+            (reply.status().as_u16(), reply.json().unwrap_or_default())
+        })
     }
 
     #[track_caller]
@@ -90,7 +109,11 @@ impl Cluster {
     }
 
     pub fn create_namespace(&self, name: &str, labels: Value) {
-        self.call("POST", "api/v1/namespaces", &json!({"metadata": {"name": name, "labels": labels}}));
+        self.call(
+            "POST",
+            "api/v1/namespaces",
+            &json!({"metadata": {"name": name, "labels": labels}}),
+        );
     }
 }
 
@@ -102,8 +125,13 @@ impl Drop for Cluster {
 
 fn await_ready(script: &mut Child) {
     let mut line = String::new();
-    BufReader::new(script.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-    assert_eq!(line, "ready\n", "the cluster did not start; `make test` installs etcd and kube-apiserver");
+    BufReader::new(script.stdout.as_mut().unwrap())
+        .read_line(&mut line)
+        .unwrap();
+    assert_eq!(
+        line, "ready\n",
+        "the cluster did not start; `make test` installs etcd and kube-apiserver"
+    );
 }
 
 pub fn manifest(name: &str, spec: &Value) -> Value {
@@ -122,5 +150,8 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
 /// The reason on Ready, if status describes the latest spec.
 pub fn reason(object: &Value) -> &str {
     let is_current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
-    condition(object, "Ready")["reason"].as_str().filter(|_| is_current).unwrap_or_default()
+    condition(object, "Ready")["reason"]
+        .as_str()
+        .filter(|_| is_current)
+        .unwrap_or_default()
 }

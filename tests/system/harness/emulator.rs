@@ -8,7 +8,12 @@ pub struct Emulator(pub Server);
 
 impl Emulator {
     pub fn start(step: &str) -> Self {
-        Self(Server::start(tool(BINARY).args(["emulator", "--step", step, "--job-quota=100000"])))
+        Self(Server::start(tool(BINARY).args([
+            "emulator",
+            "--step",
+            step,
+            "--job-quota=100000",
+        ])))
     }
 
     #[track_caller]
@@ -25,7 +30,10 @@ impl Emulator {
 
     pub fn calls(&self, kinds: &[&str]) -> Vec<Value> {
         let calls: Vec<Value> = serde_json::from_value(self.call("GET", "emulator/calls", Value::Null)).unwrap();
-        calls.into_iter().filter(|call| kinds.iter().any(|kind| call["call"] == *kind)).collect()
+        calls
+            .into_iter()
+            .filter(|call| kinds.iter().any(|kind| call["call"] == *kind))
+            .collect()
     }
 
     pub fn forget_calls(&self) {
@@ -50,5 +58,8 @@ impl Emulator {
 }
 
 pub fn state(job: &Value) -> &str {
-    job["job"]["currentState"].as_str().unwrap().trim_start_matches("JOB_STATE_")
+    job["job"]["currentState"]
+        .as_str()
+        .unwrap()
+        .trim_start_matches("JOB_STATE_")
 }

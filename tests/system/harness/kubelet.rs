@@ -11,9 +11,11 @@ pub fn expand(text: &str, env: &[(String, String)]) -> String {
     let references = regex::Regex::new(r"\$\$|\$\(([^)]*)\)").unwrap();
     let replace = |found: &regex::Captures| match found.get(1) {
         None => "$".to_owned(),
-        Some(name) => {
-            env.iter().find(|(known, _)| known == name.as_str()).map_or(&found[0], |(_, value)| value).to_owned()
-        }
+        Some(name) => env
+            .iter()
+            .find(|(known, _)| known == name.as_str())
+            .map_or(&found[0], |(_, value)| value)
+            .to_owned(),
     };
     references.replace_all(text, replace).into_owned()
 }
@@ -45,7 +47,11 @@ impl<'a> Pod<'a> {
 
     fn env(&self) -> Vec<(String, String)> {
         let mut env = Vec::new();
-        for var in self.object["spec"]["containers"][0]["env"].as_array().into_iter().flatten() {
+        for var in self.object["spec"]["containers"][0]["env"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
             let read = |resource: &str, reference: &Value| {
                 let object = self.stage.cluster.call(
                     "GET",
@@ -86,8 +92,15 @@ impl<'a> Pod<'a> {
 
     pub fn report(&self, phase: &str, state: Value) {
         let container = json!({"name": "program", "image": "image", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-        let url = self.stage.core(&format!("pods/{}/status", self.object["metadata"]["name"].as_str().unwrap()));
-        self.stage.cluster.call("PATCH", &url, &json!({"status": {"phase": phase, "containerStatuses": [container]}}));
+        let url = self.stage.core(&format!(
+            "pods/{}/status",
+            self.object["metadata"]["name"].as_str().unwrap()
+        ));
+        self.stage.cluster.call(
+            "PATCH",
+            &url,
+            &json!({"status": {"phase": phase, "containerStatuses": [container]}}),
+        );
     }
 
     pub fn start(&self) {

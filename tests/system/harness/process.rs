@@ -49,7 +49,11 @@ fn dead_end() -> &'static str {
 /// A program from `.tools/bin`, or by its path, with none of the developer's own credentials or settings.
 pub fn tool(name: &str) -> Command {
     let mut command = Command::new(name);
-    command.env_clear().current_dir(ROOT).env("HOME", env!("CARGO_TARGET_TMPDIR")).env("LANG", "C.UTF-8");
+    command
+        .env_clear()
+        .current_dir(ROOT)
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"))
+        .env("LANG", "C.UTF-8");
     command.env("PATH", format!("{ROOT}/.tools/bin:{}", std::env::var("PATH").unwrap()));
     command.envs(["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"].map(|name| (name, dead_end())));
     command
@@ -76,9 +80,15 @@ impl Ran {
 }
 
 pub fn run(command: &mut Command, input: &str) -> Ran {
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let piped = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap_or_else(|error| {
-        panic!("cannot start {:?}, which `make test` installs: {error}", command.get_program())
+        panic!(
+            "cannot start {:?}, which `make test` installs: {error}",
+            command.get_program()
+        )
     });
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
@@ -86,7 +96,11 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
         child.wait_with_output().unwrap()
     });
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }
 
 /// One of the offline commands.
@@ -105,7 +119,9 @@ pub fn path(file: &NamedTempFile) -> &str {
 }
 
 pub fn http() -> reqwest::blocking::ClientBuilder {
-    reqwest::blocking::Client::builder().no_proxy().timeout(Duration::from_secs(120))
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .timeout(Duration::from_secs(120))
 }
 
 /// The operator or the emulator. Dropping it is `kill -9`.
@@ -119,9 +135,18 @@ pub struct Server {
 impl Server {
     pub fn start(command: &mut Command) -> Self {
         let log = file("");
-        let child =
-            command.arg("--listen=127.0.0.1:0").stdin(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let mut server = Self { child, url: String::new(), log, client: http().build().unwrap() };
+        let child = command
+            .arg("--listen=127.0.0.1:0")
+            .stdin(Stdio::null())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        let mut server = Self {
+            child,
+            url: String::new(),
+            log,
+            client: http().build().unwrap(),
+        };
         server.url = eventually(|| {
             assert!(server.child.try_wait().unwrap().is_none(), "{}", server.log());
             let log = server.log();
@@ -138,8 +163,12 @@ impl Server {
     }
 
     pub fn call(&self, method: &str, path: &str, body: &Value) -> (u16, String) {
-        let reply =
-            self.client.request(method.parse().unwrap(), format!("{}/{path}", self.url)).json(body).send().unwrap();
+        let reply = self
+            .client
+            .request(method.parse().unwrap(), format!("{}/{path}", self.url))
+            .json(body)
+            .send()
+            .unwrap();
         (reply.status().as_u16(), reply.text().unwrap())
     }
 
@@ -157,7 +186,11 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        run(tool("bash").args(["-c", &format!("kill -{name} {}", self.child.id())]), "").ok();
+        run(
+            tool("bash").args(["-c", &format!("kill -{name} {}", self.child.id())]),
+            "",
+        )
+        .ok();
     }
 }
 
@@ -166,7 +199,14 @@ impl Drop for Server {
         self.child.kill().ok();
         self.child.wait().ok();
         if std::thread::panicking() {
-            self.log().lines().rev().take(25).collect::<Vec<_>>().iter().rev().for_each(|line| eprintln!("{line}"));
+            self.log()
+                .lines()
+                .rev()
+                .take(25)
+                .collect::<Vec<_>>()
+                .iter()
+                .rev()
+                .for_each(|line| eprintln!("{line}"));
         }
     }
 }

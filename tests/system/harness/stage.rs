@@ -72,7 +72,14 @@ impl<'a> Stage<'a> {
         let namespace = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         cluster.create_namespace(&namespace, json!({"pod-security.kubernetes.io/enforce": "restricted"}));
         let (dataflow, tokens) = (Emulator::start("100ms"), TokenServer::start(3600));
-        let mut stage = Self { cluster, namespace, dataflow, tokens, operator: None, kubeconfig: file("") };
+        let mut stage = Self {
+            cluster,
+            namespace,
+            dataflow,
+            tokens,
+            operator: None,
+            kubeconfig: file(""),
+        };
         stage.install(values);
         stage
     }
@@ -96,9 +103,15 @@ impl<'a> Stage<'a> {
             &self.namespace,
         ];
         let installed = run(self.cluster.tool("helm").args(helm), &values);
-        assert!(installed.code == 0 && !installed.stderr.contains("PodSecurity"), "{installed:?}");
+        assert!(
+            installed.code == 0 && !installed.stderr.contains("PodSecurity"),
+            "{installed:?}"
+        );
 
-        let account = format!("api/v1/namespaces/{}/serviceaccounts/dataflow-operator/token", self.namespace);
+        let account = format!(
+            "api/v1/namespaces/{}/serviceaccounts/dataflow-operator/token",
+            self.namespace
+        );
         let mut config = yaml(&std::fs::read_to_string(&self.cluster.kubeconfig).unwrap());
         config["users"][0]["user"]["token"] =
             self.cluster.call("POST", &account, &json!({"spec": {}}))["status"]["token"].take();
@@ -110,10 +123,15 @@ impl<'a> Stage<'a> {
     pub fn replica(&self) -> Server {
         let deployment = self.cluster.call(
             "GET",
-            &format!("apis/apps/v1/namespaces/{}/deployments/dataflow-operator", self.namespace),
+            &format!(
+                "apis/apps/v1/namespaces/{}/deployments/dataflow-operator",
+                self.namespace
+            ),
             &Value::Null,
         );
-        let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+        let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+            .as_array()
+            .unwrap();
         let args = args
             .iter()
             .map(|arg| kubelet::expand(arg.as_str().unwrap(), &[]))
@@ -139,7 +157,8 @@ impl<'a> Stage<'a> {
     }
 
     pub fn kubectl(&self, args: &[&str], input: &str) -> Ran {
-        self.cluster.kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
+        self.cluster
+            .kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
     }
 
     /// `name` is in the stage's namespace, or is `namespace/name`.
@@ -152,7 +171,11 @@ impl<'a> Stage<'a> {
     pub fn create(&self, name: &str, spec: Value) {
         let url = self.url(name);
         let (collection, name) = url.rsplit_once('/').unwrap();
-        self.cluster.call("POST", &format!("{collection}?fieldValidation=Strict"), &manifest(name, &spec));
+        self.cluster.call(
+            "POST",
+            &format!("{collection}?fieldValidation=Strict"),
+            &manifest(name, &spec),
+        );
     }
 
     /// Creates the object, and waits for the reason.
@@ -245,7 +268,10 @@ impl<'a> Stage<'a> {
         )["job"]["id"]
             .take();
         until("the foreign job to run", || {
-            self.dataflow.jobs().iter().any(|job| job["job"]["id"] == id && state(job) == "RUNNING")
+            self.dataflow
+                .jobs()
+                .iter()
+                .any(|job| job["job"]["id"] == id && state(job) == "RUNNING")
         });
         self.dataflow.forget_calls();
         id
@@ -262,7 +288,9 @@ impl<'a> Stage<'a> {
                 && event["reason"] == reason
                 && event["message"].as_str().unwrap().contains(words)
         };
-        until("the event", || self.cluster.list(&self.core("events")).iter().any(is_it));
+        until("the event", || {
+            self.cluster.list(&self.core("events")).iter().any(is_it)
+        });
     }
 }
 
@@ -270,6 +298,9 @@ impl Drop for Stage<'_> {
     fn drop(&mut self) {
         let log = self.operator.as_ref().map(Server::log).unwrap_or_default();
         let refused = log.lines().find(|line| line.contains("is forbidden: User"));
-        assert!(refused.is_none() || std::thread::panicking(), "the chart lacks a permission: {refused:?}");
+        assert!(
+            refused.is_none() || std::thread::panicking(),
+            "the chart lacks a permission: {refused:?}"
+        );
     }
 }

@@ -26,8 +26,9 @@ impl TokenServer {
                 .path()
                 .strip_prefix("/v1/projects/-/serviceAccounts/")
                 .and_then(|rest| rest.strip_suffix(":generateAccessToken"));
-            let is_operator =
-                headers.get("authorization").is_some_and(|value| value.as_bytes().starts_with(b"Bearer own-"));
+            let is_operator = headers
+                .get("authorization")
+                .is_some_and(|value| value.as_bytes().starts_with(b"Bearer own-"));
             let token = match account {
                 Some(account) if is_operator => account.to_owned(),
                 None if uri.path().ends_with("/default/token") => format!("own-{}", log.len() + 1),
@@ -36,14 +37,26 @@ impl TokenServer {
             log.push(token.clone());
             let expiry = jiff::Timestamp::now() + std::time::Duration::from_hours(1);
             let own = json!({"access_token": token, "expires_in": lifetime_seconds, "token_type": "Bearer"});
-            Json(if account.is_some() { json!({"accessToken": token, "expireTime": expiry}) } else { own })
-                .into_response()
+            Json(if account.is_some() {
+                json!({"accessToken": token, "expireTime": expiry})
+            } else {
+                own
+            })
+            .into_response()
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         runtime.spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        Self { address, issued, _runtime: runtime }
+        Self {
+            address,
+            issued,
+            _runtime: runtime,
+        }
     }
 
     pub fn issued(&self) -> Vec<String> {
