@@ -1,21 +1,25 @@
 //! The custom resources: their types, and the schema that the API server enforces.
 
+mod address;
 mod admission;
 mod behaviour;
 mod crd;
 mod duration;
 mod job;
+mod job_state;
 mod options;
 mod pipeline;
 mod policy;
 mod record;
 mod status;
 
+pub use address::JobAddress;
 pub use admission::{Flaw, FlawKind, admit, check_shape};
 pub use behaviour::*;
 pub use crd::Kind;
 pub use duration::DurationText;
 pub use job::*;
+pub use job_state::JobState;
 pub use options::*;
 pub use pipeline::*;
 pub use policy::*;

@@ -1,13 +1,12 @@
 //! `status.record`: what the lifecycle remembers.
 //!
-//! Every later release must read what this one stored, so fields are only ever added, and have defaults.
-
-use std::fmt;
+//! Every later release must read what this one stored, so fields are only ever added, and have defaults. A field
+//! that is renamed here keeps its stored key.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{JobType, Reason, StopMode};
+use super::{JobAddress, JobState, JobType, Reason, StopMode};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -25,8 +24,8 @@ pub struct Record {
     /// A launch that may have happened, whose job has not been seen.
     #[serde(skip_serializing_if = "is_default")]
     pub intent: Option<Intent>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback", skip_serializing_if = "is_default")]
+    pub last_failure: Option<LastFailure>,
     /// The highest attempt number known to have been used.
     #[serde(skip_serializing_if = "is_default")]
     pub attempt: u32,
@@ -40,10 +39,11 @@ pub struct Record {
     #[serde(skip_serializing_if = "is_default")]
     pub checked_revision: Option<String>,
     /// The UID under which this record was last compared with Dataflow's list. A restore changes the UID.
-    #[serde(skip_serializing_if = "is_default")]
-    pub verified_for: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub spent: OneShots,
+    #[serde(rename = "verifiedFor", skip_serializing_if = "is_default")]
+    pub searched_for: Option<String>,
+    /// The mappings and snapshot that a job has run with, and that are not sent again.
+    #[serde(rename = "spent", skip_serializing_if = "is_default")]
+    pub used: SingleUse,
 }
 
 impl Record {
@@ -66,49 +66,11 @@ impl Record {
     }
 }
 
-/// Where a job is, and as whom the operator reaches it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Place {
-    pub project: String,
-    pub region: String,
-    pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub identity: Option<String>,
-}
-
-impl Place {
-    pub fn same_region(&self, other: &Self) -> bool {
-        self.project == other.project && self.region == other.region
-    }
-
-    pub fn same_as(&self, other: &Self) -> bool {
-        self.same_region(other) && self.name == other.name
-    }
-
-    /// Reads what `Display` writes.
-    pub fn parse(text: &str, identity: Option<String>) -> Option<Self> {
-        let mut parts = text.splitn(3, '/').map(str::to_owned);
-        Some(Self {
-            project: parts.next()?,
-            region: parts.next()?,
-            name: parts.next()?,
-            identity,
-        })
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.project, self.region, self.name)
-    }
-}
-
 /// Versioned digests of the parts of a spec, by what changing each costs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fingerprints {
-    /// Everything that Dataflow runs, but for the place and the worker bounds.
+    /// Everything that Dataflow runs, but for the address and the worker bounds.
     pub run: String,
     /// What an update cannot change. It is looked at only when `run` differs.
     pub fixed: String,
@@ -117,13 +79,14 @@ pub struct Fingerprints {
     /// The worker bounds and the utilization hint.
     pub scale: String,
     /// Project, region and job name, as the spec writes them.
-    pub place: String,
+    #[serde(rename = "place")]
+    pub address: String,
 }
 
 /// Digests of the values that are sent only until a launch succeeds with them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct OneShots {
+pub struct SingleUse {
     #[serde(skip_serializing_if = "is_default")]
     pub mappings: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -140,7 +103,7 @@ pub enum Purpose {
 
 /// What starts a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Vehicle {
+pub enum LaunchMethod {
     #[default]
     Template,
     Program,
@@ -154,15 +117,17 @@ pub enum Vehicle {
 pub struct Attempt {
     pub number: u32,
     pub purpose: Purpose,
-    pub vehicle: Vehicle,
-    pub place: Place,
+    #[serde(rename = "vehicle")]
+    pub method: LaunchMethod,
+    #[serde(rename = "place")]
+    pub address: JobAddress,
     pub fingerprints: Fingerprints,
     /// Everything in the spec that could make another try end differently.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: String,
-    /// What will have been spent once this attempt's job runs.
-    #[serde(skip_serializing_if = "is_default")]
-    pub spends: OneShots,
+    /// The mappings and snapshot that count as used once this attempt's job runs.
+    #[serde(rename = "spends", skip_serializing_if = "is_default")]
+    pub uses: SingleUse,
     /// Names the versions of the Secrets that were read, never their contents.
     #[serde(skip_serializing_if = "is_default")]
     pub secrets: Option<String>,
@@ -182,8 +147,8 @@ pub struct Intent {
     #[serde(skip_serializing_if = "is_default")]
     pub deadline: Option<Timestamp>,
     /// Jobs of this name that existed before, and so cannot be this attempt's.
-    #[serde(skip_serializing_if = "is_default")]
-    pub namesakes: Vec<String>,
+    #[serde(rename = "namesakes", skip_serializing_if = "is_default")]
+    pub earlier_jobs: Vec<String>,
     /// Since when full lists have shown no job for it.
     #[serde(skip_serializing_if = "is_default")]
     pub missing_since: Option<Timestamp>,
@@ -198,7 +163,8 @@ pub struct Intent {
 pub struct Run {
     pub id: String,
     pub attempt: Attempt,
-    pub provenance: Provenance,
+    #[serde(rename = "provenance")]
+    pub origin: JobOrigin,
     pub state: JobState,
     #[serde(rename = "type", skip_serializing_if = "is_default")]
     pub job_type: Option<JobType>,
@@ -208,8 +174,8 @@ pub struct Run {
     #[serde(skip_serializing_if = "is_default")]
     pub ended_at: Option<Timestamp>,
     /// The worker bounds in force may not be the ones in the fingerprint.
-    #[serde(skip_serializing_if = "is_default")]
-    pub rescale: bool,
+    #[serde(rename = "rescale", skip_serializing_if = "is_default")]
+    pub needs_scaling: bool,
     /// Bounds may have been set in flight, on this job or on one that it replaced.
     #[serde(skip_serializing_if = "is_default")]
     pub was_scaled: bool,
@@ -230,8 +196,8 @@ impl Run {
         !self.state.is_terminal()
     }
 
-    pub fn place(&self) -> &Place {
-        &self.attempt.place
+    pub fn address(&self) -> &JobAddress {
+        &self.attempt.address
     }
 
     pub fn has_run(&self) -> bool {
@@ -239,13 +205,13 @@ impl Run {
     }
 
     pub fn is_direct(&self) -> bool {
-        self.attempt.vehicle == Vehicle::Direct
+        self.attempt.method == LaunchMethod::Direct
     }
 }
 
 /// How a job came to be ours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Provenance {
+pub enum JobOrigin {
     #[default]
     Launched,
     Found,
@@ -265,69 +231,10 @@ pub struct StopRequest {
 /// An attempt that came to nothing. It holds back the next until `retry_at`, or until the spec changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Setback {
+pub struct LastFailure {
     pub reason: Reason,
     pub message: String,
     pub revision: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_at: Option<Timestamp>,
-}
-
-/// A Dataflow job's state. One that Google adds later is kept by name, and counts as active.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum JobState {
-    #[default]
-    Unknown,
-    /// Dataflow's word for "not yet started".
-    Stopped,
-    Queued,
-    Pending,
-    Running,
-    Draining,
-    Cancelling,
-    Pausing,
-    Paused,
-    ResourceCleaningUp,
-    Done,
-    Failed,
-    Cancelled,
-    Updated,
-    Drained,
-    #[serde(untagged)]
-    Other(String),
-}
-
-impl JobState {
-    pub fn is_terminal(&self) -> bool {
-        matches!(
-            self,
-            Self::Done | Self::Failed | Self::Cancelled | Self::Updated | Self::Drained
-        )
-    }
-
-    pub fn is_starting(&self) -> bool {
-        matches!(self, Self::Unknown | Self::Stopped | Self::Queued | Self::Pending)
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        matches!(self, Self::Draining | Self::Cancelling)
-    }
-
-    /// Whether a job can only be in this state after it has run.
-    pub fn implies_running(&self) -> bool {
-        use JobState::*;
-        matches!(
-            self,
-            Running | Draining | Pausing | Paused | ResourceCleaningUp | Done | Updated | Drained
-        )
-    }
-}
-
-impl fmt::Display for JobState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Other(name) => f.write_str(name),
-            known => write!(f, "{known:?}"),
-        }
-    }
 }

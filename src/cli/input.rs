@@ -172,15 +172,15 @@ impl Claims {
                 job.object, job.manifest.source.name, job.manifest.document.mark.line
             ),
         );
-        let (behaviour, mut place) = (&settings.spec.behaviour, settings.place());
+        let (behaviour, mut address) = (&settings.spec.behaviour, settings.address());
         if !behaviour.adoption.job_id.is_empty() {
-            place.name.clone_from(&behaviour.adoption.job_id);
+            address.name.clone_from(&behaviour.adoption.job_id);
         }
         // A dry run, like a Direct run, never has the job.
-        if place.project.is_empty() || settings.target.is_direct() || behaviour.dry_run {
+        if address.project.is_empty() || settings.target.is_direct() || behaviour.dry_run {
             return None;
         }
-        let first = self.0.entry(place.to_string()).or_insert_with(|| claimant.clone());
-        (*first != claimant).then(|| rules::duplicate_job(settings.spec, &place, first))?
+        let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());
+        (*first != claimant).then(|| rules::duplicate_job(settings.spec, &address, first))?
     }
 }

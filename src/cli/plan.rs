@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::input::{self, Claims, Cluster, ClusterArgs};
 use super::{Output, json_text, one_line};
 use crate::api::PAUSED_ANNOTATION;
-use crate::lifecycle::{Desired, Effect, Forecast, Hold, Side, Timing, forecast};
+use crate::lifecycle::{Effect, Forecast, Inputs, ReadOnly, Side, Timing, forecast};
 use crate::manifest;
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ fn side(path: &PathBuf, args: &ClusterArgs) -> anyhow::Result<BTreeMap<String, S
         let mut assessment = cluster.assess(&job);
         let duplicate = claims.add(&job, &assessment);
         assessment.findings.extend(duplicate);
-        let desired = Desired::new(
+        let inputs = Inputs::new(
             &job.subject,
             &assessment,
             None,
@@ -64,10 +64,10 @@ fn side(path: &PathBuf, args: &ClusterArgs) -> anyhow::Result<BTreeMap<String, S
                 grace: Duration::ZERO,
             },
         );
-        let hold = Hold::of(&desired.behaviour, job.manifest.annotation(PAUSED_ANNOTATION));
+        let read_only = ReadOnly::of(&inputs.behaviour, job.manifest.annotation(PAUSED_ANNOTATION));
         let faulty_fields = assessment.errors().map(|finding| finding.field.clone()).collect();
         let side = Side {
-            desired: Desired { hold, ..desired },
+            inputs: Inputs { read_only, ..inputs },
             spec: job.subject.json.clone(),
             faulty_fields,
         };
@@ -96,12 +96,12 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let objects: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
     let leaving = old.iter().filter(|(object, _)| !new.contains_key(*object));
     let vacated: HashMap<_, _> = leaving
-        .filter_map(|(object, side)| Some((side.place()?, (object, side))))
+        .filter_map(|(object, side)| Some((side.address()?, (object, side))))
         .collect();
     let row = |object: &'_ String| {
         let mut forecast = forecast(old.get(object), new.get(object));
         if let Some(side) = new.get(object).filter(|_| !old.contains_key(object))
-            && let Some((other, gone)) = side.place().and_then(|place| vacated.get(place))
+            && let Some((other, gone)) = side.address().and_then(|address| vacated.get(address))
         {
             forecast.follow(side, other, gone);
         }
@@ -119,7 +119,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
             .chain(&row.forecast.otherwise)
             .any(|action| args.fail_on.contains(action))
     };
-    let has_failed = rows.iter().any(is_unwanted) || new.values().any(|side| side.desired.wanted.is_err());
+    let has_failed = rows.iter().any(is_unwanted) || new.values().any(|side| side.inputs.spec.valid().is_none());
     let stdout = match args.output {
         Format::Json => json_text(&rows)?,
         Format::Text => text(&rows)?,

@@ -10,7 +10,7 @@ use super::Context;
 use super::cluster::Error;
 use super::object::Key;
 use crate::api::Record;
-use crate::lifecycle::{Desired, Launcher, Phase};
+use crate::lifecycle::{Inputs, Launcher, Phase};
 use crate::render::{INTENT_ANNOTATION, LAUNCHER_LABEL};
 use crate::wire::{CallError, ErrorKind};
 
@@ -43,10 +43,10 @@ pub async fn remove(context: &Context, namespace: &str, name: &str) -> Result<()
 }
 
 /// A Direct run that is orphaned must not go with its owner.
-pub async fn release(context: &Context, key: &Key, desired: &Desired, record: &Record) -> Result<(), Error> {
+pub async fn release(context: &Context, key: &Key, inputs: &Inputs, record: &Record) -> Result<(), Error> {
     for run in record
         .active_runs()
-        .filter(|run| run.is_direct() && desired.is_orphaning())
+        .filter(|run| run.is_direct() && inputs.is_orphaning())
     {
         let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
         match context

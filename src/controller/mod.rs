@@ -3,14 +3,16 @@
 mod cluster;
 mod config;
 mod events;
-mod inquiry;
+mod facts;
 mod launchers;
 mod leader;
 mod metrics;
 mod object;
+mod plans;
 mod reconcile;
 mod scheduler;
 mod secrets;
+mod status_writer;
 mod teams;
 mod watch;
 

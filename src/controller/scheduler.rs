@@ -17,7 +17,8 @@ use tracing::Instrument;
 
 use super::Context;
 use super::object::{Key, Object};
-use super::reconcile::{Plans, reconcile};
+use super::plans::Plans;
+use super::reconcile::reconcile;
 use crate::api::{JobState, Reason};
 
 /// Reconciles at once for one project, so that a slow project uses up only its own.

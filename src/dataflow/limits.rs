@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
-use crate::lifecycle::Budget;
+use crate::lifecycle::RateLimit;
 
-pub struct Limits(DefaultKeyedRateLimiter<(String, Budget)>);
+pub struct Limits(DefaultKeyedRateLimiter<(String, RateLimit)>);
 
 impl Limits {
     /// A quarter at once and the rest spread out, so that no sixty seconds hold more than `per_minute`.
@@ -18,11 +18,11 @@ impl Limits {
         ))
     }
 
-    pub fn try_take(&self, key: &(String, Budget)) -> bool {
+    pub fn try_take(&self, key: &(String, RateLimit)) -> bool {
         self.0.check_key(key).is_ok()
     }
 
-    pub async fn take(&self, key: &(String, Budget)) {
+    pub async fn take(&self, key: &(String, RateLimit)) {
         self.0.until_key_ready(key).await;
     }
 }
@@ -34,16 +34,12 @@ mod tests {
     #[test]
     fn each_project_and_budget_has_its_own_burst() {
         let limits = Limits::new(8);
-        let taken = |project: &str, budget| {
-            (0..8)
-                .filter(|_| limits.try_take(&(project.to_owned(), budget)))
-                .count()
-        };
+        let taken = |project: &str, limit| (0..8).filter(|_| limits.try_take(&(project.to_owned(), limit))).count();
         assert_eq!(
             [
-                taken("a", Budget::Launches),
-                taken("a", Budget::Updates),
-                taken("b", Budget::Launches)
+                taken("a", RateLimit::Launches),
+                taken("a", RateLimit::Updates),
+                taken("b", RateLimit::Launches)
             ],
             [2; 3]
         );

@@ -15,7 +15,7 @@ use reqwest::{RequestBuilder, StatusCode, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-use crate::api::{Place, StopMode};
+use crate::api::{JobAddress, StopMode};
 use crate::text::{cut, url_part};
 use crate::wire::*;
 
@@ -50,16 +50,16 @@ impl Client {
         })
     }
 
-    fn job_url(&self, place: &Place, id: &str) -> String {
-        format!("{}/jobs/{}", base_url(&self.endpoint, place), url_part(id))
+    fn job_url(&self, address: &JobAddress, id: &str) -> String {
+        format!("{}/jobs/{}", base_url(&self.endpoint, address), url_part(id))
     }
 
-    pub async fn launch(&self, place: &Place, request: &Request) -> Result<String, CallError> {
+    pub async fn launch(&self, address: &JobAddress, request: &Request) -> Result<String, CallError> {
         let request = self.http.post(&request.url).json(&request.body).timeout(WRITE_DEADLINE);
-        Ok(self.send::<LaunchReply>("launch", place, request).await?.job.id)
+        Ok(self.send::<LaunchReply>("launch", address, request).await?.job.id)
     }
 
-    pub async fn stop(&self, place: &Place, id: &str, mode: StopMode) -> Result<(), CallError> {
+    pub async fn stop(&self, address: &JobAddress, id: &str, mode: StopMode) -> Result<(), CallError> {
         let (method, state) = if mode == StopMode::Drain {
             ("drain", "JOB_STATE_DRAINED")
         } else {
@@ -67,30 +67,33 @@ impl Client {
         };
         let request = self
             .http
-            .put(self.job_url(place, id))
+            .put(self.job_url(address, id))
             .json(&json!({"requestedState": state}));
-        self.send::<IgnoredAny>(method, place, request.timeout(WRITE_DEADLINE))
+        self.send::<IgnoredAny>(method, address, request.timeout(WRITE_DEADLINE))
             .await
             .map(drop)
     }
 
-    pub async fn scale(&self, place: &Place, id: &str, bounds: &Bounds) -> Result<(), CallError> {
+    pub async fn scale(&self, address: &JobAddress, id: &str, bounds: &Bounds) -> Result<(), CallError> {
         let request = self
             .http
-            .put(self.job_url(place, id))
+            .put(self.job_url(address, id))
             .query(&[("updateMask", Bounds::UPDATE_MASK)]);
         let request = request
             .json(&json!({"runtimeUpdatableParams": bounds}))
             .timeout(WRITE_DEADLINE);
-        self.send::<IgnoredAny>("scale", place, request).await.map(drop)
+        self.send::<IgnoredAny>("scale", address, request).await.map(drop)
     }
 
-    pub async fn job(&self, place: &Place, id: &str) -> Result<Job, CallError> {
-        let url = self.job_url(place, id);
-        let job: Job = match self.read("get", place, &url, &[("view", "JOB_VIEW_DESCRIPTION")]).await {
+    pub async fn job(&self, address: &JobAddress, id: &str) -> Result<Job, CallError> {
+        let url = self.job_url(address, id);
+        let job: Job = match self
+            .read("get", address, &url, &[("view", "JOB_VIEW_DESCRIPTION")])
+            .await
+        {
             // The fuller view is refused for some failed jobs, and is a 404 if a staged file cannot be read.
             Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Rejected) => {
-                self.read("get", place, &url, &[]).await?
+                self.read("get", address, &url, &[]).await?
             }
             reply => reply?,
         };
@@ -104,21 +107,23 @@ impl Client {
         }
     }
 
-    pub async fn namesakes(&self, place: &Place) -> Result<Vec<Job>, CallError> {
-        let mut jobs = self.list(place, &[("filter", "ALL"), ("name", &place.name)]).await?;
-        jobs.retain(|job| job.name == place.name);
+    pub async fn jobs_named(&self, address: &JobAddress) -> Result<Vec<Job>, CallError> {
+        let mut jobs = self
+            .list(address, &[("filter", "ALL"), ("name", &address.name)])
+            .await?;
+        jobs.retain(|job| job.name == address.name);
         Ok(jobs)
     }
 
     /// All pages or an error, since half a list would pass for proof that a job does not exist.
-    async fn list(&self, place: &Place, filter: &[(&str, &str)]) -> Result<Vec<Job>, CallError> {
-        let url = format!("{}/jobs", base_url(&self.endpoint, place));
+    async fn list(&self, address: &JobAddress, filter: &[(&str, &str)]) -> Result<Vec<Job>, CallError> {
+        let url = format!("{}/jobs", base_url(&self.endpoint, address));
         let (mut jobs, mut token) = (Vec::new(), String::new());
         for _ in 0..MOST_PAGES {
             let page: JobList = self
                 .read(
                     "list",
-                    place,
+                    address,
                     &url,
                     &[filter, &[("pageSize", "1000"), ("pageToken", &token)]].concat(),
                 )
@@ -134,13 +139,16 @@ impl Client {
         }
         Err(CallError::new(
             ErrorKind::Doubt,
-            format!("the list of jobs in {}/{} is incomplete", place.project, place.region),
+            format!(
+                "the list of jobs in {}/{} is incomplete",
+                address.project, address.region
+            ),
         ))
     }
 
     /// A job's distinct error messages, oldest first.
-    pub async fn errors(&self, place: &Place, id: &str) -> Result<Vec<String>, CallError> {
-        let url = format!("{}/messages", self.job_url(place, id));
+    pub async fn errors(&self, address: &JobAddress, id: &str) -> Result<Vec<String>, CallError> {
+        let url = format!("{}/messages", self.job_url(address, id));
         let (mut texts, mut token) = (Vec::new(), String::new());
         // A streaming job may log errors for weeks, so only the first pages are read.
         for _ in 0..10 {
@@ -149,7 +157,7 @@ impl Client {
                 ("pageSize", "1000"),
                 ("pageToken", &token),
             ];
-            let page: MessageList = self.read("messages", place, &url, &query).await?;
+            let page: MessageList = self.read("messages", address, &url, &query).await?;
             for message in page.job_messages {
                 texts.retain(|known| *known != message.message_text);
                 texts.push(message.message_text);
@@ -165,7 +173,7 @@ impl Client {
     async fn read<T: DeserializeOwned>(
         &self,
         method: &'static str,
-        place: &Place,
+        address: &JobAddress,
         url: &str,
         query: &[(&str, &str)],
     ) -> Result<T, CallError> {
@@ -174,7 +182,7 @@ impl Client {
             .with_min_delay(Duration::from_millis(100))
             .with_max_times(2)
             .with_jitter();
-        (|| self.send(method, place, self.http.get(url).query(&query).timeout(READ_DEADLINE)))
+        (|| self.send(method, address, self.http.get(url).query(&query).timeout(READ_DEADLINE)))
             .retry(backoff)
             .when(|error| error.is_transient() && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT))
             .adjust(|error, wait| Some(wait?.max(error.retry_after.unwrap_or_default())))
@@ -184,10 +192,10 @@ impl Client {
     async fn send<T: DeserializeOwned>(
         &self,
         method: &'static str,
-        place: &Place,
+        address: &JobAddress,
         request: RequestBuilder,
     ) -> Result<T, CallError> {
-        let identity = place.identity.as_deref();
+        let identity = address.identity.as_deref();
         let reply = request
             .headers(self.credentials.headers(&self.http, identity).await?)
             .send()
@@ -197,8 +205,8 @@ impl Client {
         tracing::debug!(
             method,
             code,
-            project = place.project,
-            region = place.region,
+            project = address.project,
+            region = address.region,
             "called Dataflow"
         );
         self.calls

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::Client;
-use crate::api::{JobState, Place};
+use crate::api::{JobAddress, JobState};
 use crate::wire::CallError;
 
 /// Failed polls in a row that are kept quiet, so that a blip does not turn every job's condition to Unknown.
@@ -27,7 +27,7 @@ struct Region {
 pub struct Poller {
     client: Arc<Client>,
     interval: Duration,
-    regions: Mutex<HashMap<Place, Region>>,
+    regions: Mutex<HashMap<JobAddress, Region>>,
 }
 
 /// Keeps a region polled.
@@ -45,14 +45,14 @@ impl Poller {
         })
     }
 
-    pub fn subscribe(self: &Arc<Self>, place: &Place) -> Subscription {
-        let place = Place {
+    pub fn subscribe(self: &Arc<Self>, address: &JobAddress) -> Subscription {
+        let address = JobAddress {
             name: String::new(),
-            ..place.clone()
+            ..address.clone()
         };
         let mut regions = self.regions.lock();
-        let region = regions.entry(place.clone()).or_insert_with(|| {
-            tokio::spawn(self.clone().poll(place));
+        let region = regions.entry(address.clone()).or_insert_with(|| {
+            tokio::spawn(self.clone().poll(address));
             Region {
                 latest: watch::Sender::new(None),
                 last_good: Instant::now(),
@@ -74,7 +74,7 @@ impl Poller {
             .unwrap_or_default()
     }
 
-    async fn poll(self: Arc<Self>, place: Place) {
+    async fn poll(self: Arc<Self>, address: JobAddress) {
         let longest = self.interval.saturating_mul(6);
         let backoff = ExponentialBuilder::new()
             .with_min_delay(self.interval)
@@ -84,14 +84,14 @@ impl Poller {
         let (mut waits, mut failures) = (backoff.build(), 0);
         loop {
             let started = Instant::now();
-            let listed = self.client.list(&place, &[("filter", "ACTIVE")]).await;
+            let listed = self.client.list(&address, &[("filter", "ACTIVE")]).await;
             let wait = match &listed {
                 Ok(_) => {
                     (waits, failures) = (backoff.build(), 0);
                     self.interval
                 }
                 Err(error) => {
-                    tracing::warn!(project = place.project, region = place.region, %error, "cannot list jobs");
+                    tracing::warn!(project = address.project, region = address.region, %error, "cannot list jobs");
                     failures += 1;
                     waits
                         .next()
@@ -99,7 +99,7 @@ impl Poller {
                         .max(started.elapsed() + error.retry_after.unwrap_or_default())
                 }
             };
-            if let Some(region) = self.regions.lock().get_mut(&place) {
+            if let Some(region) = self.regions.lock().get_mut(&address) {
                 region.last_good = if listed.is_ok() { started } else { region.last_good };
                 if listed.is_ok() || failures > FAILURES_TO_HIDE || region.latest.borrow().is_none() {
                     region.latest.send_replace(Some(
@@ -109,8 +109,8 @@ impl Poller {
             }
             tokio::time::sleep_until(started + wait).await;
             let mut regions = self.regions.lock();
-            if regions.get(&place).is_none_or(|region| region.latest.is_closed()) {
-                regions.remove(&place);
+            if regions.get(&address).is_none_or(|region| region.latest.is_closed()) {
+                regions.remove(&address);
                 return;
             }
         }

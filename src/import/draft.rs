@@ -251,7 +251,7 @@ impl Draft {
         }
         if let Some(place) = assessment
             .settings
-            .map(|settings| settings.place())
+            .map(|settings| settings.address())
             .filter(|place| !places.insert(place.to_string()))
         {
             self.note(

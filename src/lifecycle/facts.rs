@@ -1,33 +1,35 @@
-//! The questions that a pass can ask about the world, and the answers so far.
+//! The questions that a decision can ask about the world, and the answers so far.
 
-use super::Halt;
-use crate::api::{Intent, JobState, Place};
+use jiff::Timestamp;
+
+use super::inputs::Inputs;
+use crate::api::{Intent, JobAddress, JobState};
 use crate::wire::{CallError, Job};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
     /// A job's state in the region's latest shared list of active jobs.
-    Polled(Place, String),
-    Job(Place, String),
+    Polled(JobAddress, String),
+    Job(JobAddress, String),
     /// Summaries of all jobs of this name, finished ones included.
-    Namesakes(Place),
+    JobsNamed(JobAddress),
     /// Why a job failed. `secrets` is what [`Answer::Parameters`] gave for its launch.
     Failure {
-        place: Place,
+        address: JobAddress,
         id: String,
         secrets: Option<String>,
     },
     Launchers,
     /// Which other object has this job in its status.
-    Claimant(String),
+    OtherOwner(String),
     /// Whether every Secret and ConfigMap that a launch needs can be read.
     Parameters,
-    /// Whether the operator's own rate limit lets a call go now.
-    Permit(Place, Budget),
+    /// Whether the operator's own rate limit lets a call to this project go now.
+    MayCall(String, RateLimit),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Budget {
+pub enum RateLimit {
     Launches,
     Updates,
 }
@@ -36,13 +38,19 @@ pub enum Budget {
 pub enum Answer {
     Polled(Option<JobState>),
     Job(Box<Job>),
-    Namesakes(Vec<Job>),
+    JobsNamed(Vec<Job>),
     Failure(String),
     Launchers(Vec<Launcher>),
-    Claimant(Option<String>),
+    OtherOwner(Option<String>),
     /// A digest of the Secrets' versions if there are any, or what is missing.
     Parameters(Result<Option<String>, String>),
-    Permit(bool),
+    MayCall(bool),
+}
+
+/// Why a decision cannot be made yet.
+pub(super) enum Halt {
+    Ask(Query),
+    Failed(CallError),
 }
 
 /// A Kubernetes Job that runs a program, or the pod that is left of one.
@@ -68,8 +76,8 @@ impl Launcher {
         matches!(self.phase, Phase::Waiting(_) | Phase::Running)
     }
 
-    pub(super) fn wait_message(&self) -> String {
-        format!("Waiting for the pod of the launcher {} to end.", self.name)
+    pub(super) fn is_removed(&self) -> bool {
+        self.intent.is_none()
     }
 
     /// The attempt that it is named after.
@@ -80,24 +88,38 @@ impl Launcher {
             .and_then(|number| number.parse().ok())
             .unwrap_or_default()
     }
+
+    /// The launcher of an attempt. `since` is its intent's, and tells it from another that got the same number after
+    /// status was lost.
+    pub(super) fn find(launchers: &[Self], attempt: u32, since: Timestamp) -> Option<&Self> {
+        let mut numbered = launchers.iter().filter(|launcher| launcher.number() == attempt);
+        numbered.find(|launcher| launcher.intent.as_ref().is_none_or(|intent| intent.since == since))
+    }
 }
 
-/// The answers of one pass. A pass asks few questions, so a list will do.
+/// The answers of one reconcile. It asks few questions, so a list will do.
 #[derive(Debug, Default)]
 pub struct Facts(Vec<(Query, Result<Answer, CallError>)>);
+
+/// What a decision may read, besides the record.
+#[derive(Clone, Copy)]
+pub(super) struct Known<'a> {
+    pub inputs: &'a Inputs,
+    pub facts: &'a Facts,
+    pub now: Timestamp,
+}
 
 /// Takes the answer to a query out of its variant. An answer of another kind is no answer.
 macro_rules! ask {
     ($facts:expr, $query:expr, $variant:ident) => {{
         let query = $query;
         match $facts.get(&query) {
-            Some(Ok($crate::lifecycle::Answer::$variant(answer))) => Ok(answer),
-            Some(Err(error)) => Err($crate::lifecycle::Halt::Failed(error.clone())),
-            _ => Err($crate::lifecycle::Halt::Ask(query)),
+            Some(Ok(Answer::$variant(answer))) => Ok(answer),
+            Some(Err(error)) => Err(Halt::Failed(error.clone())),
+            _ => Err(Halt::Ask(query)),
         }
     }};
 }
-pub(super) use ask;
 
 impl Facts {
     pub fn add(&mut self, query: Query, answer: Result<Answer, CallError>) {
@@ -111,24 +133,49 @@ impl Facts {
             .map(|(_, answer)| answer)
     }
 
-    pub(super) fn job(&self, place: &Place, id: &str) -> Result<&Job, Halt> {
-        ask!(self, Query::Job(place.clone(), id.to_owned()), Job).map(Box::as_ref)
+    pub(super) fn polled(&self, address: &JobAddress, id: &str) -> Result<Option<&JobState>, Halt> {
+        ask!(self, Query::Polled(address.clone(), id.to_owned()), Polled).map(Option::as_ref)
+    }
+
+    pub(super) fn job(&self, address: &JobAddress, id: &str) -> Result<&Job, Halt> {
+        ask!(self, Query::Job(address.clone(), id.to_owned()), Job).map(Box::as_ref)
     }
 
     /// Newest first. Time only orders jobs; labels and ids say whose they are.
-    pub(super) fn namesakes(&self, place: &Place) -> Result<Vec<&Job>, Halt> {
-        let mut jobs: Vec<&Job> = ask!(self, Query::Namesakes(place.clone()), Namesakes)?.iter().collect();
+    pub(super) fn jobs_named(&self, address: &JobAddress) -> Result<Vec<&Job>, Halt> {
+        let mut jobs: Vec<&Job> = ask!(self, Query::JobsNamed(address.clone()), JobsNamed)?
+            .iter()
+            .collect();
         jobs.sort_by_key(|job| std::cmp::Reverse(job.create_time));
         Ok(jobs)
+    }
+
+    pub(super) fn failure(&self, address: &JobAddress, id: &str, secrets: &Option<String>) -> Result<&String, Halt> {
+        ask!(
+            self,
+            Query::Failure {
+                address: address.clone(),
+                id: id.to_owned(),
+                secrets: secrets.clone()
+            },
+            Failure
+        )
     }
 
     pub(super) fn launchers(&self) -> Result<&[Launcher], Halt> {
         ask!(self, Query::Launchers, Launchers).map(Vec::as_slice)
     }
 
-    /// `since` is its intent's, and tells it from another that got the same number after status was lost.
-    pub(super) fn launcher(&self, attempt: u32, since: jiff::Timestamp) -> Result<Option<&Launcher>, Halt> {
-        let mut numbered = self.launchers()?.iter().filter(|launcher| launcher.number() == attempt);
-        Ok(numbered.find(|launcher| launcher.intent.as_ref().is_none_or(|intent| intent.since == since)))
+    pub(super) fn other_owner(&self, id: &str) -> Result<Option<&str>, Halt> {
+        ask!(self, Query::OtherOwner(id.to_owned()), OtherOwner).map(Option::as_deref)
+    }
+
+    pub(super) fn parameters(&self) -> Result<&Result<Option<String>, String>, Halt> {
+        ask!(self, Query::Parameters, Parameters)
+    }
+
+    /// A Direct run has no project, and makes no call.
+    pub(super) fn may_call(&self, address: &JobAddress, limit: RateLimit) -> Result<bool, Halt> {
+        Ok(address.project.is_empty() || *ask!(self, Query::MayCall(address.project.clone(), limit), MayCall)?)
     }
 }

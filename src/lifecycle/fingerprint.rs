@@ -7,24 +7,21 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Wanted;
-use crate::api::{Attempt, Fingerprints, JobType, Language, Vehicle};
+use crate::api::{Fingerprints, Language};
 use crate::settings::table::{ENGINE, NETWORK, PORTABLE_RUNNER, PROJECT, RUNNER_V2, SUBNETWORK};
 use crate::settings::{Cost, Given, Settings, Target, split_option};
 use crate::text::{digest, leaves, plain};
 
 const VERSION: &str = "v1-";
-const NOT_RUN: &[&str] = &[
-    "dryRun",
-    "desiredState",
-    "update",
-    "stop",
-    "restart",
-    "deletionPolicy",
-    "adoption",
-    "ignoreRules",
+/// The fields that say what Dataflow runs. A field about the operator's own behaviour is not among them, so that
+/// setting it replaces no job.
+#[rustfmt::skip]
+const RUN: &[&str] = &[
+    "type", "pipeline", "parameters", "parametersFrom", "tempLocation", "stagingLocation", "serviceAccountEmail",
+    "kmsKey", "labels", "network", "scaling", "workers", "streaming", "batch", "prime", "preflightValidation",
+    "diagnostics", "serviceOptions", "experiments", "pipelineOptions", "runToken",
 ];
-const PLACE: &[&str] = &["project", "region", "jobName"];
+const ADDRESS: &[&str] = &["project", "region", "jobName"];
 const CODE: &[&str] = &[
     "pipeline.flexTemplate.path",
     "pipeline.classicTemplate.path",
@@ -48,7 +45,7 @@ type Fields = BTreeMap<String, Value>;
 struct Parts {
     run: Fields,
     scale: Fields,
-    place: Fields,
+    address: Fields,
 }
 
 fn is_under(path: &str, parents: &[&str]) -> bool {
@@ -69,54 +66,65 @@ fn parts(spec: &Value) -> Parts {
     let mut parts = Parts {
         run: Fields::new(),
         scale: Fields::new(),
-        place: Fields::new(),
+        address: Fields::new(),
     };
     let is_program = spec["pipeline"].get("program").is_some();
     for (path, value) in leaves("", spec) {
         let mut value = value.clone();
         value.sort_all_objects();
-        if let (Value::Array(items), true) = (
-            &mut value,
-            is_under(&path, &["serviceOptions", "experiments", "pipelineOptions"]),
-        ) {
-            items.retain(|item| match split_option(item.as_str().unwrap_or_default()) {
-                (name, Some(text)) if !text.contains(',') => in_flight(name)
-                    .map(|field| parts.scale.insert(field, json!(text)))
-                    .is_none(),
-                _ => true,
-            });
-        }
-        if let (Value::Array(items), true) = (
-            &mut value,
-            is_under(&path, &["serviceOptions", "experiments", "parametersFrom"]),
-        ) {
-            items.sort_by_key(Value::to_string);
-        }
-        let says_nothing = match path.as_str() {
-            "pipeline.program.launchTimeout" | "pipeline.program.createFromSnapshot" => true,
-            "pipeline.program.runner" => value == "Dataflow",
-            "type" => !is_program,
-            _ => {
-                is_under(&path, NOT_RUN)
-                    || value == json!([])
-                    || (value == "" && !is_under(&path, &["parameters", "labels"]))
+        if let Value::Array(items) = &mut value {
+            if is_under(&path, &["serviceOptions", "experiments", "pipelineOptions"]) {
+                take_bounds(items, &mut parts.scale);
             }
-        };
-        let is_bound = IN_FLIGHT
-            .iter()
-            .any(|(field, _)| path.strip_prefix("scaling.") == Some(field));
-        let bound = path
-            .strip_prefix("parameters.")
-            .and_then(in_flight)
-            .or_else(|| is_bound.then(|| path.clone()));
-        match bound {
-            _ if says_nothing => None,
-            Some(field) => parts.scale.insert(field, json!(plain(&value))),
-            None if is_under(&path, PLACE) => parts.place.insert(path, value),
-            None => parts.run.insert(path, value),
-        };
+            if is_under(&path, &["serviceOptions", "experiments", "parametersFrom"]) {
+                items.sort_by_key(Value::to_string);
+            }
+        }
+        if says_nothing(&path, &value, is_program) {
+            continue;
+        }
+        if let Some(field) = bound_at(&path) {
+            parts.scale.insert(field, json!(plain(&value)));
+        } else if is_under(&path, ADDRESS) {
+            parts.address.insert(path, value);
+        } else if is_under(&path, RUN) {
+            parts.run.insert(path, value);
+        }
     }
     parts
+}
+
+/// Moves the items of a pass-through that set a worker bound into `scale`.
+fn take_bounds(items: &mut Vec<Value>, scale: &mut Fields) {
+    items.retain(|item| {
+        let (name, text) = split_option(item.as_str().unwrap_or_default());
+        let Some((field, text)) = in_flight(name).zip(text.filter(|text| !text.contains(','))) else {
+            return true;
+        };
+        scale.insert(field, json!(text));
+        false
+    });
+}
+
+/// The field under `scaling` that this path is, or stands for.
+fn bound_at(path: &str) -> Option<String> {
+    if IN_FLIGHT
+        .iter()
+        .any(|(field, _)| path.strip_prefix("scaling.") == Some(field))
+    {
+        return Some(path.to_owned());
+    }
+    in_flight(path.strip_prefix("parameters.")?)
+}
+
+/// Whether the job would be the same without this value.
+fn says_nothing(path: &str, value: &Value, is_program: bool) -> bool {
+    match path {
+        "pipeline.program.launchTimeout" | "pipeline.program.createFromSnapshot" => true,
+        "pipeline.program.runner" => value == "Dataflow",
+        "type" => !is_program,
+        _ => *value == json!([]) || (value == "" && !is_under(path, &["parameters", "labels"])),
+    }
 }
 
 fn print(fields: &Fields) -> String {
@@ -124,7 +132,7 @@ fn print(fields: &Fields) -> String {
 }
 
 pub(super) fn of(spec: &Value, settings: &Settings) -> Fingerprints {
-    let Parts { run, scale, place } = parts(spec);
+    let Parts { run, scale, address } = parts(spec);
     let code = run
         .iter()
         .filter(|(path, _)| is_under(path, CODE))
@@ -134,7 +142,7 @@ pub(super) fn of(spec: &Value, settings: &Settings) -> Fingerprints {
         fixed: print(&fixed(settings)),
         code: print(&code.collect()),
         scale: print(&scale),
-        place: print(&place),
+        address: print(&address),
     }
 }
 
@@ -162,8 +170,8 @@ fn fixed(settings: &Settings) -> Fields {
 /// The fields in which two specs differ, among those that decide what runs, where, and on how many workers.
 pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
     let all = |spec| {
-        let Parts { run, scale, place } = parts(spec);
-        run.into_iter().chain(scale).chain(place).collect::<Fields>()
+        let Parts { run, scale, address } = parts(spec);
+        run.into_iter().chain(scale).chain(address).collect::<Fields>()
     };
     let (old, new) = (all(old), all(new));
     let paths: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).collect();
@@ -177,60 +185,4 @@ pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
 /// A fingerprint of another version, or a missing one, counts as unchanged.
 pub(super) fn differs(stored: &str, wanted: &str) -> bool {
     stored.starts_with(VERSION) && stored != wanted
-}
-
-/// The cheapest way from a running streaming job to the spec.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Change {
-    None,
-    Scale,
-    Update,
-    /// Says what an update cannot do.
-    Recreate(&'static str),
-}
-
-pub(super) fn change(from: &Attempt, to: &Wanted) -> Change {
-    let (old, new) = (&from.fingerprints, &to.fingerprints);
-    let runs_otherwise = differs(&old.run, &new.run);
-    if differs(&old.place, &new.place) && !from.place.same_as(&to.place) {
-        Change::Recreate("an update cannot change a job's project, region or name")
-    } else if !runs_otherwise && !differs(&old.scale, &new.scale) {
-        Change::None
-    } else if from.vehicle == Vehicle::Direct || to.vehicle == Vehicle::Direct {
-        Change::Recreate("the Direct runner has no updates")
-    } else if !runs_otherwise && to.engine == Some(true) {
-        Change::Scale
-    } else if !from.place.same_region(&to.place) {
-        // The request was judged for the new place, so it may not be sent to the old one.
-        Change::Recreate("the job is in another project or region than the defaults now give")
-    } else if to.job_type == Some(JobType::Batch) {
-        Change::Recreate("an update cannot turn a streaming job into a batch job")
-    } else if runs_otherwise && differs(&old.fixed, &new.fixed) {
-        Change::Recreate(
-            "an update cannot change Streaming Engine, Prime, the runner, network, worker zone, disks or KMS key",
-        )
-    } else {
-        Change::Update
-    }
-}
-
-/// Takes the spec's fingerprint wherever the stored one says nothing else, so that the next edit is seen as one.
-pub(super) fn rebase(attempt: &mut Attempt, wanted: &Wanted) {
-    let (old, new) = (&mut attempt.fingerprints, &wanted.fingerprints);
-    if attempt.place.same_as(&wanted.place) {
-        old.place.clone_from(&new.place);
-    }
-    if !differs(&old.run, &new.run) {
-        old.fixed.clone_from(&new.fixed);
-    }
-    for (old, new) in [
-        (&mut old.run, &new.run),
-        (&mut old.code, &new.code),
-        (&mut old.scale, &new.scale),
-        (&mut old.place, &new.place),
-    ] {
-        if !differs(old, new) {
-            old.clone_from(new);
-        }
-    }
 }

@@ -5,7 +5,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fingerprint::changed_fields;
-use super::{Cause, Desired, Facts, Hold, Pass, Step};
+use super::inputs::{Inputs, ReadOnly};
+use super::next_step::next_step;
+use super::step::{Situation, Step, StopCause};
 use crate::api::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -37,7 +39,7 @@ impl Effect {
 
 /// An object before or after the edit.
 pub struct Side {
-    pub desired: Desired,
+    pub inputs: Inputs,
     pub spec: Value,
     pub faulty_fields: Vec<String>,
 }
@@ -61,31 +63,31 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         loses_state: false,
         notes: Vec::new(),
     };
-    let desired = match (old, new) {
+    let inputs = match (old, new) {
         (Some(old), Some(new))
-            if old.spec == new.spec && old.desired.hold == new.desired.hold && new.faulty_fields.is_empty() =>
+            if old.spec == new.spec && old.inputs.read_only == new.inputs.read_only && new.faulty_fields.is_empty() =>
         {
             return forecast;
         }
-        (_, Some(new)) => new.desired.clone(),
-        (Some(old), None) => Desired {
+        (_, Some(new)) => new.inputs.clone(),
+        (Some(old), None) => Inputs {
             is_deleting: true,
-            ..old.desired.clone()
+            ..old.inputs.clone()
         },
         (None, None) => return forecast,
     };
     let ran = old
-        .filter(|old| old.desired.hold != Some(Hold::DryRun) && !old.desired.wants_no_job())
-        .and_then(|old| old.desired.wanted.as_ref().ok());
+        .filter(|old| old.inputs.read_only != Some(ReadOnly::DryRun) && !old.inputs.wants_no_job())
+        .and_then(|old| old.inputs.spec.valid());
     let job = |job_type, state| {
-        ran.map(|ran| settled_job(ran.attempt(1, Purpose::Launch, ran.place.clone()), job_type, state))
+        ran.map(|ran| settled_job(ran.attempt(1, Purpose::Launch, ran.address.clone()), job_type, state))
     };
-    let as_streaming = effect(&desired, job(JobType::Streaming, JobState::Running));
+    let as_streaming = effect(&inputs, job(JobType::Streaming, JobState::Running));
     let as_batch = effect(
-        &desired,
+        &inputs,
         job(
             JobType::Batch,
-            if desired.wants_no_job() {
+            if inputs.wants_no_job() {
                 JobState::Running
             } else {
                 JobState::Done
@@ -94,8 +96,8 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
     );
     let job_type = ran.and_then(|ran| {
         ran.job_type
-            .or((ran.vehicle == Vehicle::Direct).then_some(JobType::Batch))
-            .or(desired.wanted.as_ref().ok()?.job_type)
+            .or((ran.method == LaunchMethod::Direct).then_some(JobType::Batch))
+            .or(inputs.spec.valid()?.job_type)
     });
     let (action, note) = if job_type == Some(JobType::Batch) {
         as_batch.clone()
@@ -110,9 +112,9 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
             as_batch.0,
             "The spec does not give the job's type. If it is a batch job",
         );
-    } else if job_type == Some(JobType::Batch) && !desired.wants_no_job() {
+    } else if job_type == Some(JobType::Batch) && !inputs.wants_no_job() {
         forecast.depends(
-            effect(&desired, job(JobType::Batch, JobState::Failed)).0,
+            effect(&inputs, job(JobType::Batch, JobState::Failed)).0,
             "If the last run did not succeed",
         );
     }
@@ -126,8 +128,8 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
             .notes
             .push("A batch job that is done runs again only for new code, parameters or runToken.".to_owned());
     }
-    if old.is_some_and(|old| !old.desired.wants_no_job()) && ran.is_none() {
-        forecast.otherwise = effects_on_an_unknown_job(&desired)
+    if old.is_some_and(|old| !old.inputs.wants_no_job()) && ran.is_none() {
+        forecast.otherwise = effects_on_an_unknown_job(&inputs)
             .into_iter()
             .filter(|effect| ![action, Effect::None].contains(effect))
             .collect();
@@ -155,7 +157,7 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         .all(|field| field.starts_with("spec.scaling.m") || field.ends_with("utilizationHint"));
     if matches!(action, Effect::Update | Effect::Recreate)
         && is_only_scaling
-        && desired.wanted.is_ok_and(|wanted| wanted.engine.is_none())
+        && inputs.spec.valid().is_some_and(|spec| spec.engine.is_none())
     {
         forecast.notes.push(
             "Worker bounds change in flight only if the spec says that the job is on Streaming Engine.".to_owned(),
@@ -165,13 +167,15 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
 }
 
 /// What could happen to a job that runs some spec from before the old one.
-fn effects_on_an_unknown_job(desired: &Desired) -> Vec<Effect> {
-    let Ok(wanted) = &desired.wanted else { return Vec::new() };
+fn effects_on_an_unknown_job(inputs: &Inputs) -> Vec<Effect> {
+    let Some(spec) = inputs.spec.valid() else {
+        return Vec::new();
+    };
     let other = || "v1-other".to_owned();
     let edited = Fingerprints {
         run: other(),
         code: other(),
-        ..wanted.fingerprints.clone()
+        ..spec.fingerprints.clone()
     };
     let cases = [
         (JobType::Streaming, JobState::Running, edited.clone()),
@@ -187,13 +191,13 @@ fn effects_on_an_unknown_job(desired: &Desired) -> Vec<Effect> {
     ];
     let possible = cases
         .into_iter()
-        .filter(|(job_type, ..)| wanted.job_type.is_none_or(|known| known == *job_type));
+        .filter(|(job_type, ..)| spec.job_type.is_none_or(|known| known == *job_type));
     let effect_on = |(job_type, state, fingerprints)| {
         let attempt = Attempt {
             fingerprints,
-            ..wanted.attempt(1, Purpose::Launch, wanted.place.clone())
+            ..spec.attempt(1, Purpose::Launch, spec.address.clone())
         };
-        effect(desired, Some(settled_job(attempt, job_type, state))).0
+        effect(inputs, Some(settled_job(attempt, job_type, state))).0
     };
     let mut effects: Vec<Effect> = possible.map(effect_on).collect();
     effects.dedup();
@@ -212,22 +216,21 @@ fn settled_job(attempt: Attempt, job_type: JobType, state: JobState) -> Run {
 
 impl Side {
     /// Where its job is, if it has one.
-    pub fn place(&self) -> Option<&Place> {
-        let has_job = self.desired.hold != Some(Hold::DryRun) && !self.desired.wants_no_job();
-        self.desired
-            .wanted
-            .as_ref()
-            .ok()
-            .map(|wanted| &wanted.place)
-            .filter(|place| has_job && !place.project.is_empty())
+    pub fn address(&self) -> Option<&JobAddress> {
+        let has_job = self.inputs.read_only != Some(ReadOnly::DryRun) && !self.inputs.wants_no_job();
+        self.inputs
+            .spec
+            .valid()
+            .map(|spec| &spec.address)
+            .filter(|address| has_job && !address.project.is_empty())
     }
 }
 
 impl Forecast {
     /// A new object has the job name of `object`, which goes. A job keeps the label of the object that launched it.
     pub fn follow(&mut self, new: &Side, object: &str, gone: &Side) {
-        let is_left_running = gone.desired.behaviour.deletion_policy == DeletionPolicy::Orphan;
-        if is_left_running || new.desired.behaviour.adoption.policy == AdoptionPolicy::Required {
+        let is_left_running = gone.inputs.behaviour.deletion_policy == DeletionPolicy::Orphan;
+        if is_left_running || new.inputs.behaviour.adoption.policy == AdoptionPolicy::Required {
             self.otherwise
                 .push(std::mem::replace(&mut self.action, Effect::Blocked));
             self.notes = vec![format!(
@@ -247,31 +250,26 @@ impl Forecast {
     }
 }
 
-fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
-    let (facts, job_type) = (Facts::default(), job.as_ref().and_then(|job| job.job_type));
+fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
+    let job_type = job.as_ref().and_then(|job| job.job_type);
     // A job that has failed is taken to have used its restarts, so that only the edit launches anything.
-    let step = Pass::new(
-        desired,
-        Record {
-            job,
-            failures: u32::MAX,
-            ..Record::default()
-        },
-        &facts,
-        Timestamp::UNIX_EPOCH,
-    )
-    .choose();
+    let record = Record {
+        job,
+        failures: u32::MAX,
+        ..Record::default()
+    };
+    let step = next_step(Situation::of_record(inputs, &record, Timestamp::UNIX_EPOCH));
     let (effect, note) = match step {
-        _ if desired.is_orphaning() => {
+        _ if inputs.is_orphaning() => {
             return (
                 Effect::Orphan,
                 Some("The job runs on, and nothing manages it.".to_owned()),
             );
         }
-        Step::Stay(verdict) if verdict.reason == Reason::RecreateRequired || desired.wanted.is_err() => {
-            return (Effect::Blocked, Some(verdict.message));
+        Step::Wait(ready) if ready.reason == Reason::RecreateRequired || inputs.spec.valid().is_none() => {
+            return (Effect::Blocked, Some(ready.message));
         }
-        Step::Stay(_) | Step::Release | Step::RemoveLauncher(_) => return (Effect::None, None),
+        Step::Wait(_) | Step::Release | Step::RemoveLauncher(_) => return (Effect::None, None),
         Step::Adopt => {
             return (
                 Effect::None,
@@ -288,13 +286,13 @@ fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
             Effect::Update,
             Some("The state is kept. If Dataflow finds the new graph incompatible, the old job runs on."),
         ),
-        Step::Stop(.., Cause::Wish) if job_type == Some(JobType::Batch) => {
+        Step::Stop(.., StopCause::DesiredState) if job_type == Some(JobType::Batch) => {
             (Effect::Stop, Some("A run that is under way is cancelled."))
         }
-        Step::Stop(_, StopMode::Drain, Cause::Wish) => {
+        Step::Stop(_, StopMode::Drain, StopCause::DesiredState) => {
             (Effect::Stop, Some("The job is drained, and its state is lost."))
         }
-        Step::Stop(.., Cause::Wish) => (
+        Step::Stop(.., StopCause::DesiredState) => (
             Effect::Stop,
             Some("The job is cancelled: its state and the data in flight are lost."),
         ),
@@ -303,9 +301,9 @@ fn effect(desired: &Desired, job: Option<Run>) -> (Effect, Option<String>) {
             Some("The job is stopped and a new one launched, so its state is lost."),
         ),
     };
-    match desired.hold {
+    match inputs.read_only {
         None => (effect, note.map(str::to_owned)),
-        Some(Hold::DryRun) if !desired.is_deleting => {
+        Some(ReadOnly::DryRun) if !inputs.is_deleting => {
             (Effect::None, Some(format!("A dry run. Without it: {effect:?}.")))
         }
         Some(_) => (

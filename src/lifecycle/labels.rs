@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Attempt, Fingerprints, LABEL_PREFIX, OneShots, Place, Purpose};
+use crate::api::{Attempt, Fingerprints, JobAddress, LABEL_PREFIX, Purpose, SingleUse};
 use crate::text::digest;
 use crate::wire::Job;
 
@@ -12,7 +12,7 @@ pub fn owner_label(installation: &str, namespace: &str, name: &str) -> String {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ownership {
+pub enum Ownership {
     Ours,
     Theirs,
     Nobodys,
@@ -39,7 +39,7 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         fixed,
         code,
         scale,
-        place,
+        address,
     } = &attempt.fingerprints;
     let number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
     let always = [
@@ -49,11 +49,11 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         ("fixed", fixed),
         ("code", code),
         ("scale", scale),
-        ("place", place),
+        ("place", address),
     ];
     let sometimes = [
-        ("mappings", &attempt.spends.mappings),
-        ("snapshot", &attempt.spends.snapshot),
+        ("mappings", &attempt.uses.mappings),
+        ("snapshot", &attempt.uses.snapshot),
         ("secrets", &attempt.secrets),
     ];
     let sometimes = sometimes
@@ -68,13 +68,13 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
 
 /// The number alone would not do: one can be used again after status was lost.
 pub(super) fn are_of(job: &Job, attempt: &Attempt) -> bool {
-    let labelled = read(job, &attempt.place);
+    let labelled = read(job, &attempt.address);
     (labelled.number, labelled.purpose, &labelled.fingerprints)
         == (attempt.number, attempt.purpose, &attempt.fingerprints)
 }
 
 /// The attempt that launched a job of ours, as far as its labels say.
-pub(super) fn read(job: &Job, place: &Place) -> Attempt {
+pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
     let maybe = |name| label(job, name).cloned();
     let text = |name| maybe(name).unwrap_or_default();
     let attempt = text("attempt");
@@ -86,15 +86,15 @@ pub(super) fn read(job: &Job, place: &Place) -> Attempt {
             "check" => Purpose::Check,
             _ => Purpose::Launch,
         },
-        place: place.clone(),
+        address: address.clone(),
         fingerprints: Fingerprints {
             run: text("run"),
             fixed: text("fixed"),
             code: text("code"),
             scale: text("scale"),
-            place: text("place"),
+            address: text("place"),
         },
-        spends: OneShots {
+        uses: SingleUse {
             mappings: maybe("mappings"),
             snapshot: maybe("snapshot"),
         },

@@ -22,7 +22,7 @@ pub fn flags(settings: &Settings, launch: &Launch, language: Language) -> Vec<St
         if given.setting == &JOB_NAME {
             options.extend(option(
                 &Given {
-                    value: json!(launch.place.name),
+                    value: json!(launch.address.name),
                     ..given.clone()
                 },
                 language,

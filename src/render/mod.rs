@@ -13,7 +13,7 @@ pub use launcher::{INTENT_ANNOTATION, LAUNCHER_LABEL, Owner, launcher_job};
 pub use request::request;
 use serde_json::{Value, json};
 
-use crate::api::{Place, Purpose};
+use crate::api::{JobAddress, Purpose};
 use crate::settings::{Channel, Dialect, Given, Settings, ValueKind};
 
 /// What stands for a value of `parametersFrom` wherever a request is shown.
@@ -23,7 +23,7 @@ const MASK: &str = "***";
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub purpose: Purpose,
-    pub place: Place,
+    pub address: JobAddress,
     /// The operator's own labels.
     pub labels: BTreeMap<String, String>,
     pub with_mappings: bool,
@@ -38,7 +38,7 @@ impl Launch {
         let is_fresh = purpose == Purpose::Launch;
         Self {
             purpose,
-            place: settings.place(),
+            address: settings.address(),
             with_mappings: !is_fresh,
             with_snapshot: is_fresh,
             ..Self::default()

@@ -22,7 +22,7 @@ pub fn request(settings: &Settings, launch: &Launch, endpoint: &str) -> Request 
     let (environment, launch_options) = environment(settings, launch);
 
     let mut body = Map::new();
-    put(&mut body, "jobName", json!(launch.place.name));
+    put(&mut body, "jobName", json!(launch.address.name));
     if !is_classic {
         put(&mut body, "containerSpecGcsPath", json!(path));
     }
@@ -39,7 +39,7 @@ pub fn request(settings: &Settings, launch: &Launch, endpoint: &str) -> Request 
         put(&mut body, name, json!(launch.mappings(settings)));
     }
 
-    let base = base_url(endpoint, &launch.place);
+    let base = base_url(endpoint, &launch.address);
     let (url, body) = match is_classic {
         true => (
             format!("{base}/templates:launch?gcsPath={}", url_part(&path)),

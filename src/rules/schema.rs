@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Policies;
-use crate::api::{self, Behaviour, Finding, Flaw, FlawKind, JobSpec, Kind, Place};
+use crate::api::{self, Behaviour, Finding, Flaw, FlawKind, JobAddress, JobSpec, Kind};
 use crate::settings::{Settings, Target};
 
 rules! {
@@ -109,8 +109,8 @@ pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
 }
 
 /// The finding for a job that `other` claims too, unless the spec waives it.
-pub fn duplicate_job(spec: &JobSpec, place: &Place, other: &str) -> Option<Finding> {
-    let message = format!("{other} claims the same Dataflow job as this one ({place})");
+pub fn duplicate_job(spec: &JobSpec, address: &JobAddress, other: &str) -> Option<Finding> {
+    let message = format!("{other} claims the same Dataflow job as this one ({address})");
     let finding = DUPLICATE_JOB.finding("spec.jobName", message, "give one of them another name, or remove it");
     (!spec.ignore_rules.iter().any(|id| id == DUPLICATE_JOB.id)).then_some(finding)
 }

@@ -149,7 +149,7 @@ impl Settings<'_> {
             (Some(JobType::Streaming), Some(false)) => (Some("400"), Some("None")),
             _ => (None, None),
         };
-        let region = self.place().region;
+        let region = self.address().region;
         let shown = [
             (&DISK_SIZE, disk),
             (&ALGORITHM, algorithm),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::entries::Collector;
 use super::table::*;
 use super::{Channel, Cost, Entry, Machine, Meaning, Rest, Route, Setting};
-use crate::api::{Accelerator, AppliedDefault, JobSpec, JobType, Language, PipelineKind, Place};
+use crate::api::{Accelerator, AppliedDefault, JobAddress, JobSpec, JobType, Language, PipelineKind};
 use crate::text::value_at;
 use crate::wire::Bounds;
 
@@ -309,9 +309,9 @@ impl<'a> Settings<'a> {
         }
     }
 
-    pub fn place(&self) -> Place {
+    pub fn address(&self) -> JobAddress {
         let text = |setting| self.text(setting).unwrap_or_default().to_owned();
-        Place {
+        JobAddress {
             project: text(&PROJECT),
             region: text(&REGION),
             name: text(&JOB_NAME),
@@ -328,7 +328,7 @@ impl<'a> Settings<'a> {
                 let googles = || {
                     format!(
                         "gs://dataflow-templates-{}/latest/flex/Yaml_Template",
-                        self.place().region
+                        self.address().region
                     )
                 };
                 (

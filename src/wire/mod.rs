@@ -11,7 +11,7 @@ pub use metadata::{ParameterMetadata, TemplateMetadata};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::api::Place;
+use crate::api::JobAddress;
 use crate::text::url_part;
 
 pub const GOOGLE_ENDPOINT: &str = "https://dataflow.googleapis.com";
@@ -25,15 +25,15 @@ pub struct Request {
 }
 
 /// The URL under which a project's jobs in one region are reached.
-pub fn base_url(endpoint: &str, place: &Place) -> String {
-    let (project, region) = (url_part(&place.project), url_part(&place.region));
+pub fn base_url(endpoint: &str, address: &JobAddress) -> String {
+    let (project, region) = (url_part(&address.project), url_part(&address.region));
     format!(
         "{}/v1b3/projects/{project}/locations/{region}",
         endpoint.trim_end_matches('/')
     )
 }
 
-pub fn console_url(place: &Place, id: &str) -> String {
-    let (project, region, id) = (url_part(&place.project), url_part(&place.region), url_part(id));
+pub fn console_url(address: &JobAddress, id: &str) -> String {
+    let (project, region, id) = (url_part(&address.project), url_part(&address.region), url_part(id));
     format!("https://console.cloud.google.com/dataflow/jobs/{region}/{id}?project={project}")
 }

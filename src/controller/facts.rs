@@ -5,17 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::object::Key;
-use super::reconcile::Plans;
+use super::plans::Plans;
 use super::secrets::Values;
 use super::{Context, launchers};
-use crate::api::{Health, JobSpec, Place, Record, Vehicle};
+use crate::api::{Health, JobAddress, JobSpec, LaunchMethod, Record};
 use crate::dataflow::Subscription;
-use crate::lifecycle::{self, Answer, Budget, Decision, Desired, Facts, Hold, Phase, Query};
+use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
 use crate::rules::Subject;
 use crate::text::cut;
 use crate::wire::{CallError, ErrorKind};
 
-pub struct Inquiry<'a> {
+pub struct FactFetcher<'a> {
     pub context: &'a Context,
     pub key: &'a Key,
     /// What the spec's Secrets and ConfigMaps held, once they have been needed.
@@ -24,20 +24,20 @@ pub struct Inquiry<'a> {
     owner: &'a str,
     /// The identity that policies give now.
     identity: Option<String>,
-    permit: Option<(String, Budget)>,
-    wants_permit: Option<(String, Budget)>,
+    permit: Option<(String, RateLimit)>,
+    wants_permit: Option<(String, RateLimit)>,
     subscriptions: Vec<(Subscription, String)>,
     retry_after: Option<Duration>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> FactFetcher<'a> {
     pub fn new(
         context: &'a Context,
         key: &'a Key,
         subject: &'a Subject,
         owner: &'a str,
         identity: Option<String>,
-        permit: Option<(String, Budget)>,
+        permit: Option<(String, RateLimit)>,
     ) -> Self {
         Self {
             context,
@@ -53,34 +53,26 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    pub async fn decide(&mut self, desired: &Desired, record: &Record) -> Decision {
-        // One time for the whole pass, from before its first question: a slow list proves nothing about later.
-        let (mut facts, now) = (Facts::default(), Timestamp::now());
-        loop {
-            match lifecycle::decide(desired, record, &facts, now) {
-                Ok(decision) => return decision,
-                Err(query) => {
-                    let answer = Box::pin(self.answer(&query, record)).await;
-                    self.retry_after = self
-                        .retry_after
-                        .max(answer.as_ref().err().and_then(|error| error.retry_after));
-                    facts.add(query, answer);
-                }
-            }
-        }
+    pub async fn answer(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError> {
+        // Boxed, as it is large, and most reconciles ask only one question.
+        let answer = Box::pin(self.fetch(query, record)).await;
+        self.retry_after = self
+            .retry_after
+            .max(answer.as_ref().err().and_then(|error| error.retry_after));
+        answer
     }
 
     /// Calls as the identity that launched the job and, if that is refused, as the one that policies give now.
     pub async fn as_either<T, F: Future<Output = Result<T, CallError>>>(
         &self,
-        place: &Place,
-        call: impl Fn(Place) -> F,
+        address: &JobAddress,
+        call: impl Fn(JobAddress) -> F,
     ) -> Result<T, CallError> {
-        match call(place.clone()).await {
-            Err(error) if error.kind == ErrorKind::Denied && place.identity != self.identity => {
-                call(Place {
+        match call(address.clone()).await {
+            Err(error) if error.kind == ErrorKind::Denied && address.identity != self.identity => {
+                call(JobAddress {
                     identity: self.identity.clone(),
-                    ..place.clone()
+                    ..address.clone()
                 })
                 .await
             }
@@ -88,30 +80,30 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    async fn answer(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError> {
+    async fn fetch(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError> {
         let (context, dataflow) = (self.context, &self.context.dataflow);
         Ok(match query {
-            Query::Polled(place, id) => {
-                let subscribe = |place: Place| async move {
-                    let mut subscription = context.poller.subscribe(&place);
+            Query::Polled(address, id) => {
+                let subscribe = |address: JobAddress| async move {
+                    let mut subscription = context.poller.subscribe(&address);
                     subscription.state(id).await.map(|state| (subscription, state))
                 };
-                let (subscription, state) = self.as_either(place, subscribe).await?;
+                let (subscription, state) = self.as_either(address, subscribe).await?;
                 self.subscriptions.push((subscription, id.clone()));
                 Answer::Polled(state)
             }
-            Query::Job(place, id) => Answer::Job(
-                self.as_either(place, |place| async move { dataflow.job(&place, id).await })
+            Query::Job(address, id) => Answer::Job(
+                self.as_either(address, |address| async move { dataflow.job(&address, id).await })
                     .await?
                     .into(),
             ),
-            Query::Namesakes(place) => Answer::Namesakes(
-                self.as_either(place, |place| async move { dataflow.namesakes(&place).await })
+            Query::JobsNamed(address) => Answer::JobsNamed(
+                self.as_either(address, |address| async move { dataflow.jobs_named(&address).await })
                     .await?,
             ),
-            Query::Failure { place, id, secrets } => {
+            Query::Failure { address, id, secrets } => {
                 let errors = self
-                    .as_either(place, |place| async move { dataflow.errors(&place, id).await })
+                    .as_either(address, |address| async move { dataflow.errors(&address, id).await })
                     .await?;
                 // The first error is often the cause, and the last one the summary.
                 let telling = errors
@@ -130,18 +122,18 @@ impl<'a> Inquiry<'a> {
                 })
             }
             Query::Launchers => Answer::Launchers(self.launchers(record).await?),
-            Query::Claimant(id) => Answer::Claimant(self.claimant(id).await?),
+            Query::OtherOwner(id) => Answer::OtherOwner(self.other_owner(id).await?),
             Query::Parameters => Answer::Parameters(self.read_values().await.map_err(|error| error.message)),
-            Query::Permit(place, budget) => {
-                let key = (place.project.clone(), *budget);
+            Query::MayCall(project, limit) => {
+                let key = (project.clone(), *limit);
                 let may_go = self.permit.take().as_ref() == Some(&key) || context.limits.try_take(&key);
                 self.wants_permit = (!may_go).then_some(key);
-                Answer::Permit(may_go)
+                Answer::MayCall(may_go)
             }
         })
     }
 
-    async fn claimant(&self, id: &str) -> Result<Option<String>, CallError> {
+    async fn other_owner(&self, id: &str) -> Result<Option<String>, CallError> {
         let scheduler = &self.context.scheduler;
         let listed = tokio::time::timeout(Duration::from_secs(5), scheduler.until_listed()).await;
         listed.map_err(|_| {
@@ -163,7 +155,7 @@ impl<'a> Inquiry<'a> {
         let is_expected = record
             .intent
             .iter()
-            .any(|intent| intent.attempt.vehicle != Vehicle::Template)
+            .any(|intent| intent.attempt.method != LaunchMethod::Template)
             || record.active_runs().any(|run| run.is_direct());
         if !self.context.config.enable_programs && !is_expected {
             return Ok(Vec::new());
@@ -174,7 +166,7 @@ impl<'a> Inquiry<'a> {
             launcher
                 .intent
                 .iter_mut()
-                .for_each(|intent| intent.attempt.place.identity.clone_from(&self.identity));
+                .for_each(|intent| intent.attempt.address.identity.clone_from(&self.identity));
             if let (Phase::Failed(output), Some(intent)) = (&mut launcher.phase, &launcher.intent) {
                 let (exit, tail) = output.split_once('\n').unwrap_or((output, ""));
                 let tail = self.without_secrets(tail, &intent.attempt.secrets).await?;
@@ -216,11 +208,11 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    pub fn into_plans(mut self, desired: &Desired, decision: &Decision) -> Plans {
+    pub fn into_plans(mut self, inputs: &Inputs, decision: &Decision) -> Plans {
         let polled = decision
             .record
             .active_runs()
-            .filter(|run| !run.is_direct() && desired.hold != Some(Hold::Offline));
+            .filter(|run| !run.is_direct() && inputs.read_only != Some(ReadOnly::Offline));
         let polls = polled.map(|run| {
             let used = self
                 .subscriptions
@@ -228,7 +220,7 @@ impl<'a> Inquiry<'a> {
                 .position(|(_, id)| *id == run.id)
                 .map(|index| self.subscriptions.swap_remove(index).0);
             (
-                used.unwrap_or_else(|| self.context.poller.subscribe(run.place())),
+                used.unwrap_or_else(|| self.context.poller.subscribe(run.address())),
                 run.id.clone(),
                 run.state.clone(),
             )
@@ -240,10 +232,10 @@ impl<'a> Inquiry<'a> {
         Plans {
             polls: polls.collect(),
             wait: until_wake.max(self.retry_after),
-            backs_off: decision.verdict.reason.health() == Health::Unknown,
+            backs_off: decision.ready.reason.health() == Health::Unknown,
             wants_permit: self.wants_permit,
             permit: None,
-            standing: Some((decision.verdict.reason, job.map(|job| job.state.clone()))),
+            standing: Some((decision.ready.reason, job.map(|job| job.state.clone()))),
             job_id: job.map(|job| job.id.clone()),
         }
     }

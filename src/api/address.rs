@@ -1,0 +1,41 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a job is, and as whom the operator reaches it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobAddress {
+    pub project: String,
+    pub region: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+}
+
+impl JobAddress {
+    pub fn same_region(&self, other: &Self) -> bool {
+        self.project == other.project && self.region == other.region
+    }
+
+    pub fn same_as(&self, other: &Self) -> bool {
+        self.same_region(other) && self.name == other.name
+    }
+
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str, identity: Option<String>) -> Option<Self> {
+        let mut parts = text.splitn(3, '/').map(str::to_owned);
+        Some(Self {
+            project: parts.next()?,
+            region: parts.next()?,
+            name: parts.next()?,
+            identity,
+        })
+    }
+}
+
+impl fmt::Display for JobAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.project, self.region, self.name)
+    }
+}

@@ -1,0 +1,49 @@
+//! Writes one object's status, each time on top of the version before.
+
+use jiff::Timestamp;
+
+use super::cluster::Error;
+use super::object::Object;
+use super::{Context, events};
+use crate::api::{JobStatus, Reason};
+use crate::lifecycle::{self, Decision, Inputs, Report, Write};
+
+pub struct StatusWriter<'a> {
+    pub context: &'a Context,
+    pub object: &'a mut Object,
+    pub report: Report<'a>,
+    pub inputs: &'a Inputs,
+    pub stored: JobStatus,
+}
+
+impl StatusWriter<'_> {
+    pub async fn write(&mut self, decision: &Decision, write: Write) -> Result<(), Error> {
+        let mut status = lifecycle::status(&self.stored, &self.report, self.inputs, decision, Timestamp::now());
+        // While an action keeps being refused, the refusal stays on show rather than flicker.
+        let was_refused = lifecycle::ready(&self.stored)
+            .is_some_and(|ready| ready.status == "Unknown" || ready.reason == Reason::WaitingForQuota.as_str());
+        let is_same_spec = self.stored.observed_generation == status.observed_generation;
+        if write == Write::BeforeAction && was_refused && is_same_spec {
+            status.conditions.clone_from(&self.stored.conditions);
+        }
+        if write == Write::IfChanged && status == self.stored {
+            return Ok(());
+        }
+        self.context.cluster.write_status(self.object, &status).await?;
+        events::announce(self.context, self.object, &self.stored, &status).await;
+        self.stored = status;
+        Ok(())
+    }
+
+    /// Moves on to the object's latest version, if that still has the record that was last written.
+    pub async fn catch_up(&mut self) -> Result<bool, Error> {
+        let Some(live) = self.context.cluster.get(&self.object.key()).await? else {
+            return Ok(false);
+        };
+        let is_same = live.uid() == self.object.uid() && live.status().record == self.stored.record;
+        if is_same {
+            *self.object = live;
+        }
+        Ok(is_same)
+    }
+}

@@ -1,0 +1,46 @@
+//! Changing a running job's worker bounds in flight.
+
+use super::action::{Action, Outcome, Prepared};
+use super::checks::{self, NotNow};
+use crate::api::{Purpose, Reason, Record};
+use crate::lifecycle::facts::{Known, RateLimit};
+use crate::lifecycle::inputs::{DesiredJob, Inputs};
+use crate::lifecycle::last_failure;
+use crate::lifecycle::message::{self, Call};
+use crate::lifecycle::step::ReadyCondition;
+use crate::wire::ErrorKind;
+
+pub fn prepare(known: Known, record: &mut Record, spec: &DesiredJob) -> Result<Prepared, NotNow> {
+    let Some(job) = &mut record.job else {
+        return Ok(Prepared::Recorded);
+    };
+    checks::within_rate_limit(known.facts, job.address(), RateLimit::Updates)?;
+    let action = Action::Scale {
+        address: job.address().clone(),
+        id: job.id.clone(),
+        bounds: spec.bounds.clone(),
+        was_in_doubt: job.needs_scaling,
+    };
+    // If the reply is lost and the spec reverted, the bounds still have to be set back.
+    job.needs_scaling = true;
+    job.was_scaled = true;
+    Ok(Prepared::Act(action, message::scaling(job)))
+}
+
+pub fn finish(inputs: &Inputs, record: &mut Record, outcome: &Outcome, was_in_doubt: bool) -> Option<ReadyCondition> {
+    let (job, spec) = (record.job.as_mut()?, inputs.spec.valid()?);
+    match outcome {
+        Ok(_) => {
+            job.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale);
+            job.needs_scaling = false;
+        }
+        Err(error) if error.kind == ErrorKind::Rejected => {
+            // A refusal changed nothing, so a revert has no more to undo than before.
+            job.needs_scaling = was_in_doubt;
+            let attempt = spec.attempt(job.attempt.number, Purpose::Update, job.address().clone());
+            last_failure::block(record, &attempt, Reason::UpdateFailed, &message::bounds_refused(error));
+        }
+        Err(error) => return Some(message::call_failed(Call::Scale, error)),
+    }
+    None
+}

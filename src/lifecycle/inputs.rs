@@ -1,0 +1,247 @@
+//! What an object asks for, reduced to what the lifecycle looks at.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::fingerprint;
+use crate::api::*;
+use crate::rules::{Assessment, Subject};
+use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
+use crate::settings::{Settings, Target};
+use crate::text::digest;
+use crate::wire::Bounds;
+
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    pub behaviour: Behaviour,
+    pub spec: Spec,
+    /// The value of the owner label.
+    pub owner: String,
+    pub uid: String,
+    pub is_deleting: bool,
+    pub read_only: Option<ReadOnly>,
+    /// Where the object last had or launched a job, by its annotation.
+    pub last_addresses: Vec<JobAddress>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Debug)]
+pub enum Spec {
+    Valid(DesiredJob),
+    /// The job is `None` if the spec cannot even be parsed. Otherwise it serves to notice edits, and is never launched.
+    Refused(Refusal, Option<DesiredJob>),
+}
+
+/// Why a spec may not be launched.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub reason: Reason,
+    pub first_error: String,
+    pub errors: usize,
+}
+
+/// The job that a spec describes.
+#[derive(Clone, Debug)]
+pub struct DesiredJob {
+    pub address: JobAddress,
+    pub method: LaunchMethod,
+    pub fingerprints: Fingerprints,
+    /// Changes with any edit that bears on a launch. Records store it, so what goes into it is fixed.
+    pub revision: String,
+    pub single_use: SingleUse,
+    pub job_type: Option<JobType>,
+    pub engine: Option<bool>,
+    pub bounds: Bounds,
+    pub max_runtime: Option<Duration>,
+    pub launch_timeout: Option<Duration>,
+}
+
+/// Why nothing may be changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadOnly {
+    Paused,
+    DryRun,
+    /// A dry run that may not call Google either.
+    Offline,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub poll: Duration,
+    /// How long a launch or a stop may take to show.
+    pub grace: Duration,
+}
+
+impl Inputs {
+    /// An object that has no past, and is neither read-only nor being deleted.
+    pub fn new(subject: &Subject, assessment: &Assessment, identity: Option<String>, timing: Timing) -> Self {
+        let job = assessment
+            .settings
+            .as_ref()
+            .map(|settings| DesiredJob::new(subject, settings, identity));
+        let spec = match (job, assessment.errors().count()) {
+            (Some(job), 0) => Spec::Valid(job),
+            (job, errors) => {
+                let reason = if assessment.violates_policy() {
+                    Reason::PolicyViolation
+                } else {
+                    Reason::InvalidSpec
+                };
+                let first_error = assessment.errors().next().map(Finding::to_string).unwrap_or_default();
+                Spec::Refused(
+                    Refusal {
+                        reason,
+                        first_error,
+                        errors,
+                    },
+                    job,
+                )
+            }
+        };
+        Self {
+            behaviour: subject.behaviour(),
+            spec,
+            owner: String::new(),
+            uid: String::new(),
+            is_deleting: false,
+            read_only: None,
+            last_addresses: Vec::new(),
+            timing,
+        }
+    }
+
+    pub fn is_orphaning(&self) -> bool {
+        self.is_deleting && self.behaviour.deletion_policy == DeletionPolicy::Orphan
+    }
+
+    pub(super) fn wants_no_job(&self) -> bool {
+        self.is_deleting || self.behaviour.desired_state == DesiredState::Stopped
+    }
+
+    /// The type that Dataflow reports for the job, or else the spec's.
+    pub(super) fn job_type(&self, job: Option<&Run>) -> Option<JobType> {
+        job.and_then(|job| job.job_type).or_else(|| self.spec.valid()?.job_type)
+    }
+}
+
+impl Spec {
+    pub fn valid(&self) -> Option<&DesiredJob> {
+        match self {
+            Self::Valid(job) => Some(job),
+            Self::Refused(..) => None,
+        }
+    }
+
+    /// The job that the spec describes, valid or not.
+    pub(super) fn as_written(&self) -> Option<&DesiredJob> {
+        match self {
+            Self::Valid(job) => Some(job),
+            Self::Refused(_, job) => job.as_ref(),
+        }
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Valid(_) => None,
+            Self::Refused(refusal, _) => Some(refusal),
+        }
+    }
+
+    pub(super) fn revision(&self) -> &str {
+        self.as_written().map_or("", |job| &job.revision)
+    }
+}
+
+impl DesiredJob {
+    fn new(subject: &Subject, settings: &Settings, identity: Option<String>) -> Self {
+        let (program, update) = (settings.spec.pipeline.program.as_ref(), &settings.spec.behaviour.update);
+        let method = match settings.target {
+            Target::Flex | Target::Classic => LaunchMethod::Template,
+            Target::Program(_) => LaunchMethod::Program,
+            Target::Direct(_) => LaunchMethod::Direct,
+        };
+        let address = match method {
+            LaunchMethod::Direct => JobAddress {
+                name: settings.address().name,
+                ..JobAddress::default()
+            },
+            _ => JobAddress {
+                identity,
+                ..settings.address()
+            },
+        };
+        let fingerprints = fingerprint::of(&subject.json, settings);
+        let mappings = Some(&update.transform_name_mappings).filter(|mappings| !mappings.is_empty());
+        let single_use = SingleUse {
+            mappings: mappings.map(|mappings| digest(&json!(mappings).to_string(), 16)),
+            snapshot: settings.text(&SNAPSHOT).map(|snapshot| digest(snapshot, 16)),
+        };
+        let revision = json!([
+            fingerprints.run,
+            fingerprints.scale,
+            fingerprints.address,
+            single_use,
+            update.strategy,
+            update.validate_graph,
+            program.and_then(|program| program.launch_timeout.as_ref()),
+        ]);
+        Self {
+            address,
+            method,
+            revision: digest(&revision.to_string(), 16),
+            fingerprints,
+            single_use,
+            job_type: settings.job_type,
+            engine: settings.engine(),
+            bounds: settings.bounds(),
+            max_runtime: settings.duration(&MAX_RUNTIME),
+            launch_timeout: program.map(Program::launch_timeout),
+        }
+    }
+
+    pub(super) fn scales_in_flight(&self) -> bool {
+        self.engine == Some(true)
+    }
+
+    /// An attempt to run this job.
+    pub(super) fn attempt(&self, number: u32, purpose: Purpose, address: JobAddress) -> Attempt {
+        Attempt {
+            number,
+            purpose,
+            method: self.method,
+            address,
+            fingerprints: self.fingerprints.clone(),
+            revision: self.revision.clone(),
+            max_runtime_seconds: self.max_runtime.map(|limit| limit.as_secs()),
+            ..Attempt::default()
+        }
+    }
+}
+
+impl ReadOnly {
+    /// What an object's own spec and paused annotation ask for.
+    pub fn of(behaviour: &Behaviour, paused: Option<&str>) -> Option<Self> {
+        if behaviour.dry_run {
+            Some(Self::DryRun)
+        } else if paused.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            Some(Self::Paused)
+        } else {
+            None
+        }
+    }
+}
+
+impl Timing {
+    /// The wait after `count` failures or refusals in a row.
+    pub(super) fn backoff(&self, count: u32) -> Duration {
+        self.poll
+            .saturating_mul(3 << count.saturating_sub(1).min(16))
+            .min(Duration::from_mins(10))
+    }
+}
+
+pub(super) fn later(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,116 @@
+//! From an object's state and its spec to the next step. The table in `docs/lifecycle.md` has a row for each arm.
+
+use super::change::{Change, change, has_other_code};
+use super::facts::{Launcher, Phase};
+use super::inputs::{DesiredJob, Spec};
+use super::state::{End, State, classify};
+use super::step::{Cause, Role, Situation, Step, StopCause};
+use super::{message, permission, stopping};
+use crate::api::*;
+
+pub fn next_step(situation: Situation) -> Step {
+    let (inputs, state) = (situation.inputs, classify(situation.record));
+    let spec = match (&inputs.spec, &situation.record.intent) {
+        (Spec::Valid(spec), _) if !inputs.wants_no_job() => spec,
+        (_, Some(intent)) => return await_launch(situation, intent),
+        (Spec::Refused(refusal, _), None) if !inputs.wants_no_job() => return Step::Wait(message::refused(refusal)),
+        (_, None) => return stopping::stop_all(situation),
+    };
+    let is_streaming = inputs.job_type(situation.record.job.as_ref()) == Some(JobType::Streaming);
+    match state {
+        State::NoJob if inputs.behaviour.adoption.policy == AdoptionPolicy::Required => Step::Adopt,
+        State::NoJob => permission::check(Step::Launch(Cause::DesiredState), situation, spec),
+        State::LaunchInDoubt(intent) => await_launch(situation, intent),
+        State::Starting(job) => Step::Wait(message::starting(job)),
+        State::Running(job) if is_streaming => apply_change(situation, job, spec),
+        State::Running(job) | State::Busy(job) if has_other_code(&job.attempt, spec) => {
+            Step::Wait(message::change_waits_for_end(job))
+        }
+        State::Running(job) | State::Busy(job) => Step::Wait(message::running(job)),
+        State::Replacing { new } => Step::Wait(message::replacing(new)),
+        State::Paused(job) => Step::Wait(message::job_paused(job)),
+        State::Stopping(job, End::StoppedByUs) => go_on_stopping(situation, job, spec),
+        State::Stopping(job, end) => match after_end(situation, job, end, spec) {
+            Step::Launch(_) => Step::Wait(message::launch_waits_for_end(job)),
+            other => other,
+        },
+        State::Ended(job, end) => after_end(situation, job, end, spec),
+    }
+}
+
+/// A launch in doubt blocks everything but the removal of its own launcher.
+fn await_launch(situation: Situation, intent: &Intent) -> Step {
+    let inputs = situation.inputs;
+    let launcher = match intent.attempt.method {
+        LaunchMethod::Template => None,
+        _ => Launcher::find(situation.launchers, intent.attempt.number, intent.since),
+    };
+    if let Some(launcher) = launcher.filter(|launcher| launcher.can_submit() && !launcher.is_removed()) {
+        let is_outdated = matches!(launcher.phase, Phase::Waiting(_))
+            && inputs
+                .spec
+                .valid()
+                .is_some_and(|spec| spec.revision != intent.attempt.revision);
+        if intent.failure.is_some() || is_outdated || inputs.wants_no_job() {
+            return Step::RemoveLauncher(launcher.name.clone());
+        }
+    }
+    Step::Wait(message::launch_in_doubt(inputs, situation.record, intent, launcher))
+}
+
+/// Takes a running streaming job to the spec, the cheapest way that the strategy allows.
+fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
+    use UpdateStrategy::{Recreate, Update, UpdateOrRecreate};
+    let update = &situation.inputs.behaviour.update;
+    let needs_check = update.validate_graph && situation.record.checked_revision.as_ref() != Some(&spec.revision);
+    let step = match (change(&job.attempt, spec), update.strategy) {
+        (Change::None, _) if job.needs_scaling && spec.scales_in_flight() => Step::Scale,
+        (Change::None, _) => Step::Wait(message::running(job)),
+        (Change::Scale, _) => Step::Scale,
+        (Change::Update, Update | UpdateOrRecreate) if needs_check => Step::CheckGraph,
+        (Change::Update, Update | UpdateOrRecreate) => Step::Update,
+        (Change::Recreate(obstacle), Update) => Step::Wait(message::recreate_required(job, obstacle)),
+        (Change::Update, Recreate) | (Change::Recreate(_), UpdateOrRecreate | Recreate) => {
+            stopping::stop(situation, Role::Job, job, StopCause::Recreate)
+        }
+    };
+    permission::check(step, situation, spec)
+}
+
+/// The operator has asked the job to stop. If that has had no effect yet, and is no longer wanted, it is not repeated.
+fn go_on_stopping(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
+    let has_effect = job.state.is_stopping() || job.stop.as_ref().is_some_and(|stop| stop.accepted_at.is_some());
+    if has_effect || matches!(apply_change(situation, job, spec), Step::Stop(..)) {
+        stopping::stop(situation, Role::Job, job, StopCause::Recreate)
+    } else {
+        Step::Wait(message::stop_in_doubt(job))
+    }
+}
+
+/// Finds the cause for another job, if there is one.
+fn after_end(situation: Situation, job: &Run, end: End, spec: &DesiredJob) -> Step {
+    let is_streaming = situation.inputs.job_type(Some(job)) == Some(JobType::Streaming);
+    let has_other_snapshot = !job.has_run() && job.attempt.uses.snapshot != spec.single_use.snapshot;
+    let differs_from_spec = change(&job.attempt, spec) != Change::None || has_other_snapshot;
+    let is_edited_since_stop = job
+        .stopped_at_revision
+        .as_ref()
+        .is_some_and(|revision| *revision != spec.revision);
+    let launch = |cause| Step::Launch(cause);
+    let step = match end {
+        End::Succeeded if has_other_code(&job.attempt, spec) => launch(Cause::Edit),
+        End::Succeeded if is_streaming && differs_from_spec => launch(Cause::Edit),
+        End::Succeeded => Step::Wait(message::succeeded(job)),
+        End::StoppedByUs => launch(Cause::DesiredState),
+        End::StoppedByOthers | End::ReplacedByOthers if is_edited_since_stop && (is_streaming || differs_from_spec) => {
+            launch(Cause::Edit)
+        }
+        End::StoppedByOthers => Step::Wait(message::stopped_by_others(job)),
+        End::ReplacedByOthers => Step::Wait(message::replaced_by_others(job)),
+        End::Failed | End::OverQuota | End::OutOfTime if differs_from_spec => launch(Cause::Edit),
+        End::Failed => launch(Cause::Restart),
+        End::OverQuota => launch(Cause::QuotaWait),
+        End::OutOfTime => Step::Wait(message::out_of_time(job)),
+    };
+    permission::check(step, situation, spec)
+}

@@ -1,0 +1,64 @@
+//! Brings the record up to date with what Dataflow and the launchers show.
+
+mod ends;
+mod launch_in_doubt;
+mod observed;
+mod runs;
+mod search;
+mod successors;
+
+pub use observed::Observed;
+pub use runs::{found, launched, run_of};
+pub use search::addresses_to_remember;
+
+use super::facts::{Halt, Known};
+
+/// How far an observation goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// The shared poll is trusted, and unrecorded jobs are searched for only if that has not been done yet.
+    Poll,
+    /// Before an action, each job is read afresh and unrecorded ones are searched for.
+    Fresh,
+}
+
+pub fn observe<'a>(known: Known<'a>, observed: &mut Observed<'a>, depth: Depth) -> Result<(), Halt> {
+    let is_fresh = depth == Depth::Fresh;
+    learn(known, observed, |observed| {
+        runs::refresh(known, &mut observed.record, is_fresh)
+    })?;
+    // What one search finds, such as an ended job, can call for a second. That one has its answers already.
+    for _ in 0..2 {
+        if is_fresh || !search::is_searched(known.inputs, &observed.record) {
+            learn(known, observed, |observed| search::search(known, observed))?;
+        }
+    }
+    Ok(())
+}
+
+/// A dry run follows the jobs that it has recorded, and keeps everything else as it is.
+pub fn observe_recorded_jobs<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), Halt> {
+    let mut record = observed.record.clone();
+    runs::refresh(known, &mut record, false)?;
+    observed.record = record;
+    Ok(())
+}
+
+/// Takes in one source of news, and draws the conclusions. They are kept only if all questions had answers, so that
+/// no half-drawn conclusion is stored.
+fn learn<'a>(
+    known: Known<'a>,
+    observed: &mut Observed<'a>,
+    read_news: impl FnOnce(&mut Observed<'a>) -> Result<(), Halt>,
+) -> Result<(), Halt> {
+    let mut next = observed.clone();
+    read_news(&mut next)?;
+    launch_in_doubt::resolve(known, &mut next)?;
+    successors::follow(known, &mut next)?;
+    successors::settle_candidate(known, &mut next);
+    ends::count_new_end(known, &observed.record, &mut next.record);
+    ends::forget_what_edits_undo(known, &mut next.record);
+    ends::note_success(&mut next.record);
+    *observed = next;
+    Ok(())
+}

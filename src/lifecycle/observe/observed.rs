@@ -1,0 +1,83 @@
+//! The record while it is brought up to date, and the other jobs that came up on the way.
+
+use crate::api::{JobAddress, JobOrigin, Purpose, Record, Run};
+use crate::lifecycle::labels::Ownership;
+use crate::wire::Job;
+
+#[derive(Clone)]
+pub struct Observed<'a> {
+    pub record: Record,
+    /// Jobs that have left the record, for the history.
+    pub past_runs: Vec<Run>,
+    pub foreign_jobs: Vec<ForeignJob<'a>>,
+}
+
+/// An active job that has a name of ours, and is not known to be ours.
+#[derive(Clone)]
+pub struct ForeignJob<'a> {
+    pub address: JobAddress,
+    pub job: &'a Job,
+    pub ownership: Ownership,
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(record: Record) -> Self {
+        Self {
+            record,
+            past_runs: Vec::new(),
+            foreign_jobs: Vec::new(),
+        }
+    }
+
+    pub fn is_recorded(&self, id: &str) -> bool {
+        self.record.runs().chain(&self.past_runs).any(|run| run.id == id)
+    }
+
+    pub fn foreign_job_at(&self, address: &JobAddress) -> Option<&ForeignJob<'a>> {
+        self.foreign_jobs
+            .iter()
+            .find(|foreign| foreign.address.same_as(address))
+    }
+
+    /// A job that may yet turn out to be ours.
+    pub fn unlabelled_job(&self) -> Option<&ForeignJob<'a>> {
+        self.foreign_jobs
+            .iter()
+            .find(|foreign| foreign.ownership == Ownership::TooEarly)
+    }
+
+    /// Gives a run its place in the record. Of two active jobs, the later attempt is the replacement.
+    pub fn track(&mut self, mut run: Run) {
+        let record = &mut self.record;
+        record.attempt = record.attempt.max(run.attempt.number);
+        let is_awaited = record
+            .intent
+            .as_ref()
+            .is_some_and(|intent| intent.attempt.number == run.attempt.number);
+        if is_awaited && run.origin == JobOrigin::Launched {
+            record.intent = None;
+        }
+        let displaced = match &record.job {
+            _ if run.attempt.purpose == Purpose::Check => record.candidate.replace(run),
+            Some(job) if job.is_active() && run.attempt.number < job.attempt.number => {
+                let newer = record.job.replace(run);
+                std::mem::replace(&mut record.candidate, newer)
+            }
+            // Neither replaces the ended job any more: one has taken over since, and the other replaces that.
+            Some(job)
+                if !job.is_active() && run.is_active() && record.candidate.as_ref().is_some_and(Run::is_active) =>
+            {
+                if let Some(candidate) = &mut record.candidate
+                    && candidate.attempt.purpose != Purpose::Check
+                    && candidate.attempt.number < run.attempt.number
+                {
+                    std::mem::swap(candidate, &mut run);
+                }
+                record.job.replace(run)
+            }
+            Some(job) if job.is_active() || run.attempt.purpose == Purpose::Update => record.candidate.replace(run),
+            _ => record.job.replace(run),
+        };
+        self.past_runs.extend(displaced);
+    }
+}
