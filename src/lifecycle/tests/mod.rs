@@ -1,18 +1,16 @@
-//! The decision function, driven through a model of Dataflow and of the controller around it.
+//! The lifecycle, driven through a model of Dataflow and of the cluster.
 
-mod cloud;
 mod golden;
 mod readers;
 mod recovery;
 mod scenarios;
 mod simulation;
-mod world;
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Desired, Timing};
+use super::{Inputs, Timing};
 use crate::rules::{Checks, Policies, Policy, Subject, Surroundings, assess};
 
 const TIMING: Timing = Timing {
@@ -20,21 +18,19 @@ const TIMING: Timing = Timing {
     grace: Duration::from_secs(120),
 };
 
-fn desired_under(spec: Value, policies: &[Policy]) -> Desired {
+fn inputs_under(spec: Value, policies: &[Policy]) -> Inputs {
     let subject = Subject::read("orders", spec, Checks::Shape);
-    let assessment = assess(
-        &subject,
-        &Surroundings {
-            policies: Policies::new(policies.iter(), false),
-            ..Surroundings::default()
-        },
-    );
-    Desired {
+    let surroundings = Surroundings {
+        policies: Policies::new(policies.iter(), false),
+        ..Surroundings::default()
+    };
+    let inputs = Inputs::new(&subject, &assess(&subject, &surroundings), None, TIMING);
+    Inputs {
         owner: super::owner_label("test", "shop", "orders"),
-        ..Desired::new(&subject, &assessment, None, TIMING)
+        ..inputs
     }
 }
 
-fn desired(spec: Value) -> Desired {
-    desired_under(spec, &[])
+fn inputs(spec: Value) -> Inputs {
+    inputs_under(spec, &[])
 }

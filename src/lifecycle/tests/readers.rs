@@ -6,19 +6,22 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{Health, JobStatus, Reason};
-use crate::lifecycle::{Decision, Report, Verdict, status};
+use crate::lifecycle::step::ReadyCondition;
+use crate::lifecycle::{Decision, Report, status};
 use crate::rules::Assessment;
 
 fn status_with(reason: Reason) -> JobStatus {
-    let verdict = Verdict::new(reason, "words");
     let decision = Decision {
         record: Default::default(),
-        verdict,
+        ready: ReadyCondition {
+            reason,
+            message: "words".to_owned(),
+        },
         action: None,
         wake: None,
-        retired: vec![],
-        litter: vec![],
-        places: vec![],
+        past_runs: vec![],
+        finished_launchers: vec![],
+        addresses: vec![],
     };
     let report = Report {
         generation: 2,
@@ -28,7 +31,13 @@ fn status_with(reason: Reason) -> JobStatus {
         },
         endpoint: "",
     };
-    status(&JobStatus::default(), &report, &decision, Timestamp::UNIX_EPOCH)
+    status(
+        &JobStatus::default(),
+        &report,
+        &super::inputs(json!({})),
+        &decision,
+        Timestamp::UNIX_EPOCH,
+    )
 }
 
 fn lua_literal(value: &Value) -> String {

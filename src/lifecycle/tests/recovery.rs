@@ -1,18 +1,17 @@
 //! Faults that take several mishaps at once, which random histories meet too seldom to guard.
 
-use super::cloud::{Job, error};
-use super::world::{Pipeline, Spec, World};
+use super::simulation::cloud::{Submission, error};
+use super::simulation::spec::{Pipeline, Spec, Strategy};
+use super::simulation::world::World;
 use crate::api::{JobState, Reason, Record};
-use crate::lifecycle::{Action, after};
-
-fn change(world: &mut World, edit: impl FnOnce(&mut Spec)) {
-    world.edit(|object| edit(&mut object.spec));
-    world.run_for(40).unwrap();
-}
+use crate::lifecycle::Action;
+use crate::lifecycle::decide::after;
 
 fn restore(world: &mut World, record: Record) {
-    world.edit(|object| (object.record, object.uid) = (record, object.uid + 1));
-    world.actions.clear();
+    world
+        .restore(|object| (object.record, object.uid) = (record, object.uid + 1))
+        .unwrap();
+    world.tracking[0].actions.clear();
 }
 
 /// A streaming job that failed and was restarted, with the record from between the two.
@@ -20,7 +19,7 @@ fn restarted(pipeline: Pipeline) -> (World, Record) {
     let mut world = World::settled(pipeline, true);
     world.cloud.jobs[0].state = JobState::Failed;
     world.run_for(2).unwrap();
-    let backup = world.object.record.clone();
+    let backup = world.object().record.clone();
     world.run_for(40).unwrap();
     assert_eq!(
         (backup.is_live(), &world.cloud.jobs[1].state),
@@ -32,14 +31,12 @@ fn restarted(pipeline: Pipeline) -> (World, Record) {
 #[test]
 fn a_denied_list_of_the_old_name_does_not_let_a_restored_object_launch_under_the_new_one() {
     let (mut world, backup) = restarted(Pipeline::Template);
-    world.edit(|object| object.spec.name = 1);
+    world.edit(0, |object| object.spec.name = 1).unwrap();
     restore(&mut world, backup);
     world.denied_name = Some("name-0");
-    let decision = world
-        .decide(&world.desired(&world.object), &world.object.record.clone())
-        .unwrap();
+    let decision = world.decide(&world.inputs(), &world.object().record.clone());
     assert_eq!(
-        (decision.verdict.reason, decision.action.is_none()),
+        (decision.ready.reason, decision.action.is_none()),
         (Reason::PermissionDenied, true)
     );
 }
@@ -49,17 +46,17 @@ fn a_record_from_before_two_updates_finds_both_the_job_and_its_replacement() {
     // The list gives the job first. A launcher gives the replacement first.
     for pipeline in [Pipeline::Template, Pipeline::Program] {
         let (mut world, backup) = restarted(pipeline);
-        change(&mut world, |spec| spec.code = 1);
-        world.edit(|object| object.spec.code = 2);
+        world.change(|spec| spec.code = 1);
+        world.edit(0, |object| object.spec.code = 2).unwrap();
         while world.cloud.jobs.len() < 4 {
             world.run_for(1).unwrap();
         }
         (world.cloud.jobs[3].state, world.cloud.jobs[3].has_graph) = (JobState::Pending, true);
         restore(&mut world, backup);
         world.reconcile().unwrap();
-        let active: Vec<&str> = world.object.record.active_runs().map(|run| &*run.id).collect();
+        let active: Vec<&str> = world.object().record.active_runs().map(|run| &*run.id).collect();
         assert_eq!(
-            (active, world.actions.len()),
+            (active, world.actions().len()),
             (vec!["job-2", "job-3"], 0),
             "{pipeline:?}"
         );
@@ -69,37 +66,34 @@ fn a_record_from_before_two_updates_finds_both_the_job_and_its_replacement() {
 #[test]
 fn the_latest_batch_run_counts_even_if_its_attempt_has_a_lower_number() {
     let mut world = World::settled(Pipeline::Template, false);
-    change(&mut world, |spec| spec.code = 1);
-    let backup = world.object.record.clone();
-    world.edit(|object| (object.record, object.last_places) = Default::default());
-    change(&mut world, |spec| (spec.code, spec.name) = (2, 1));
-    assert_eq!((backup.attempt, world.object.record.attempt), (2, 1));
+    world.change(|spec| spec.code = 1);
+    let backup = world.object().record.clone();
+    world
+        .restore(|object| (object.record, object.addresses) = Default::default())
+        .unwrap();
+    world.change(|spec| (spec.code, spec.name) = (2, 1));
+    assert_eq!((backup.attempt, world.object().record.attempt), (2, 1));
     restore(&mut world, backup);
     world.run_for(40).unwrap();
-    assert!(world.actions.is_empty());
+    assert!(world.actions().is_empty());
 }
 
 #[test]
-fn a_foreign_namesake_does_not_bring_back_a_job_from_before_the_recorded_one() {
+fn a_foreign_job_of_the_same_name_does_not_bring_back_a_job_from_before_the_recorded_one() {
     let mut world = World::settled(Pipeline::Template, true);
-    change(&mut world, |spec| spec.code = 1);
-    change(&mut world, |spec| (spec.name, spec.strategy) = (1, 1));
-    let foreign = Job {
-        id: "foreign".to_owned(),
-        spec: None,
-        labels: Default::default(),
-        ..world.cloud.jobs[2].clone()
-    };
-    world.cloud.jobs.push(Job {
+    world.change(|spec| spec.code = 1);
+    world.change(|spec| (spec.name, spec.strategy) = (1, Strategy::UpdateOrRecreate));
+    let foreign = Submission {
         name: "name-0".to_owned(),
-        ..foreign
-    });
-    world.cloud.jobs[2].state = JobState::Cancelled;
+        ..Submission::default()
+    };
+    world.cloud.submit(foreign, Default::default()).unwrap();
+    world.stop_by_hand(2, JobState::Cancelled);
     world.run_for(5).unwrap();
-    change(&mut world, |spec| spec.name = 0);
-    let reason = world.verdict.unwrap().reason;
+    world.change(|spec| spec.name = 0);
+    let reason = world.reason();
     assert_eq!(
-        (reason, &*world.object.record.job.unwrap().id),
+        (reason, &*world.object().record.job.as_ref().unwrap().id),
         (Reason::NameConflict, "job-2")
     );
 }
@@ -108,14 +102,14 @@ fn a_foreign_namesake_does_not_bring_back_a_job_from_before_the_recorded_one() {
 fn a_revert_undoes_bounds_whose_reply_was_lost_but_not_bounds_that_were_only_refused() {
     for (replies, needs_undoing) in [(&[504, 400][..], true), (&[400], false)] {
         let mut world = World::settled(Pipeline::Template, true);
-        let (original, mut record) = (world.desired(&world.object), world.object.record.clone());
-        world.edit(|object| object.spec.workers = 1);
-        let edited = world.desired(&world.object);
+        let (original, mut record) = (world.inputs(), world.object().record.clone());
+        world.edit(0, |object| object.spec.workers = 1).unwrap();
+        let edited = world.inputs();
         for code in replies {
-            let decision = world.decide(&edited, &record).unwrap();
-            record = after(&edited, decision, Err(error(*code, "trouble")), world.now).record;
+            let decision = world.decide(&edited, &record);
+            record = after(&edited, decision, &Err(error(*code, "trouble")), world.cloud.now).record;
         }
-        let action = world.decide(&original, &record).unwrap().action;
+        let action = world.decide(&original, &record).action;
         assert_eq!(
             matches!(action, Some(Action::Scale { .. })),
             needs_undoing,
@@ -130,29 +124,23 @@ fn nothing_is_launched_beside_the_pod_of_a_removed_launcher() {
     world.cloud.pods[0].launcher.intent = None;
     restore(&mut world, Record::default());
     world.reconcile().unwrap();
-    assert!(world.actions.is_empty());
+    assert!(world.actions().is_empty());
     world.run_for(40).unwrap();
-    assert_eq!(world.verdict.unwrap().reason, Reason::Running);
+    assert_eq!(world.reason(), Reason::Running);
 }
 
 #[test]
 fn a_restored_object_waits_for_a_later_launcher_that_has_the_number_of_its_last_attempt() {
     for is_still_in_doubt in [true, false] {
         let mut world = World::new(1, Spec::new(Pipeline::Program, true));
-        let mut backup = world
-            .decide(&world.desired(&world.object), &Record::default())
-            .unwrap()
-            .record;
-        backup.intent.as_mut().unwrap().missing_since = Some(world.now);
+        let mut backup = world.decide(&world.inputs(), &Record::default()).record;
+        backup.intent.as_mut().unwrap().missing_since = Some(world.cloud.now);
         backup.intent.take_if(|_| !is_still_in_doubt);
         (0..30).for_each(|_| world.tick().unwrap());
         world.reconcile().unwrap();
         assert_eq!((backup.attempt, &*world.cloud.pods[0].launcher.name), (1, "launcher-1"));
         restore(&mut world, backup);
         world.run_for(40).unwrap();
-        assert_eq!(
-            (world.actions.len(), world.verdict.unwrap().reason),
-            (0, Reason::Running)
-        );
+        assert_eq!((world.actions().len(), world.reason()), (0, Reason::Running));
     }
 }

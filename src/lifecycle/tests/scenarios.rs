@@ -4,27 +4,25 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::world::{Pipeline, Spec, World};
-use super::{desired, desired_under};
-use crate::api::{Health, JobState, Purpose, Reason, Record, Restart, RestartPolicy, Setback};
-use crate::lifecycle::Action;
+use super::simulation::cloud::Submission;
+use super::simulation::spec::{Pipeline, Spec};
+use super::simulation::world::World;
+use super::{inputs, inputs_under};
+use crate::api::{Health, JobState, LastFailure, Purpose, Reason, Record, Restart, RestartPolicy};
+use crate::lifecycle::{Action, Inputs};
 use crate::rules::Policy;
 
 fn settled(is_streaming: bool) -> World {
     World::settled(Pipeline::Template, is_streaming)
 }
 
-fn reason(world: &World) -> Reason {
-    world.verdict.as_ref().unwrap().reason
-}
-
 /// Lets the current job fail, and returns the ticks until its successor is launched.
 fn fail(world: &mut World) -> Option<u32> {
-    let launches = world.actions.len();
-    world.cloud.jobs.last_mut().unwrap().state = JobState::Failed;
+    let launches = world.actions().len();
+    world.cloud.enter(world.cloud.jobs.len() - 1, JobState::Failed);
     let waited = (0..100).find(|_| {
         world.run_for(1).unwrap();
-        world.actions.len() > launches
+        world.actions().len() > launches
     });
     world.run_for(30).unwrap();
     waited
@@ -52,12 +50,12 @@ fn each_job_state_has_a_condition_and_only_an_end_can_lead_to_a_launch() {
         (S::Other("Hibernating".to_owned()), R::Running),
     ] {
         let mut world = settled(true);
-        world.cloud.jobs[0].state = state.clone();
+        world.cloud.enter(0, state.clone());
         world.poll();
         world.reconcile().unwrap();
-        assert_eq!((reason(&world), world.actions.len()), (expected, 0), "{state}");
+        assert_eq!((world.reason(), world.actions().len()), (expected, 0), "{state}");
         assert_eq!(
-            world.object.record.is_live(),
+            world.object().record.is_live(),
             !state.is_terminal() || state == S::Updated,
             "{state}"
         );
@@ -68,13 +66,13 @@ fn each_job_state_has_a_condition_and_only_an_end_can_lead_to_a_launch() {
 fn a_settled_job_costs_one_look_at_the_poll_and_a_finished_one_nothing() {
     for is_streaming in [true, false] {
         let mut world = settled(is_streaming);
-        let (queries, version) = (world.queries, world.object.version);
+        let (queries, version) = (world.queries, world.object().version);
         (0..100).for_each(|_| world.reconcile().unwrap());
         assert_eq!(
-            (world.queries - queries, world.object.version),
+            (world.queries - queries, world.object().version),
             (100 * usize::from(is_streaming), version)
         );
-        assert_eq!((world.actions.len(), world.wake), (0, None));
+        assert_eq!((world.actions().len(), world.tracking[0].wake), (0, None));
     }
 }
 
@@ -84,14 +82,14 @@ fn a_new_default_touches_no_job() {
     let policy = Policy::read("new", json!({"namespaceSelector": {}, "defaults": defaults}));
     for is_streaming in [true, false] {
         let mut world = settled(is_streaming);
-        let (record, spec) = (world.object.record.clone(), world.object.spec.json());
-        let desired = crate::lifecycle::Desired {
-            uid: "0".to_owned(),
-            ..desired_under(spec, std::slice::from_ref(&policy))
+        let (record, spec) = (world.object().record.clone(), world.object().spec.json());
+        let inputs = Inputs {
+            spec: inputs_under(spec, std::slice::from_ref(&policy)).spec,
+            ..world.inputs()
         };
-        let decision = world.decide(&desired, &record).unwrap();
+        let decision = world.decide(&inputs, &record);
         assert!(
-            decision.action.is_none() && decision.verdict.reason.health() == Health::Ready,
+            decision.action.is_none() && decision.ready.reason.health() == Health::Ready,
             "{decision:?}"
         );
     }
@@ -100,12 +98,16 @@ fn a_new_default_touches_no_job() {
 #[test]
 fn a_fingerprint_of_a_later_version_counts_as_unchanged_and_the_next_edit_is_still_seen() {
     let mut world = settled(true);
-    world.edit(|object| object.record.job.as_mut().unwrap().attempt.fingerprints.run = "v9-abc".to_owned());
+    world
+        .edit(0, |object| {
+            object.record.job.as_mut().unwrap().attempt.fingerprints.run = "v9-abc".to_owned()
+        })
+        .unwrap();
     world.run_for(10).unwrap();
-    assert!(world.actions.is_empty());
-    world.edit(|object| object.spec.code = 1);
+    assert!(world.actions().is_empty());
+    world.edit(0, |object| object.spec.code = 1).unwrap();
     world.run_for(1).unwrap();
-    assert!(matches!(&world.actions[..], [Action::Start(launch)] if launch.purpose == Purpose::Update));
+    assert!(matches!(world.actions(), [Action::Start(launch)] if launch.purpose == Purpose::Update));
 }
 
 #[test]
@@ -116,7 +118,7 @@ fn restarts_are_ever_further_apart_and_end_at_the_limit() {
         waits[0] >= Some(3) && waits[0] < waits[1] && waits[1] < waits[2] && waits[3].is_none(),
         "{waits:?}"
     );
-    assert_eq!(reason(&world), Reason::JobFailed);
+    assert_eq!(world.reason(), Reason::JobFailed);
 }
 
 #[test]
@@ -124,32 +126,34 @@ fn an_hour_of_running_resets_the_count_of_restarts() {
     let mut world = settled(true);
     for _ in 0..6 {
         assert!(fail(&mut world).is_some());
-        world.now += Duration::from_hours(1);
+        world.cloud.now += Duration::from_hours(1);
     }
 }
 
 #[test]
 fn a_snapshot_goes_with_fresh_launches_until_one_has_run() {
     let mut world = World::new(1, Spec::new(Pipeline::Program, true));
-    let mut spec = world.object.spec.json();
+    let mut spec = world.object().spec.json();
     spec["pipeline"]["program"]["createFromSnapshot"] = json!("snapshot-1");
-    let mut desired = desired(spec);
+    let inputs = inputs(spec);
     let mut record = Record::default();
-    let mut sends = |record: &_, desired: &_| matches!(world.decide(desired, record).unwrap().action, Some(Action::Start(launch)) if launch.with_snapshot);
-    assert!(sends(&record, &desired));
-    record.spent = desired.wanted.as_ref().unwrap().one_shots.clone();
-    assert!(!sends(&record, &desired));
-    desired.wanted.as_mut().unwrap().one_shots.snapshot = Some("another".to_owned());
-    assert!(sends(&record, &desired));
+    let mut sends = |record: &_, inputs: &_| matches!(world.decide(inputs, record).action, Some(Action::Start(launch)) if launch.with_snapshot);
+    assert!(sends(&record, &inputs));
+    record.used = inputs.spec.valid().unwrap().single_use.clone();
+    assert!(!sends(&record, &inputs));
+    record.used.snapshot = Some("another".to_owned());
+    assert!(sends(&record, &inputs));
 }
 
 #[test]
 fn edits_that_say_nothing_new_leave_the_fingerprints_alone() {
     let print = |spec: &str| {
-        desired(serde_saphyr::from_str(spec).unwrap())
-            .wanted
+        inputs(serde_saphyr::from_str(spec).unwrap())
+            .spec
+            .valid()
             .unwrap()
             .fingerprints
+            .clone()
     };
     let base = "project: acme-prod\npipeline: {flexTemplate: {path: gs://acme/t}}\n";
     let plain = print(&format!("{base}scaling: {{maxWorkers: 9}}\nexperiments: [a, b]"));
@@ -167,39 +171,38 @@ fn a_job_stopped_by_hand_during_a_policy_violation_stays_stopped_when_that_is_li
     world.cloud.jobs[0].state = JobState::Cancelled;
     world.poll();
     let policy = Policy::read("tight", json!({"namespaceSelector": {}, "limits": {"maxWorkers": 1}}));
-    let (refused, record) = (
-        desired_under(world.object.spec.json(), &[policy]),
-        world.object.record.clone(),
-    );
-    let record = world.decide(&refused, &record).unwrap().record;
-    world.edit(|object| object.record = record);
+    let refused = Inputs {
+        spec: inputs_under(world.object().spec.json(), &[policy]).spec,
+        ..world.inputs()
+    };
+    let record = world.object().record.clone();
+    let record = world.decide(&refused, &record).record;
+    world.edit(0, |object| object.record = record).unwrap();
     world.run_for(10).unwrap();
-    assert_eq!((reason(&world), world.actions.len()), (Reason::StoppedExternally, 0));
+    assert_eq!((world.reason(), world.actions().len()), (Reason::StoppedExternally, 0));
 }
 
 #[test]
 fn a_batch_job_that_fails_after_hours_still_uses_up_its_restarts() {
     let mut world = settled(false);
-    let mut desired = world.desired(&world.object);
-    desired.behaviour.restart = RestartPolicy {
+    let mut inputs = world.inputs();
+    inputs.behaviour.restart = RestartPolicy {
         policy: Some(Restart::OnFailure),
         limit: Some(1),
     };
     let mut record = Record {
         failures: 1,
-        ..world.object.record.clone()
+        ..world.object().record.clone()
     };
     let job = record.job.as_mut().unwrap();
-    (job.state, job.ended_at, world.cloud.jobs[0].state) = (JobState::Running, None, JobState::Failed);
-    world.now += Duration::from_hours(2);
-    record = world.decide(&desired, &record).unwrap().record;
-    world.now += Duration::from_hours(1);
+    (job.state, job.ended_at) = (JobState::Running, None);
+    world.cloud.enter(0, JobState::Failed);
+    world.cloud.now += Duration::from_hours(2);
+    record = world.decide(&inputs, &record).record;
+    world.cloud.now += Duration::from_hours(1);
     // Nor does taking the policy away bring more.
-    for desired in [desired, world.desired(&world.object)] {
-        assert_eq!(
-            world.decide(&desired, &record).unwrap().verdict.reason,
-            Reason::JobFailed
-        );
+    for inputs in [inputs, world.inputs()] {
+        assert_eq!(world.decide(&inputs, &record).ready.reason, Reason::JobFailed);
     }
 }
 
@@ -209,30 +212,33 @@ fn a_job_that_is_drained_and_then_updated_by_hand_is_followed() {
     world.cloud.jobs[0].state = JobState::Draining;
     world.poll();
     world.reconcile().unwrap();
-    let heir = super::cloud::Job {
-        id: "heir".to_owned(),
-        state: JobState::Running,
-        labels: Default::default(),
-        ..world.cloud.jobs[0].clone()
+    let by_hand = Submission {
+        name: "name-0".to_owned(),
+        purpose: Purpose::Update,
+        ..Submission::default()
     };
-    world.cloud.jobs.push(heir);
-    (world.cloud.jobs[0].state, world.cloud.jobs[0].replaced_by) = (JobState::Updated, Some(1));
+    world.cloud.submit(by_hand, Duration::ZERO).unwrap();
+    world.cloud.enter(1, JobState::Running);
+    world.cloud.enter(0, JobState::Updated);
+    world.cloud.jobs[0].replaced_by = Some(1);
     world.run_for(5).unwrap();
     assert_eq!(
-        (reason(&world), &*world.object.record.job.as_ref().unwrap().id),
-        (Reason::Running, "heir")
+        (world.reason(), &*world.object().record.job.as_ref().unwrap().id),
+        (Reason::Running, "job-1")
     );
 }
 
 #[test]
 fn refused_bounds_do_not_keep_a_failed_job_down() {
     let mut world = settled(true);
-    let setback = Setback {
+    let last_failure = LastFailure {
         reason: Reason::UpdateFailed,
         message: String::new(),
-        revision: world.desired(&world.object).revision,
+        revision: world.inputs().spec.revision().to_owned(),
         retry_at: None,
     };
-    world.edit(|object| object.record.setback = Some(setback));
+    world
+        .edit(0, |object| object.record.last_failure = Some(last_failure))
+        .unwrap();
     assert!(fail(&mut world).is_some());
 }

@@ -1,0 +1,392 @@
+//! A model of Dataflow and of launcher pods, which knows the truth about every job.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+
+use super::spec::{REFUSED_CODE, REGIONS, Spec};
+use crate::api::JobState::{self, *};
+use crate::api::{JobAddress, JobType, Purpose, StopMode};
+use crate::lifecycle::{Launcher, Phase};
+use crate::wire::{self, Bounds, CallError};
+
+pub const MOST_LIST_LAG: Duration = Duration::from_secs(40);
+pub const MAX_RUNTIME: Duration = Duration::from_mins(2);
+/// What a person sets in flight. No spec has it.
+pub const HAND_SET_MAXIMUM: i64 = 40;
+pub const QUOTA_REFUSAL: &str = "The workflow could not be created. Causes: (7d1f): Dataflow quota error for \
+    jobs-per-project quota. Project acme-prod is running 25 jobs.";
+/// The last is a pipeline that launches other jobs, and whose own error repeats what Dataflow told it.
+pub const PIPELINE_ERRORS: [&str; 3] = [
+    "Workflow failed. Causes: a work item failed 4 times",
+    "Error message from worker: the limit of concurrent jobs in BigQuery is used up",
+    "Error message from worker: Dataflow quota error for jobs-per-project quota",
+];
+
+/// A launch on its way to Dataflow.
+#[derive(Clone, Debug, Default)]
+pub struct Submission {
+    pub name: String,
+    pub region: u8,
+    pub purpose: Purpose,
+    pub labels: BTreeMap<String, String>,
+    /// `None` for a person's launch.
+    pub source: Option<Source>,
+}
+
+/// The object that sent a launch, and what it held then.
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    pub object: usize,
+    pub spec: Spec,
+    pub network: u8,
+    /// Counts the object's launches.
+    pub serial: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub id: String,
+    pub launch: Submission,
+    /// A pod's run, which Dataflow knows nothing of.
+    pub is_direct: bool,
+    pub state: JobState,
+    pub has_graph: bool,
+    pub started: Option<Timestamp>,
+    /// Set in flight.
+    pub bounds: Bounds,
+    pub replaces: Option<usize>,
+    pub replaced_by: Option<usize>,
+    pub created: Timestamp,
+    pub since: Timestamp,
+    pub listed: Timestamp,
+    pub failure: &'static str,
+    pub is_stopped_by_hand: bool,
+    pub never_finishes: bool,
+    /// Dataflow forgets a job 30 days after its end.
+    pub is_forgotten: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pod {
+    pub launcher: Launcher,
+    pub object: usize,
+    /// Until it is sent, or, for a Direct run, until the pod starts.
+    pub submission: Option<Submission>,
+    /// The job that a Direct run is.
+    pub run: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Cloud {
+    pub is_streaming: bool,
+    pub jobs: Vec<Job>,
+    pub pods: Vec<Pod>,
+    pub now: Timestamp,
+    pub has_seen_failure: bool,
+}
+
+pub fn error(code: u16, message: &str) -> CallError {
+    CallError::from_reply(code, &serde_json::json!({"error": {"message": message}}).to_string())
+}
+
+impl Job {
+    pub fn is_active(&self) -> bool {
+        !self.state.is_terminal()
+    }
+
+    pub fn shows_labels(&self) -> bool {
+        self.has_graph
+    }
+
+    pub fn is_in_region_of(&self, address: &JobAddress) -> bool {
+        REGIONS[usize::from(self.launch.region)] == address.region
+    }
+
+    pub fn max_workers(&self) -> Option<i64> {
+        self.bounds
+            .max_num_workers
+            .or(self.launch.source.map(|source| source.spec.max_workers()))
+    }
+}
+
+impl Cloud {
+    pub fn enter(&mut self, index: usize, state: JobState) {
+        let job = &mut self.jobs[index];
+        job.has_graph |= matches!(state, Pending | Running);
+        if state == Running {
+            job.started.get_or_insert(self.now);
+        }
+        if state == Failed && job.failure.is_empty() {
+            job.failure = PIPELINE_ERRORS[index % PIPELINE_ERRORS.len()];
+        }
+        self.has_seen_failure |= state == Failed;
+        (job.state, job.since) = (state, self.now);
+    }
+
+    pub fn live_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods
+            .iter()
+            .filter(|pod| matches!(pod.launcher.phase, Phase::Waiting(_) | Phase::Running))
+    }
+
+    /// The job and the jobs that it took over from, newest first.
+    pub fn lineage(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |&new| {
+            self.jobs[new]
+                .replaces
+                .filter(|&old| self.jobs[old].replaced_by == Some(new))
+        })
+    }
+
+    fn summary(&self, job: &Job) -> wire::Job {
+        let job_type = if self.is_streaming {
+            JobType::Streaming
+        } else {
+            JobType::Batch
+        };
+        wire::Job {
+            id: job.id.clone(),
+            name: job.launch.name.clone(),
+            state: job.state.clone(),
+            job_type: job.has_graph.then_some(job_type),
+            create_time: Some(job.created),
+            current_state_time: Some(job.since.max(job.created)),
+            ..wire::Job::default()
+        }
+    }
+
+    pub fn index_of(&self, id: &str) -> Option<usize> {
+        self.jobs.iter().rposition(|job| job.id == id)
+    }
+
+    pub fn find(&self, address: &JobAddress, id: &str) -> Result<usize, CallError> {
+        let is_there = |index: &usize| self.jobs[*index].is_in_region_of(address) && !self.jobs[*index].is_forgotten;
+        self.index_of(id)
+            .filter(is_there)
+            .ok_or_else(|| error(404, "could not be found"))
+    }
+
+    pub fn get(&self, address: &JobAddress, id: &str) -> Result<wire::Job, CallError> {
+        let job = &self.jobs[self.find(address, id)?];
+        Ok(wire::Job {
+            labels: if job.shows_labels() {
+                job.launch.labels.clone()
+            } else {
+                BTreeMap::new()
+            },
+            replace_job_id: job.replaces.map(|index| self.jobs[index].id.clone()),
+            replaced_by_job_id: job.replaced_by.map(|index| self.jobs[index].id.clone()),
+            bounds: job.bounds.clone(),
+            ..self.summary(job)
+        })
+    }
+
+    pub fn listed(&self) -> impl DoubleEndedIterator<Item = &Job> {
+        self.jobs
+            .iter()
+            .filter(|job| job.listed <= self.now && !job.is_direct && !job.is_forgotten)
+    }
+
+    pub fn jobs_named(&self, address: &JobAddress) -> Vec<wire::Job> {
+        let named = self
+            .listed()
+            .rev()
+            .filter(|job| job.launch.name == address.name && job.is_in_region_of(address));
+        named.map(|job| self.summary(job)).collect()
+    }
+
+    fn active_namesakes(&self, launch: &Submission) -> impl Iterator<Item = usize> {
+        (0..self.jobs.len()).filter(move |&index| {
+            let job = &self.jobs[index];
+            job.is_active() && !job.is_direct && (&job.launch.name, job.launch.region) == (&launch.name, launch.region)
+        })
+    }
+
+    /// Dataflow's answer to a request, short of starting anything.
+    pub fn validate(&self, launch: &Submission) -> Result<(), CallError> {
+        if launch.source.is_some_and(|source| source.spec.code == REFUSED_CODE) {
+            Err(error(400, "The template parameters are invalid"))
+        } else if launch.purpose == Purpose::Launch && self.active_namesakes(launch).next().is_some() {
+            Err(error(409, "There is already an active job"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn submit(&mut self, launch: Submission, lag: Duration) -> Result<usize, CallError> {
+        self.validate(&launch)?;
+        let replaces = match launch.purpose {
+            Purpose::Launch => None,
+            _ => {
+                let old = self
+                    .active_namesakes(&launch)
+                    .find(|&old| matches!(self.jobs[old].state, Running | Draining));
+                Some(old.ok_or_else(|| error(404, "no job in RUNNING OR DRAINING state"))?)
+            }
+        };
+        Ok(self.add(Job {
+            id: format!("job-{}", self.jobs.len()),
+            launch,
+            replaces,
+            listed: self.now + lag,
+            ..Job::default()
+        }))
+    }
+
+    /// The API may also answer a launch under a name in use with the job that has it.
+    pub fn job_in_the_way(&self, launch: &Submission) -> Option<usize> {
+        self.active_namesakes(launch)
+            .next()
+            .filter(|_| launch.purpose == Purpose::Launch)
+    }
+
+    fn add(&mut self, job: Job) -> usize {
+        // The order of launches shows in their times, as it does at Google.
+        let created = self.now + Duration::from_micros(self.jobs.len() as u64);
+        self.jobs.push(Job {
+            state: Queued,
+            created,
+            since: created,
+            ..job
+        });
+        self.jobs.len() - 1
+    }
+
+    pub fn stop(&mut self, index: usize, mode: StopMode) -> Result<(), CallError> {
+        let job = &self.jobs[index];
+        let state = match (mode, &job.state) {
+            (StopMode::Drain, _) if !self.is_streaming => return Err(error(400, "not a streaming workflow")),
+            _ if !job.is_active() => return Err(error(400, "Job has terminated")),
+            (_, Pending) | (StopMode::Drain, Queued | Cancelling) => return Err(error(400, "not yet ready")),
+            (_, Queued) => Cancelled,
+            (StopMode::Drain, _) => Draining,
+            (StopMode::Cancel, _) => Cancelling,
+        };
+        self.enter(index, state);
+        Ok(())
+    }
+
+    pub fn scale(&mut self, index: usize, bounds: &Bounds) -> Result<(), CallError> {
+        if self.jobs[index].state != Running {
+            self.has_seen_failure = true;
+            return Err(error(400, "not running"));
+        }
+        self.jobs[index].bounds = bounds.clone();
+        Ok(())
+    }
+
+    /// Moves some jobs and pods on. `trouble` is the chance that one fails instead.
+    pub fn advance(&mut self, rng: &mut Rng, trouble: f32) {
+        for index in 0..self.jobs.len() {
+            if self.jobs[index].is_active() && !self.jobs[index].is_direct && rng.bool() {
+                self.advance_job(index, rng, trouble);
+            }
+        }
+        for index in 0..self.pods.len() {
+            if rng.bool() {
+                self.advance_pod(index, rng, trouble);
+            }
+        }
+        for index in (0..self.pods.len()).rev() {
+            if self.pods[index].launcher.intent.is_none() && rng.bool() {
+                let run = self.pods.remove(index).run.filter(|&run| self.jobs[run].is_active());
+                run.into_iter().for_each(|run| self.enter(run, Cancelled));
+            }
+        }
+    }
+
+    fn advance_job(&mut self, index: usize, rng: &mut Rng, trouble: f32) {
+        let fails = rng.f32() < trouble;
+        let job = &self.jobs[index];
+        let old = job
+            .replaces
+            .map(|old| (old, matches!(self.jobs[old].state, Running | Draining)));
+        let next = match (&job.state, old) {
+            (Queued, _) if fails && rng.u8(..4) == 0 => {
+                self.jobs[index].failure = QUOTA_REFUSAL;
+                Failed
+            }
+            (Queued | Pending | Running, _) if fails => Failed,
+            (Queued, _) => Pending,
+            (Pending, Some((_, false))) => Failed,
+            (Pending, Some(_)) if job.launch.purpose == Purpose::Check => Done,
+            (Pending, Some((old, true))) => {
+                self.enter(old, Updated);
+                self.jobs[old].replaced_by = Some(index);
+                self.jobs[index].bounds = self.jobs[old].bounds.clone();
+                Running
+            }
+            (Pending, None) => {
+                self.jobs[index].never_finishes = rng.f32() < trouble;
+                Running
+            }
+            (Running, _) if self.is_streaming => return,
+            (Running, _) if !job.never_finishes => Done,
+            (Running, _) if self.now < job.created + MAX_RUNTIME => return,
+            (Running, _) => Cancelling,
+            (Draining, _) => Drained,
+            (Cancelling, _) => Cancelled,
+            _ => Running,
+        };
+        self.enter(index, next);
+    }
+
+    fn advance_pod(&mut self, index: usize, rng: &mut Rng, trouble: f32) {
+        let fails = rng.f32() < trouble;
+        let pod = &mut self.pods[index];
+        let is_direct = pod.run.is_some()
+            || pod
+                .submission
+                .iter()
+                .flat_map(|it| it.source)
+                .any(|it| it.spec.is_direct());
+        let next = match &pod.launcher.phase {
+            Phase::Succeeded | Phase::Failed(_) => return,
+            Phase::Running if fails && !is_direct && rng.u8(..4) == 0 => {
+                Phase::Failed(format!("exit code 1. {QUOTA_REFUSAL}"))
+            }
+            _ if fails => Phase::Failed("exit code 1".to_owned()),
+            Phase::Waiting(_) => Phase::Running,
+            Phase::Running => match pod.submission.take() {
+                Some(launch) => match self.submit(launch, MOST_LIST_LAG.mul_f32(rng.f32() * trouble.ceil())) {
+                    Ok(_) => return,
+                    Err(_) => Phase::Failed("exit code 1".to_owned()),
+                },
+                // Some programs block for as long as their job runs, and a streaming Direct run never ends.
+                None if self.is_streaming && (is_direct || pod.launcher.name.ends_with(['0', '2', '4', '6', '8'])) => {
+                    return;
+                }
+                None => Phase::Succeeded,
+            },
+        };
+        self.has_seen_failure |= matches!(next, Phase::Failed(_));
+        if is_direct {
+            self.advance_direct_run(index, &next);
+        }
+        self.pods[index].launcher.phase = next;
+    }
+
+    fn advance_direct_run(&mut self, index: usize, phase: &Phase) {
+        if let Some(launch) = self.pods[index].submission.take() {
+            let id = self.pods[index].launcher.name.clone();
+            self.pods[index].run = Some(self.add(Job {
+                id,
+                launch,
+                is_direct: true,
+                has_graph: true,
+                ..Job::default()
+            }));
+        }
+        let state = match phase {
+            Phase::Waiting(_) | Phase::Running => Running,
+            Phase::Succeeded => Done,
+            Phase::Failed(_) => Failed,
+        };
+        let run = self.pods[index].run.unwrap();
+        self.jobs[run].failure = "exit code 1";
+        self.enter(run, state);
+    }
+}

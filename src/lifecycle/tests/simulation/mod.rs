@@ -1,0 +1,96 @@
+//! Seeded random histories of edits and faults. `HISTORIES` says how many, and `SEED` tells the story of one.
+
+pub mod account;
+pub mod cloud;
+mod history;
+mod judge;
+pub mod object;
+pub mod operator;
+mod sabotage;
+mod settling;
+pub mod spec;
+mod statements;
+mod story;
+mod tally;
+pub mod world;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use sabotage::Sabotage;
+use tally::Tally;
+
+const HISTORIES_IN_CI: u64 = 3000;
+
+/// What one history reached, or the first promise that it broke.
+fn outcome_of(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
+    let mut world = history::world_of(seed);
+    world.sabotage = sabotage;
+    history::run(&mut world)?;
+    for (count, excuse) in world.tally.excuses.iter_mut().zip(account::Excuse::ALL) {
+        *count = world.judge.excuses.iter().filter(|used| **used == excuse).count() as u64;
+    }
+    Ok(world.tally)
+}
+
+fn story_of(seed: u64) -> String {
+    let mut world = history::world_of(seed);
+    world.log = Some(Vec::new());
+    let outcome = history::run(&mut world);
+    format!("{}\nSEED={seed}: {outcome:?}", story::tell(&world))
+}
+
+#[test]
+fn random_histories_keep_every_promise() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    if let Some(seed) = number("SEED") {
+        return assert!(outcome_of(seed, None).is_ok(), "{}", story_of(seed));
+    }
+    let (histories, next_seed) = (number("HISTORIES").unwrap_or(HISTORIES_IN_CI), AtomicU64::new(0));
+    let work = || {
+        let (mut tally, mut faults) = (Tally::default(), Vec::new());
+        for seed in
+            std::iter::repeat_with(|| next_seed.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < histories)
+        {
+            match outcome_of(seed, None) {
+                Ok(reached) => tally.add(&reached),
+                Err(fault) => faults.push((seed, fault)),
+            }
+        }
+        (tally, faults)
+    };
+    let (mut tally, mut seeds_by_fault) = (Tally::default(), BTreeMap::<String, Vec<u64>>::new());
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..std::thread::available_parallelism().unwrap().get())
+            .map(|_| scope.spawn(work))
+            .collect();
+        for (reached, faults) in workers.into_iter().map(|worker| worker.join().unwrap()) {
+            tally.add(&reached);
+            for (seed, fault) in faults {
+                let kind = fault
+                    .chars()
+                    .filter(|letter| !letter.is_ascii_digit())
+                    .take(80)
+                    .collect();
+                seeds_by_fault.entry(kind).or_default().push(seed);
+            }
+        }
+    });
+    let line = |(fault, seeds): (&String, &Vec<u64>)| {
+        format!("{:>6} {fault} {:?}\n", seeds.len(), &seeds[..seeds.len().min(4)])
+    };
+    assert!(
+        seeds_by_fault.is_empty(),
+        "replay one with SEED=n:\n{}",
+        seeds_by_fault.iter().map(line).collect::<String>()
+    );
+    println!(
+        "{histories} histories kept every promise. So many reached each of these, or used the excuse:\n{}",
+        tally.report()
+    );
+    let unreached: Vec<_> = tally::EXPECTED
+        .iter()
+        .filter(|name| !tally.reached.contains_key(*name))
+        .collect();
+    assert!(unreached.is_empty(), "no history reached {unreached:?}");
+}

@@ -1,0 +1,45 @@
+//! A DataflowJob as the simulated API server holds it.
+
+use jiff::Timestamp;
+
+use super::spec::{Policy, Spec};
+use crate::api::{JobAddress, Record};
+use crate::lifecycle::{Inputs, ReadOnly};
+
+/// The owner labels of the world's two objects.
+pub const OWNERS: [&str; 2] = ["orders", "rival"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Object {
+    pub spec: Spec,
+    pub read_only: Option<ReadOnly>,
+    pub is_deleting: bool,
+    pub has_finalizer: bool,
+    /// The annotation.
+    pub addresses: Vec<JobAddress>,
+    pub record: Record,
+    pub uid: u32,
+    pub created: Timestamp,
+    pub version: u32,
+}
+
+impl Object {
+    pub fn is_gone(&self) -> bool {
+        self.is_deleting && !self.has_finalizer
+    }
+
+    pub fn has_recorded(&self, id: &str) -> bool {
+        self.record.runs().any(|run| run.id == id)
+    }
+
+    pub fn inputs(&self, index: usize, policy: Policy) -> Inputs {
+        Inputs {
+            owner: OWNERS[index].to_owned(),
+            uid: self.uid.to_string(),
+            is_deleting: self.is_deleting,
+            read_only: self.read_only,
+            last_addresses: self.addresses.clone(),
+            ..self.spec.inputs(policy)
+        }
+    }
+}

@@ -1,0 +1,437 @@
+//! The real reconcile loop, in an environment that can fail at every step and asks the judge about each action.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+
+use super::account::Latest;
+use super::cloud::{MOST_LIST_LAG, Pod, QUOTA_REFUSAL, Source, Submission, error};
+use super::judge::Kept;
+use super::object::{OWNERS, Object};
+use super::sabotage::{self, Sabotage};
+use super::spec::{Pipeline, REGIONS};
+use super::statements;
+use super::world::World;
+use crate::api::*;
+use crate::lifecycle::reconcile::decide_with_facts;
+use crate::lifecycle::*;
+use crate::render::Launch;
+use crate::wire::CallError;
+
+/// Why a reconcile ends early.
+pub enum Interruption {
+    Crash,
+    Conflict,
+    BrokenPromise(String),
+}
+
+impl From<String> for Interruption {
+    fn from(fault: String) -> Self {
+        Self::BrokenPromise(fault)
+    }
+}
+
+struct Operator<'a> {
+    world: &'a mut World,
+    index: usize,
+    /// The version of the object that was last read or written.
+    version: u32,
+    /// A promise that was broken while a question was answered.
+    fault: Kept,
+    has_had_error: bool,
+}
+
+pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
+    let now = world.cloud.now;
+    // After any interruption, the controller tries again.
+    world.tracking[index].wake = Some(now);
+    let object = read(world, index);
+    let mut inputs = object.inputs(index, world.policy);
+    sabotage::spoil_inputs(world.sabotage, &mut inputs);
+    let unreported_end = statements::end_to_report(world, &object);
+    let mut operator = Operator {
+        world,
+        index,
+        version: object.version,
+        fault: Ok(()),
+        has_had_error: false,
+    };
+    let result = reconcile(&mut operator, &inputs, &object.record)
+        .now_or_never()
+        .unwrap();
+    let Operator {
+        fault, has_had_error, ..
+    } = operator;
+    fault?;
+    let decision = match result {
+        Ok(Some(decision)) => decision,
+        Ok(None) | Err(Interruption::Crash | Interruption::Conflict) => return Ok(()),
+        Err(Interruption::BrokenPromise(fault)) => return Err(fault),
+    };
+    if world.tracking[index].ready.as_ref() != Some(&decision.ready) {
+        world.note(|_| format!("{} {:?}", OWNERS[index], decision.ready));
+    }
+    statements::check(
+        world,
+        index,
+        &inputs,
+        &decision,
+        unreported_end.filter(|_| !has_had_error),
+    )?;
+    let tracking = &mut world.tracking[index];
+    tracking.wake = if decision.ready.reason.health() == Health::Unknown {
+        Some(now)
+    } else {
+        decision.wake
+    };
+    tracking.ready = Some(decision.ready);
+    Ok(())
+}
+
+/// One decision, which is neither stored nor carried out.
+pub fn decide_once(world: &mut World, inputs: &Inputs, record: &Record) -> Decision {
+    let mut operator = Operator {
+        world,
+        index: 0,
+        version: 0,
+        fault: Ok(()),
+        has_had_error: false,
+    };
+    decide_with_facts(&mut operator, inputs, record).now_or_never().unwrap()
+}
+
+/// The object, or now and then a version from just before.
+fn read(world: &mut World, index: usize) -> Object {
+    let age = world.rng.usize(..3);
+    let is_stale = world.is_unlucky();
+    let stale = world.tracking[index].past.iter().rev().nth(age).filter(|_| is_stale);
+    stale.unwrap_or(&world.objects[index]).clone()
+}
+
+impl Operator<'_> {
+    fn object(&self) -> &Object {
+        &self.world.objects[self.index]
+    }
+
+    fn may_crash(&mut self) -> Result<(), Interruption> {
+        if self.world.is_unlucky() {
+            Err(Interruption::Crash)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_version(&self) -> Result<(), Interruption> {
+        let is_current = self.version == self.object().version || self.world.sabotage == Some(Sabotage::IgnoreConflict);
+        if is_current {
+            Ok(())
+        } else {
+            Err(Interruption::Conflict)
+        }
+    }
+
+    fn write(&mut self, change: impl FnOnce(&mut Object)) {
+        self.world.write(self.index, change);
+        self.version = self.object().version;
+    }
+
+    fn look_up(&mut self, query: &Query) -> Result<Answer, CallError> {
+        let (world, index) = (&mut *self.world, self.index);
+        if world.is_down {
+            return Err(error(503, "down"));
+        } else if world.rng.f32() < world.trouble / 3.0 {
+            let code = world.rng.choice([403, 404, 429, 503]).unwrap();
+            super::history::note_refused_query(world, index, query, code);
+            return Err(error(code, "trouble"));
+        }
+        let cloud = &world.cloud;
+        Ok(match query {
+            Query::Polled(_, id) => Answer::Polled(world.polled.get(id).cloned()),
+            Query::Job(address, id) => Answer::Job(cloud.get(address, id)?.into()),
+            Query::JobsNamed(address) if world.denied_name == Some(&address.name) => return Err(error(403, "no")),
+            Query::JobsNamed(address) => Answer::JobsNamed(cloud.jobs_named(address)),
+            Query::Failure { address, id, .. } => {
+                Answer::Failure(cloud.jobs[cloud.find(address, id)?].failure.to_owned())
+            }
+            Query::Launchers => {
+                let own = cloud.pods.iter().filter(|pod| pod.object == index);
+                Answer::Launchers(own.map(|pod| pod.launcher.clone()).collect())
+            }
+            Query::OtherOwner(id) => {
+                let has_it =
+                    |other: &Object| !other.is_gone() && other.record.job.as_ref().is_some_and(|job| job.id == *id);
+                let other = world.objects.get(1 - index).filter(|other| has_it(other));
+                Answer::OtherOwner(other.map(|_| OWNERS[1 - index].to_owned()))
+            }
+            Query::Parameters => Answer::Parameters(if world.is_unlucky() {
+                Err("no Secret".into())
+            } else {
+                Ok(None)
+            }),
+            Query::MayCall(..) => Answer::MayCall(true),
+        })
+    }
+
+    /// Shows the judge each job that is new to the status.
+    fn check_claims(&mut self, record: &Record) -> Kept {
+        let (index, before) = (self.index, self.object().record.clone());
+        for run in record.runs() {
+            let Some(job) = self.world.cloud.index_of(&run.id).filter(|_| !run.is_direct()) else {
+                continue;
+            };
+            let known = before.runs().find(|old| old.id == run.id);
+            if known.is_some_and(|old| old.is_active() == run.is_active()) {
+                continue;
+            }
+            let is_adoption = known.is_none() && run.origin == JobOrigin::Adopted;
+            let spec = self.object().spec;
+            let sent = Latest::new(job, spec, spec.network_under(self.world.policy));
+            let sent = (run.origin == JobOrigin::Launched).then_some(sent);
+            self.world
+                .ask_judge(|judge, truth| judge.check_claim(truth, index, job, is_adoption, sent))?;
+        }
+        Ok(())
+    }
+
+    /// Returns a launch's serial number.
+    fn check_action(&mut self, action: &Action, record: &Record) -> Kept<usize> {
+        let index = self.index;
+        self.world.ask_judge(|judge, truth| {
+            let job = |id: &str| truth.cloud.index_of(id).ok_or_else(|| format!("there is no job {id}"));
+            match action {
+                Action::Start(launch) => return judge.check_start(truth, index, launch.purpose),
+                Action::Scale { id, bounds, .. } => {
+                    judge.check_scale(truth, index, job(id)?, bounds.max_num_workers)?
+                }
+                Action::Stop { id, .. } => judge.check_stop(truth, index, job(id)?)?,
+                Action::RemoveLauncher(name) => {
+                    let pod = truth
+                        .cloud
+                        .pods
+                        .iter()
+                        .find(|pod| pod.object == index && pod.launcher.name == *name);
+                    // A launcher may start its Direct run between the operator's last read and this call.
+                    if let Some(run) = pod.and_then(|pod| pod.run).filter(|_| record.intent.is_none()) {
+                        judge.check_stop(truth, index, run)?;
+                    }
+                }
+                Action::Release => {}
+            }
+            Ok(0)
+        })
+    }
+
+    fn take_effect(&mut self, action: &Action, record: &Record, serial: usize) -> Kept<Outcome> {
+        let (cloud, index) = (&mut self.world.cloud, self.index);
+        let done = match action {
+            Action::Start(launch) => return self.start(launch, record, serial),
+            Action::Scale {
+                address, id, bounds, ..
+            } => cloud.find(address, id).and_then(|job| cloud.scale(job, bounds)),
+            Action::Stop { address, id, mode } => cloud.find(address, id).and_then(|job| cloud.stop(job, *mode)),
+            Action::RemoveLauncher(name) => {
+                for pod in cloud
+                    .pods
+                    .iter_mut()
+                    .filter(|pod| pod.object == index && pod.launcher.name == *name)
+                {
+                    pod.launcher.intent = None;
+                    pod.submission
+                        .take_if(|launch| launch.source.is_some_and(|source| source.spec.is_direct()));
+                    if pod.submission.is_none() && matches!(pod.launcher.phase, Phase::Waiting(_)) {
+                        pod.launcher.phase = Phase::Failed("removed".to_owned());
+                    }
+                    let latest = self.world.judge.accounts[index].latest.as_mut();
+                    latest
+                        .into_iter()
+                        .filter(|latest| pod.run == Some(latest.job))
+                        .for_each(|it| it.was_asked_to_stop = true);
+                }
+                Ok(())
+            }
+            Action::Release => Ok(()),
+        };
+        Ok(done.map(|()| None))
+    }
+
+    fn start(&mut self, launch: &Launch, record: &Record, serial: usize) -> Kept<Outcome> {
+        let (spec, index) = (self.object().spec, self.index);
+        let world = &mut *self.world;
+        let submission = Submission {
+            name: launch.address.name.clone(),
+            region: u8::from(launch.address.region == REGIONS[1]),
+            purpose: launch.purpose,
+            labels: launch.labels.clone(),
+            source: Some(Source {
+                object: index,
+                spec,
+                network: spec.network_under(world.policy),
+                serial,
+            }),
+        };
+        if spec.pipeline != Pipeline::Template {
+            let intent = record.intent.clone();
+            let name = format!("launcher-{}", intent.as_ref().unwrap().attempt.number);
+            if world
+                .cloud
+                .pods
+                .iter()
+                .any(|pod| pod.object == index && pod.launcher.name == name)
+            {
+                return Err(format!("duplicate: a second {name}"));
+            } else if world
+                .cloud
+                .live_pods()
+                .any(|pod| pod.object == index && pod.submission.is_some())
+            {
+                return Err("duplicate: a launcher beside one that can still submit".to_owned());
+            }
+            let launcher = Launcher {
+                name,
+                intent,
+                phase: Phase::Waiting("pending".to_owned()),
+            };
+            world.cloud.pods.push(Pod {
+                launcher,
+                object: index,
+                submission: Some(submission),
+                run: None,
+            });
+            return Ok(Ok(None));
+        }
+        if world.rng.f32() < world.trouble / 8.0 {
+            // Someone else launches under this name a moment before.
+            world
+                .cloud
+                .submit(
+                    Submission {
+                        source: None,
+                        labels: Default::default(),
+                        ..submission.clone()
+                    },
+                    Duration::ZERO,
+                )
+                .ok();
+        }
+        if let Some(job) = world.cloud.job_in_the_way(&submission).filter(|_| world.rng.bool()) {
+            world.tracking[index].returned_job = Some(job);
+            return Ok(Ok(Some(world.cloud.jobs[job].id.clone())));
+        }
+        let is_slow = world.is_unlucky();
+        if is_slow && world.rng.bool() {
+            world.in_flight.push(submission);
+            return Ok(Err(error(504, "timed out")));
+        }
+        let job = world
+            .cloud
+            .submit(submission, if is_slow { MOST_LIST_LAG } else { Duration::ZERO });
+        world.cloud.has_seen_failure |= job.is_err();
+        Ok(job.map(|job| Some(world.cloud.jobs[job].id.clone())))
+    }
+}
+
+impl Environment for Operator<'_> {
+    type Error = Interruption;
+
+    fn now(&self) -> Timestamp {
+        self.world.cloud.now
+    }
+
+    async fn answer(&mut self, query: &Query, _: &Record) -> Result<Answer, CallError> {
+        self.world.queries += 1;
+        let mut answer = self.look_up(query);
+        self.has_had_error |= answer.is_err();
+        sabotage::spoil_answer(self.world, self.index, &mut answer);
+        // Jobs do not hold still between two calls.
+        if self.world.is_unlucky() && self.fault.is_ok() {
+            self.fault = self.world.advance_cloud();
+        }
+        answer
+    }
+
+    async fn confirm_policies(&mut self) -> Result<(), Interruption> {
+        Ok(())
+    }
+
+    async fn add_finalizer(&mut self, addresses: &[JobAddress]) -> Result<(), Interruption> {
+        self.check_version()?;
+        if !self.object().has_finalizer || self.object().addresses != addresses {
+            self.may_crash()?;
+            self.write(|object| (object.has_finalizer, object.addresses) = (true, addresses.to_vec()));
+        }
+        Ok(())
+    }
+
+    async fn remove_finalizer(&mut self, _: &Record) -> Result<(), Interruption> {
+        self.check_version()?;
+        self.may_crash()?;
+        self.world.tally.count("step Release");
+        self.write(|object| object.has_finalizer = false);
+        Ok(())
+    }
+
+    async fn store(&mut self, decision: &Decision, _: Write) -> Result<(), Interruption> {
+        self.check_version()?;
+        self.may_crash()?;
+        let mut record = decision.record.clone();
+        sabotage::spoil_record(self.world.sabotage, &mut record);
+        if record != self.object().record {
+            self.check_claims(&record)?;
+            self.world.tally.count_record(&record);
+            self.world
+                .note(|_| format!("{} stores {}", OWNERS[self.index], super::tally::outline(&record)));
+            self.write(|object| object.record = record);
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self, failure: &Interruption) -> Result<bool, Interruption> {
+        self.version = self.object().version;
+        Ok(matches!(failure, Interruption::Conflict))
+    }
+
+    async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Interruption> {
+        let index = self.index;
+        self.world
+            .note(|_| format!("{} {}", OWNERS[index], super::tally::describe(action)));
+        let serial = self.check_action(action, record)?;
+        self.may_crash()?;
+        self.world.tally.count_action(action);
+        self.world.tracking[index].actions.push(action.clone());
+        let mut outcome = if self.world.is_down {
+            Err(error(503, "down"))
+        } else if self.world.is_unlucky() {
+            let refusals = [
+                (403, "no"),
+                (429, "slow down"),
+                (503, "down"),
+                (400, "wrong"),
+                (400, QUOTA_REFUSAL),
+            ];
+            let (code, text) = self.world.rng.choice(refusals).unwrap();
+            self.world.cloud.has_seen_failure |= code == 400;
+            Err(error(code, text))
+        } else {
+            self.take_effect(action, record, serial)?
+        };
+        self.world.watch()?;
+        if self.world.is_unlucky() {
+            outcome = Err(error(504, "the reply is lost"));
+        }
+        self.world.note(|_| format!("  -> {outcome:?}"));
+        if self.world.rng.f32() < self.world.trouble / 2.0 {
+            // Someone labels the object during the call.
+            self.world.write(index, |_| {});
+        }
+        Ok(outcome)
+    }
+
+    async fn remove_launcher(&mut self, name: &str) -> Result<(), Interruption> {
+        self.world
+            .cloud
+            .pods
+            .retain(|pod| pod.object != self.index || pod.launcher.name != name);
+        Ok(())
+    }
+}

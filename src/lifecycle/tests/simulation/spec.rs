@@ -1,0 +1,202 @@
+//! The specs and policies of the simulated world: one small number for each kind of edit.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::api::{AdoptionPolicy, DesiredState, Restart, RestartPolicy};
+use crate::lifecycle::Inputs;
+use crate::lifecycle::tests::inputs_under;
+use crate::rules;
+
+pub const REGIONS: [&str; 2] = ["us-central1", "europe-west1"];
+/// Dataflow refuses every request with this code.
+pub const REFUSED_CODE: u8 = 9;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Pipeline {
+    #[default]
+    Template,
+    Program,
+    Direct,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Strategy {
+    #[default]
+    Update,
+    UpdateOrRecreate,
+    Recreate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Restarts {
+    #[default]
+    Unset,
+    Never,
+    Once,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Adoption {
+    #[default]
+    Never,
+    ByName,
+    /// The index of a job in the cloud.
+    ById(usize),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Spec {
+    pub pipeline: Pipeline,
+    pub is_streaming: bool,
+    pub code: u8,
+    pub labels: u8,
+    pub workers: u8,
+    /// 0 leaves it to the policy.
+    pub network: u8,
+    pub name: u8,
+    pub region: u8,
+    pub is_invalid: bool,
+    pub strategy: Strategy,
+    pub checks_graph: bool,
+    pub mappings: u8,
+    pub restarts: Restarts,
+    pub adoption: Adoption,
+    pub is_stopped: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Policy {
+    /// 0 gives no default.
+    pub network: u8,
+    pub forbids_all: bool,
+}
+
+impl Spec {
+    pub fn new(pipeline: Pipeline, is_streaming: bool) -> Self {
+        Self {
+            pipeline,
+            is_streaming,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.pipeline == Pipeline::Direct
+    }
+
+    /// Drops what this kind of pipeline cannot say.
+    pub fn normalized(mut self) -> Self {
+        if !self.is_streaming {
+            (self.checks_graph, self.mappings) = (false, 0);
+        }
+        if self.is_direct() {
+            (self.labels, self.workers, self.network, self.region) = (0, 0, 0, 0);
+            self.adoption = Adoption::Never;
+        }
+        self
+    }
+
+    pub fn job_name(&self) -> String {
+        format!("name-{}", self.name)
+    }
+
+    pub fn max_workers(&self) -> i64 {
+        5 + i64::from(self.workers)
+    }
+
+    pub fn network_under(&self, policy: Policy) -> u8 {
+        if self.network == 0 && !self.is_direct() {
+            policy.network
+        } else {
+            self.network
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let runner = if self.is_direct() { "Direct" } else { "Dataflow" };
+        let mut spec = json!({
+            "jobName": self.job_name(),
+            "type": if self.is_streaming { "Streaming" } else { "Batch" },
+            "parameters": {"code": self.code.to_string()},
+            "experiments": if self.is_invalid { vec!["create_or_update_job"] } else { vec![] },
+            "update": {"strategy": format!("{:?}", self.strategy), "validateGraph": self.checks_graph},
+            "pipeline": match self.pipeline {
+                Pipeline::Template => json!({"flexTemplate": {"path": "gs://acme/orders.json"}}),
+                _ => json!({"language": "Java", "program": {"image": "orders:1", "runner": runner}}),
+            },
+        });
+        if self.mappings > 0 {
+            spec["update"]["transformNameMappings"] = json!({"Old": format!("New{}", self.mappings)});
+        }
+        if self.is_direct() {
+            return spec;
+        }
+        spec["project"] = json!("acme-prod");
+        spec["streaming"] = json!({"engine": self.is_streaming});
+        spec["scaling"] = json!({"maxWorkers": self.max_workers()});
+        if self.region > 0 {
+            spec["region"] = json!(REGIONS[usize::from(self.region)]);
+        }
+        if self.network > 0 {
+            spec["network"] = json!({"name": format!("net-{}", self.network - 1)});
+        }
+        if self.labels > 0 {
+            spec["labels"] = json!({"team": "shop"});
+        }
+        if !self.is_streaming {
+            spec["batch"] = json!({"maxRuntime": "2m"});
+        }
+        spec
+    }
+
+    /// Judging a spec takes far longer than a reconcile, so each is judged once.
+    pub fn inputs(self, policy: Policy) -> Inputs {
+        thread_local!(static KNOWN: RefCell<HashMap<(Spec, Policy), Inputs>> = RefCell::default());
+        let judged = Self {
+            restarts: Restarts::Unset,
+            adoption: Adoption::Never,
+            is_stopped: false,
+            ..self
+        };
+        let judge = || inputs_under(judged.json(), &[policy.read()]);
+        let mut inputs = KNOWN.with_borrow_mut(|known| known.entry((judged, policy)).or_insert_with(judge).clone());
+        let behaviour = &mut inputs.behaviour;
+        behaviour.restart = match self.restarts {
+            Restarts::Unset => RestartPolicy::default(),
+            Restarts::Never => RestartPolicy {
+                policy: Some(Restart::Never),
+                limit: None,
+            },
+            Restarts::Once => RestartPolicy {
+                policy: Some(Restart::OnFailure),
+                limit: Some(1),
+            },
+        };
+        if self.adoption != Adoption::Never {
+            behaviour.adoption.policy = AdoptionPolicy::Required;
+        }
+        if let Adoption::ById(index) = self.adoption {
+            behaviour.adoption.job_id = format!("job-{index}");
+        }
+        if self.is_stopped {
+            behaviour.desired_state = DesiredState::Stopped;
+        }
+        inputs
+    }
+}
+
+impl Policy {
+    fn read(self) -> rules::Policy {
+        let mut policy = json!({"namespaceSelector": {}});
+        if self.network > 0 {
+            policy["defaults"] = json!({"network": {"name": format!("net-{}", self.network - 1)}});
+        }
+        if self.forbids_all {
+            policy["limits"] = json!({"templates": ["gs://other/*"]});
+        }
+        rules::Policy::read("team", policy)
+    }
+}

@@ -1,0 +1,60 @@
+//! Whether what the conditions say is true.
+
+use super::judge::Kept;
+use super::object::Object;
+use super::world::World;
+use crate::api::{JobState, Reason};
+use crate::lifecycle::conditions::conditions;
+use crate::lifecycle::{Decision, Inputs};
+
+/// The object's job, if it has failed or a person has stopped it, and status does not know yet.
+pub fn end_to_report(world: &World, object: &Object) -> Option<usize> {
+    let run = object
+        .record
+        .job
+        .as_ref()
+        .filter(|run| run.is_active() && !world.polled.contains_key(&run.id))?;
+    let index = world.cloud.index_of(&run.id)?;
+    let job = &world.cloud.jobs[index];
+    (job.state == JobState::Failed || (job.is_stopped_by_hand && job.state == JobState::Cancelled)).then_some(index)
+}
+
+/// `ended` is a job whose end this reconcile had to report.
+pub fn check(world: &World, index: usize, inputs: &Inputs, decision: &Decision, ended: Option<usize>) -> Kept {
+    let (object, cloud) = (&world.objects[index], &world.cloud);
+    let Some(run) = &decision.record.job else { return Ok(()) };
+    if ended.is_none() && run.state != JobState::Done {
+        return Ok(());
+    }
+    let conditions = conditions(&[], 1, inputs, decision, cloud.now);
+    let condition = |kind: &str| conditions.iter().find(|condition| condition.type_ == kind);
+    let is_true = |kind: &str| condition(kind).is_some_and(|condition| condition.status == "True");
+
+    if let Some(job) = ended.map(|job| &cloud.jobs[job]).filter(|job| job.id == run.id) {
+        let says_why =
+            condition("Running").is_some_and(|running| running.message.contains(job.failure.trim_end_matches('.')));
+        if run.is_active() || (job.state == JobState::Failed && !says_why && run.stop.is_none()) {
+            return Err(format!("status hides the end of {}: {conditions:?}", job.id));
+        }
+        if is_true("Ready") && !object.spec.is_stopped && run.stop.is_none() {
+            return Err(format!("status is Ready though {} has died: {conditions:?}", job.id));
+        }
+    }
+    if is_true("Complete") && !run.is_direct() {
+        let latest = world.judge.accounts[index].latest.as_ref();
+        let launched = cloud
+            .index_of(&run.id)
+            .and_then(|job| cloud.jobs[job].launch.source)
+            .map(|source| source.spec);
+        let ran = launched.or(latest
+            .filter(|latest| cloud.jobs[latest.job].id == run.id)
+            .map(|latest| latest.spec));
+        if ran.is_some_and(|ran| ran.code != object.spec.code) || object.spec.is_invalid {
+            return Err("status is Complete for a run that the spec does not ask for".to_owned());
+        }
+    }
+    if decision.ready.reason == Reason::RestartPending && decision.ready.message.contains("Restart 0 ") {
+        return Err("status counts a restart as the 0th".to_owned());
+    }
+    Ok(())
+}
