@@ -22,6 +22,14 @@ impl JobAddress {
         self.same_region(other) && self.name == other.name
     }
 
+    /// The project and region, without a name.
+    pub fn region_only(&self) -> Self {
+        Self {
+            name: String::new(),
+            ..self.clone()
+        }
+    }
+
     /// Reads what `Display` writes.
     pub fn parse(text: &str, identity: Option<String>) -> Option<Self> {
         let mut parts = text.splitn(3, '/').map(str::to_owned);

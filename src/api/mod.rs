@@ -3,6 +3,7 @@
 mod address;
 mod admission;
 mod behaviour;
+mod bounds;
 mod crd;
 mod duration;
 mod job;
@@ -16,6 +17,7 @@ mod status;
 pub use address::JobAddress;
 pub use admission::{Flaw, FlawKind, admit, check_shape};
 pub use behaviour::*;
+pub use bounds::Bounds;
 pub use crd::Kind;
 pub use duration::DurationText;
 pub use job::*;

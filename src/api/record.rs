@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{JobAddress, JobState, JobType, Reason, StopMode};
+use super::{Bounds, JobAddress, JobState, JobType, Reason, StopMode};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -26,6 +26,9 @@ pub struct Record {
     pub intent: Option<Intent>,
     #[serde(rename = "setback", skip_serializing_if = "is_default")]
     pub last_failure: Option<LastFailure>,
+    /// What the last launch was answered, if that left it in doubt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub launch_error: Option<String>,
     /// The highest attempt number known to have been used.
     #[serde(skip_serializing_if = "is_default")]
     pub attempt: u32,
@@ -41,6 +44,9 @@ pub struct Record {
     /// The UID under which this record was last compared with Dataflow's list. A restore changes the UID.
     #[serde(rename = "verifiedFor", skip_serializing_if = "is_default")]
     pub searched_for: Option<String>,
+    /// Something has happened since that calls for another search.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_search: bool,
     /// The mappings and snapshot that a job has run with, and that are not sent again.
     #[serde(rename = "spent", skip_serializing_if = "is_default")]
     pub used: SingleUse,
@@ -81,6 +87,25 @@ pub struct Fingerprints {
     /// Project, region and job name, as the spec writes them.
     #[serde(rename = "place")]
     pub address: String,
+    /// Like `run`, but without the job's labels. Empty if a release from before it launched the job.
+    #[serde(skip_serializing_if = "is_default")]
+    pub work: String,
+    /// Like `fixed`, but with the defaults of that time. Empty in the same case.
+    #[serde(rename = "fixedWithDefaults", skip_serializing_if = "is_default")]
+    pub fixed_with_defaults: String,
+}
+
+/// A spec as it was at some moment, in enough parts to tell which of them an edit has changed since.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PastSpec {
+    pub fingerprints: Fingerprints,
+    pub address: JobAddress,
+    #[serde(skip_serializing_if = "is_default")]
+    pub single_use: SingleUse,
+    /// Kept only for an attempt that had a launcher.
+    #[serde(skip_serializing_if = "is_default")]
+    pub launch_timeout_seconds: Option<u64>,
 }
 
 /// Digests of the values that are sent only until a launch succeeds with them.
@@ -133,6 +158,8 @@ pub struct Attempt {
     pub secrets: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub max_runtime_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub launch_timeout_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -146,7 +173,7 @@ pub struct Intent {
     /// When a launcher that has submitted nothing is given up on.
     #[serde(skip_serializing_if = "is_default")]
     pub deadline: Option<Timestamp>,
-    /// Jobs of this name that existed before, and so cannot be this attempt's.
+    /// The newest jobs of this name that existed before, and so cannot be this attempt's.
     #[serde(rename = "namesakes", skip_serializing_if = "is_default")]
     pub earlier_jobs: Vec<String>,
     /// Since when full lists have shown no job for it.
@@ -179,11 +206,20 @@ pub struct Run {
     /// Bounds may have been set in flight, on this job or on one that it replaced.
     #[serde(skip_serializing_if = "is_default")]
     pub was_scaled: bool,
+    /// The bounds that a spec has given this job, or one that it replaced, and that have to be undone if it drops them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bounds: Bounds,
     #[serde(skip_serializing_if = "is_default")]
     pub stop: Option<StopRequest>,
     /// The spec at the time when someone else was seen stopping the job.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped_at_revision: Option<String>,
+    /// The same spec in parts. The first release stored only the revision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopped_at_spec: Option<Box<PastSpec>>,
+    /// When the job ended, a change was waiting that the update strategy did not allow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holds_change: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub out_of_time: bool,
     /// Google's words for why it failed.
@@ -228,13 +264,17 @@ pub struct StopRequest {
     pub accepted_at: Option<Timestamp>,
 }
 
-/// An attempt that came to nothing. It holds back the next until `retry_at`, or until the spec changes.
+/// An attempt that came to nothing. It holds back the next until `retry_at`, or until the spec changes
+/// what failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LastFailure {
     pub reason: Reason,
     pub message: String,
     pub revision: String,
+    /// The same spec in parts. The first release stored only the revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tried: Option<Box<PastSpec>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_at: Option<Timestamp>,
 }

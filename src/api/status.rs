@@ -13,7 +13,7 @@ use super::Record;
 pub struct JobStatus {
     /// The generation that this status describes; -1 until the operator has seen the object.
     pub observed_generation: i64,
-    /// Ready, Reconciling, Stalled, Valid, Running and Complete.
+    /// Ready, Reconciling, Stalled, Valid, Running and, for a batch job, Complete and Failed.
     pub conditions: Vec<Condition>,
     /// Everything that the rules found in the spec.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -151,6 +151,6 @@ reasons! {
     Reconciling: Launching Updating Stopping RestartPending WaitingForQuota WaitingForParameters WaitingForPreviousRun
         Paused;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
-        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked;
+        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable;
     Unknown: DataflowUnreachable PermissionDenied;
 }

@@ -9,7 +9,7 @@ use super::Context;
 use super::cluster::MANAGER;
 use super::object::Object;
 use crate::api::{JobStatus, Reason};
-use crate::lifecycle::ready;
+use crate::lifecycle::{bad_end, ready};
 use crate::text::cut;
 
 /// The API server refuses a longer note.
@@ -18,6 +18,16 @@ const NOTE_BYTES: usize = 1024;
 /// Each event is created anew: kube's recorder would merge two failures that differ only in their message.
 pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: &JobStatus) {
     let Some(now) = ready(new) else { return };
+    // While something holds the spec back, Ready is about that. The job's end needs an event of its own.
+    let was_announced = old.job_id == new.job_id && bad_end(&old.record).is_some();
+    if let Some(end) = bad_end(&new.record).filter(|_| !was_announced)
+        && ![end.reason, Reason::RestartPending, Reason::WaitingForQuota]
+            .iter()
+            .any(|reason| now.reason == reason.as_str())
+    {
+        tracing::warn!(reason = end.reason.as_str(), job = new.job_id, "{}", end.message);
+        record(context, object, true, end.reason.as_str(), &end.message).await;
+    }
     let is_stalled = new.conditions.iter().any(|condition| condition.type_ == "Stalled");
     let is_warning = is_stalled || now.status == "Unknown" || now.reason == Reason::RestartPending.as_str();
     // Errors from outside vary in their wording, and are not worth an event each.
@@ -28,9 +38,12 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
     }
     tracing::info!(reason = now.reason, job = new.job_id, "{}", now.message);
     // A dry run that finds nothing wrong costs one write.
-    if now.reason == Reason::DryRun.as_str() {
-        return;
+    if now.reason != Reason::DryRun.as_str() {
+        record(context, object, is_warning, &now.reason, &now.message).await;
     }
+}
+
+async fn record(context: &Context, object: &Object, is_warning: bool, reason: &str, message: &str) {
     let key = object.key();
     let event = Event {
         metadata: ObjectMeta {
@@ -41,8 +54,8 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
             ..ObjectMeta::default()
         },
         type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
-        reason: Some(now.reason.clone()),
-        note: Some(cut(&now.message, NOTE_BYTES).into_owned()),
+        reason: Some(reason.to_owned()),
+        note: Some(cut(message, NOTE_BYTES).into_owned()),
         action: Some("Reconcile".to_owned()),
         regarding: Some(object.object_ref(&())),
         event_time: Some(MicroTime(jiff::Timestamp::now())),

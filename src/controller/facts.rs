@@ -8,18 +8,25 @@ use super::object::Key;
 use super::plans::Plans;
 use super::secrets::Values;
 use super::{Context, launchers};
-use crate::api::{Health, JobAddress, JobSpec, LaunchMethod, Record};
+use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
 use crate::dataflow::Subscription;
 use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
+use crate::render::{self, Launch};
 use crate::rules::Subject;
-use crate::text::cut;
-use crate::wire::{CallError, ErrorKind};
+use crate::settings::Settings;
+use crate::text::{cut, regex};
+use crate::wire::{CallError, ErrorKind, Request, is_job_quota_refusal, mentions_job_quota};
+
+/// Dataflow's words for a full quota, for where the rest of a text is withheld or cut.
+const JOB_QUOTA: &str = "Dataflow quota error for jobs-per-project quota.";
 
 pub struct FactFetcher<'a> {
     pub context: &'a Context,
     pub key: &'a Key,
     /// What the spec's Secrets and ConfigMaps held, once they have been needed.
     pub values: Values,
+    /// `None` for a spec that may not be launched.
+    pub settings: Option<&'a Settings<'a>>,
     subject: &'a Subject,
     owner: &'a str,
     /// The identity that policies give now.
@@ -35,6 +42,7 @@ impl<'a> FactFetcher<'a> {
         context: &'a Context,
         key: &'a Key,
         subject: &'a Subject,
+        settings: Option<&'a Settings<'a>>,
         owner: &'a str,
         identity: Option<String>,
         permit: Option<(String, RateLimit)>,
@@ -43,6 +51,7 @@ impl<'a> FactFetcher<'a> {
             context,
             key,
             subject,
+            settings,
             owner,
             identity,
             permit,
@@ -101,35 +110,84 @@ impl<'a> FactFetcher<'a> {
                 self.as_either(address, |address| async move { dataflow.jobs_named(&address).await })
                     .await?,
             ),
-            Query::Failure { address, id, secrets } => {
-                let errors = self
-                    .as_either(address, |address| async move { dataflow.errors(&address, id).await })
-                    .await?;
-                // The first error is often the cause, and the last one the summary.
-                let telling = errors
-                    .first()
-                    .into_iter()
-                    .chain(errors.iter().skip(1).rev().take(2).rev());
-                let mut parts = Vec::new();
-                for error in telling {
-                    parts.push(cut(self.without_secrets(error, secrets).await?.trim(), 900).into_owned());
-                }
-                parts.dedup();
-                Answer::Failure(if parts.is_empty() {
-                    "Dataflow logged no error".to_owned()
-                } else {
-                    parts.join(" ")
-                })
+            Query::OwnJobNames(region) => {
+                let owner = self.owner;
+                let names = |region| async move { context.owners.job_names(dataflow, &region, owner).await };
+                Answer::OwnJobNames(self.as_either(region, names).await?)
             }
+            Query::Failure { address, id, secrets } => Answer::Failure(self.failure(address, id, secrets).await?),
+            Query::TryLaunch(address) => Answer::TryLaunch(self.try_launch(address).await?),
             Query::Launchers => Answer::Launchers(self.launchers(record).await?),
             Query::OtherOwner(id) => Answer::OtherOwner(self.other_owner(id).await?),
             Query::Parameters => Answer::Parameters(self.read_values().await.map_err(|error| error.message)),
             Query::MayCall(project, limit) => {
                 let key = (project.clone(), *limit);
-                let may_go = self.permit.take().as_ref() == Some(&key) || context.limits.try_take(&key);
+                let may_go = self.permit.take_if(|permit| *permit == key).is_some() || context.limits.try_take(&key);
                 self.wants_permit = (!may_go).then_some(key);
                 Answer::MayCall(may_go)
             }
+        })
+    }
+
+    async fn failure(&mut self, address: &JobAddress, id: &str, secrets: &Option<String>) -> Result<String, CallError> {
+        let dataflow = &self.context.dataflow;
+        let errors = self
+            .as_either(address, |address| async move { dataflow.errors(&address, id).await })
+            .await?;
+        // The first error is often the cause, and the last one the summary.
+        let telling = errors
+            .first()
+            .into_iter()
+            .chain(errors.iter().skip(1).rev().take(2).rev());
+        let mut parts = Vec::new();
+        for error in telling {
+            parts.push(cut(self.without_secrets(error, secrets).await?.trim(), 800).into_owned());
+        }
+        parts.dedup();
+        if parts.is_empty() {
+            parts.push("Dataflow logged no error.".to_owned());
+        }
+        // What made a Flex Template's launcher fail is in its log, and not among the errors.
+        if errors
+            .iter()
+            .any(|error| regex!("(?i)launcher|template launch|polling result file").is_match(error))
+        {
+            let log = self
+                .as_either(
+                    address,
+                    |address| async move { dataflow.launcher_log(&address, id).await },
+                )
+                .await?;
+            let log = log.unwrap_or_else(|| format!("template_launches/{id}/console_logs, under the staging location"));
+            parts.push(format!("The launcher's log is {}", cut(&log, 400)));
+        }
+        Ok(parts.join(" "))
+    }
+
+    /// A template launch, with the values of its Secrets and ConfigMaps.
+    pub fn request(&self, settings: &Settings, launch: &Launch) -> Request {
+        let launch = Launch {
+            sourced: self.values.parameters(),
+            ..launch.clone()
+        };
+        render::request(settings, &launch, &self.context.config.dataflow_endpoint)
+    }
+
+    async fn try_launch(&self, address: &JobAddress) -> Result<(), CallError> {
+        let settings = self
+            .settings
+            .ok_or_else(|| CallError::new(ErrorKind::Rejected, "there is nothing to launch"))?;
+        let request = self.request(
+            settings,
+            &Launch {
+                address: address.clone(),
+                ..Launch::default()
+            },
+        );
+        let tried = self.context.dataflow.try_launch(address, &request).await;
+        tried.map_err(|error| CallError {
+            message: self.values.redact(&error.message),
+            ..error
         })
     }
 
@@ -169,6 +227,7 @@ impl<'a> FactFetcher<'a> {
                 .for_each(|intent| intent.attempt.address.identity.clone_from(&self.identity));
             if let (Phase::Failed(output), Some(intent)) = (&mut launcher.phase, &launcher.intent) {
                 let (exit, tail) = output.split_once('\n').unwrap_or((output, ""));
+                let is_over_quota = mentions_job_quota(tail);
                 let tail = self.without_secrets(tail, &intent.attempt.secrets).await?;
                 let tail = tail[tail.ceil_char_boundary(tail.len().saturating_sub(1500))..].trim();
                 *output = if tail.is_empty() {
@@ -176,6 +235,9 @@ impl<'a> FactFetcher<'a> {
                 } else {
                     format!("{exit}. Its output ends: {tail}")
                 };
+                if is_over_quota && !mentions_job_quota(output) {
+                    *output = format!("{JOB_QUOTA} {output}");
+                }
             }
         }
         Ok(found)
@@ -203,7 +265,7 @@ impl<'a> FactFetcher<'a> {
         Ok(match self.read_values().await {
             Err(error) if error.is_transient() => return Err(error),
             Ok(now) if versions.is_none() || now == *versions => self.values.redact(text),
-            _ if CallError::is_job_quota(text) => "The project is at its quota of concurrent jobs.".to_owned(),
+            _ if is_job_quota_refusal(text) => JOB_QUOTA.to_owned(),
             _ => "The message is withheld, as it may repeat a Secret that has changed since the launch.".to_owned(),
         })
     }
@@ -232,7 +294,7 @@ impl<'a> FactFetcher<'a> {
         Plans {
             polls: polls.collect(),
             wait: until_wake.max(self.retry_after),
-            backs_off: decision.ready.reason.health() == Health::Unknown,
+            backs_off: decision.backs_off,
             wants_permit: self.wants_permit,
             permit: None,
             standing: Some((decision.ready.reason, job.map(|job| job.state.clone()))),

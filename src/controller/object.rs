@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::{DataflowJob, FINALIZER, JobStatus, PAUSED_ANNOTATION, PLACES_ANNOTATION};
+use crate::api::{DataflowJob, FINALIZER, JobStatus, PAUSED_ANNOTATION, PLACES_ANNOTATION, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -25,6 +25,12 @@ pub struct Object {
     metadata: Box<ObjectMeta>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
+}
+
+/// A record that a later release wrote, or that someone has damaged.
+pub struct UnreadableRecord {
+    pub cause: String,
+    pub status: Value,
 }
 
 /// Skips `managedFields`, which is about half of an object.
@@ -74,10 +80,11 @@ fn parse<T: DeserializeOwned + Default>(raw: &Option<Box<RawValue>>) -> T {
         .unwrap_or_default()
 }
 
-/// The one field of a spec or a status that the scheduler reads.
+/// The few fields of a spec or a status that the scheduler reads.
 #[derive(Default, Deserialize)]
 struct Peek {
     project: Option<String>,
+    region: Option<String>,
     #[serde(rename = "jobID")]
     job_id: Option<String>,
 }
@@ -125,13 +132,35 @@ impl Object {
         parse(&self.spec)
     }
 
-    /// One that cannot be read counts as lost, and the lifecycle finds the job by its labels.
-    pub fn status(&self) -> JobStatus {
-        parse(&self.status)
+    /// Everything in it but the record is written anew each time, and may as well be lost.
+    pub fn status(&self) -> Result<JobStatus, UnreadableRecord> {
+        let Some(raw) = &self.status else {
+            return Ok(JobStatus::default());
+        };
+        serde_json::from_str(raw.get()).or_else(|_| {
+            let status: Value = parse(&self.status);
+            match Option::<Record>::deserialize(&status["record"]) {
+                Ok(record) => Ok(JobStatus {
+                    record: record.unwrap_or_default(),
+                    ..JobStatus::default()
+                }),
+                Err(error) => Err(UnreadableRecord {
+                    cause: error.to_string(),
+                    status,
+                }),
+            }
+        })
     }
 
-    pub fn project(&self) -> Option<String> {
-        parse::<Peek>(&self.spec).project
+    /// Objects of one lane wait for the same Dataflow. The namespace stands in for what its policies give.
+    pub fn lane(&self) -> String {
+        let Peek { project, region, .. } = parse(&self.spec);
+        let namespace = || format!("@{}", self.key().namespace);
+        format!(
+            "{}/{}",
+            project.unwrap_or_else(namespace),
+            region.unwrap_or_else(namespace)
+        )
     }
 
     pub fn job_id(&self) -> Option<String> {

@@ -8,7 +8,7 @@ use super::cluster::Error;
 use super::facts::FactFetcher;
 use super::object::{Key, Object};
 use super::plans::Plans;
-use super::status_writer::StatusWriter;
+use super::status_writer::{StatusWriter, report_unreadable};
 use super::teams::Team;
 use super::{Context, launchers};
 use crate::api::*;
@@ -17,7 +17,6 @@ use crate::lifecycle::{
 };
 use crate::render::{self, Launch, Owner};
 use crate::rules::{Assessment, Checks, Subject, Surroundings, assess};
-use crate::settings::Settings;
 use crate::wire::{CallError, ErrorKind};
 
 /// More than the operator ever writes into the annotation. Each costs a list.
@@ -47,15 +46,33 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         endpoint: &config.dataflow_endpoint,
     };
 
-    let stored = object.status();
+    let stored = match object.status() {
+        Ok(stored) => stored,
+        Err(_) if inputs.is_orphaning() => JobStatus::default(),
+        Err(unreadable) => {
+            *plans = Plans {
+                standing: Some((Reason::StatusUnreadable, None)),
+                job_id: object.job_id(),
+                ..Plans::default()
+            };
+            return report_unreadable(context, object, unreadable).await;
+        }
+    };
     let record = stored.record.clone();
     let mut live = Live {
         context,
         key: &key,
         team: &team,
         inputs: &inputs,
-        settings: assessment.valid_settings(),
-        facts: FactFetcher::new(context, &key, &subject, &inputs.owner, identity, plans.permit.take()),
+        facts: FactFetcher::new(
+            context,
+            &key,
+            &subject,
+            assessment.valid_settings(),
+            &inputs.owner,
+            identity,
+            plans.permit.take(),
+        ),
         writer: StatusWriter {
             context,
             object,
@@ -117,8 +134,6 @@ struct Live<'a> {
     key: &'a Key,
     team: &'a Team,
     inputs: &'a Inputs,
-    /// `None` for a spec that may not be launched.
-    settings: Option<&'a Settings<'a>>,
     facts: FactFetcher<'a>,
     writer: StatusWriter<'a>,
 }
@@ -212,7 +227,7 @@ impl Live<'_> {
 
     async fn start(&self, launch: &Launch, record: &Record) -> Outcome {
         let context = self.context;
-        let Some((settings, intent)) = self.settings.zip(record.intent.as_ref()) else {
+        let Some((settings, intent)) = self.facts.settings.zip(record.intent.as_ref()) else {
             return Err(CallError::new(ErrorKind::Rejected, "there is nothing to launch"));
         };
         if let Some((program, language)) = settings.spec.pipeline.program.as_ref().zip(settings.language) {
@@ -226,11 +241,11 @@ impl Live<'_> {
                 .await
                 .map(|()| None);
         }
-        let launch = Launch {
-            sourced: self.facts.values.parameters(),
-            ..launch.clone()
-        };
-        let request = render::request(settings, &launch, &context.config.dataflow_endpoint);
-        context.dataflow.launch(&launch.address, &request).await.map(Some)
+        let id = context
+            .dataflow
+            .launch(&launch.address, &self.facts.request(settings, launch))
+            .await?;
+        context.owners.note_launch(&launch.address, &id, &self.inputs.owner);
+        Ok(Some(id))
     }
 }

@@ -1,9 +1,12 @@
 //! Writes one object's status, each time on top of the version before.
 
 use jiff::Timestamp;
+use kube::Resource;
+use serde::Deserialize;
+use serde_json::json;
 
 use super::cluster::Error;
-use super::object::Object;
+use super::object::{Object, UnreadableRecord};
 use super::{Context, events};
 use crate::api::{JobStatus, Reason};
 use crate::lifecycle::{self, Decision, Inputs, Report, Write};
@@ -29,7 +32,20 @@ impl StatusWriter<'_> {
         if write == Write::IfChanged && status == self.stored {
             return Ok(());
         }
-        self.context.cluster.write_status(self.object, &status).await?;
+        match self.context.cluster.write_status(self.object, &status).await {
+            Err(error) if error.is_too_large() => {
+                // A huge spec leaves little room, and must not keep its job from being stopped.
+                status = JobStatus {
+                    findings: Vec::new(),
+                    defaults: Vec::new(),
+                    request: None,
+                    history: Vec::new(),
+                    ..status
+                };
+                self.context.cluster.write_status(self.object, &status).await?;
+            }
+            written => written?,
+        }
         events::announce(self.context, self.object, &self.stored, &status).await;
         self.stored = status;
         Ok(())
@@ -40,10 +56,42 @@ impl StatusWriter<'_> {
         let Some(live) = self.context.cluster.get(&self.object.key()).await? else {
             return Ok(false);
         };
-        let is_same = live.uid() == self.object.uid() && live.status().record == self.stored.record;
+        let is_same =
+            live.uid() == self.object.uid() && live.status().is_ok_and(|status| status.record == self.stored.record);
         if is_same {
             *self.object = live;
         }
         Ok(is_same)
     }
+}
+
+/// Says in the conditions that the record cannot be read, and leaves the rest of the status as it is.
+pub async fn report_unreadable(
+    context: &Context,
+    object: &mut Object,
+    unreadable: UnreadableRecord,
+) -> Result<(), Error> {
+    let UnreadableRecord { cause, mut status } = unreadable;
+    let generation = object.meta().generation.unwrap_or(0);
+    let old = JobStatus {
+        conditions: Vec::deserialize(&status["conditions"]).unwrap_or_default(),
+        ..JobStatus::default()
+    };
+    let conditions = lifecycle::unreadable_record(&old.conditions, generation, &cause, Timestamp::now());
+    if conditions != old.conditions {
+        status["conditions"] = json!(conditions);
+        status["observedGeneration"] = json!(generation);
+        context.cluster.write_status(object, &status).await?;
+        events::announce(
+            context,
+            object,
+            &old,
+            &JobStatus {
+                conditions,
+                ..JobStatus::default()
+            },
+        )
+        .await;
+    }
+    Ok(())
 }

@@ -11,11 +11,13 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{READ_DEADLINE, parse};
+use super::parse;
 use crate::text::cut;
 use crate::wire::{CallError, ErrorKind};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// For a whole token: the operator's own, the impersonated one, and the wait for another call that is getting it.
+const DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_mins(4);
 
 pub struct Credentials {
@@ -34,9 +36,14 @@ struct Token {
     expire_time: Timestamp,
 }
 
-/// Without a token nothing was sent, so this is never doubt.
-fn denied(doing: &str, cause: impl std::fmt::Display) -> CallError {
-    CallError::new(ErrorKind::Denied, format!("{doing}: {}", cut(&cause.to_string(), 600)))
+/// Without a token nothing was sent, so this is never doubt. A fault that may pass is no lack of permission either.
+fn no_token(is_transient: bool, doing: &str, cause: impl std::fmt::Display) -> CallError {
+    let kind = if is_transient {
+        ErrorKind::NotSent
+    } else {
+        ErrorKind::Denied
+    };
+    CallError::new(kind, format!("{doing}: {}", cut(&cause.to_string(), 600)))
 }
 
 impl Credentials {
@@ -56,6 +63,19 @@ impl Credentials {
     }
 
     pub(super) async fn headers(&self, http: &reqwest::Client, identity: Option<&str>) -> Result<HeaderMap, CallError> {
+        let late = |_| {
+            Err(no_token(
+                true,
+                "getting a token",
+                format!("none came within {DEADLINE:?}"),
+            ))
+        };
+        tokio::time::timeout(DEADLINE, self.fetch_headers(http, identity))
+            .await
+            .unwrap_or_else(late)
+    }
+
+    async fn fetch_headers(&self, http: &reqwest::Client, identity: Option<&str>) -> Result<HeaderMap, CallError> {
         let Some(endpoint) = &self.iam_endpoint else {
             return Ok(HeaderMap::new());
         };
@@ -78,13 +98,13 @@ impl Credentials {
                     .post(url)
                     .headers(self.own_headers().await?)
                     .json(&json!({"scope": [SCOPE]}));
-                parse(request.timeout(READ_DEADLINE).send().await)
+                parse(request.send().await)
                     .await
-                    .map_err(|error| denied(&format!("impersonating {account}"), error))?
+                    .map_err(|error| no_token(error.is_transient(), &format!("impersonating {account}"), error))?
             }
         };
         let mut value = HeaderValue::try_from(format!("Bearer {}", slot.insert(token).access_token))
-            .map_err(|error| denied("reading a token", error))?;
+            .map_err(|error| no_token(false, "reading a token", error))?;
         value.set_sensitive(true);
         Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
     }
@@ -98,18 +118,25 @@ impl Credentials {
                     google::Builder::default()
                         .with_scopes([SCOPE])
                         .build()
-                        .map_err(|error| denied(doing, error))?,
+                        .map_err(|error| no_token(false, doing, error))?,
                 )
                 .clone(),
         };
-        match tokio::time::timeout(READ_DEADLINE, credentials.headers(http::Extensions::new())).await {
-            Ok(Ok(CacheableResource::New { data, .. })) => Ok(data),
-            Ok(Err(error)) => {
-                // The library stops refreshing for good after such an error, though a role may be granted later.
-                self.own.lock().take_if(|_| !error.is_transient());
-                Err(denied(doing, format!("{:#}", anyhow::Error::new(error))))
+        match credentials.headers(http::Extensions::new()).await {
+            Ok(CacheableResource::New { data, .. }) => Ok(data),
+            Ok(CacheableResource::NotModified) => Err(no_token(true, doing, "no token came")),
+            Err(error) => {
+                let is_transient = error.is_transient();
+                if !is_transient {
+                    // The library stops refreshing for good after such an error, though a role may be granted later.
+                    *self.own.lock() = None;
+                }
+                Err(no_token(
+                    is_transient,
+                    doing,
+                    format!("{:#}", anyhow::Error::new(error)),
+                ))
             }
-            Ok(Ok(CacheableResource::NotModified)) | Err(_) => Err(denied(doing, "no token came")),
         }
     }
 

@@ -2,21 +2,24 @@
 
 mod auth;
 mod limits;
+mod owners;
 mod poller;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 pub use auth::Credentials;
 use backon::{ExponentialBuilder, Retryable};
 pub use limits::Limits;
+pub use owners::Owners;
 pub use poller::{Poller, Subscription};
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use reqwest::{RequestBuilder, StatusCode, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-use crate::api::{JobAddress, StopMode};
-use crate::text::{cut, url_part};
+use crate::api::{Bounds, JobAddress, StopMode};
+use crate::text::{cut, regex, url_part};
 use crate::wire::*;
 
 const READ_DEADLINE: Duration = Duration::from_secs(20);
@@ -24,7 +27,10 @@ const READ_DEADLINE: Duration = Duration::from_secs(20);
 const WRITE_DEADLINE: Duration = Duration::from_secs(60);
 /// A longer `Retry-After` is left to the caller, who has other things to do meanwhile.
 const LONGEST_INLINE_WAIT: Duration = Duration::from_secs(2);
+/// Dataflow chooses the size of a page, and a name may have had thousands of jobs in 30 days.
 const MOST_PAGES: usize = 500;
+/// A streaming job may log errors for weeks, so only the first pages are read.
+const MOST_MESSAGE_PAGES: usize = 10;
 
 pub struct Client {
     http: reqwest::Client,
@@ -59,6 +65,13 @@ impl Client {
         Ok(self.send::<LaunchReply>("launch", address, request).await?.job.id)
     }
 
+    /// Asks whether a launch would be accepted, without starting a job.
+    pub async fn try_launch(&self, address: &JobAddress, request: &Request) -> Result<(), CallError> {
+        let request = request.validate_only();
+        let request = self.http.post(&request.url).json(&request.body).timeout(WRITE_DEADLINE);
+        self.send::<IgnoredAny>("validate", address, request).await.map(drop)
+    }
+
     pub async fn stop(&self, address: &JobAddress, id: &str, mode: StopMode) -> Result<(), CallError> {
         let (method, state) = if mode == StopMode::Drain {
             ("drain", "JOB_STATE_DRAINED")
@@ -78,7 +91,7 @@ impl Client {
         let request = self
             .http
             .put(self.job_url(address, id))
-            .query(&[("updateMask", Bounds::UPDATE_MASK)]);
+            .query(&[("updateMask", bounds.update_mask())]);
         let request = request
             .json(&json!({"runtimeUpdatableParams": bounds}))
             .timeout(WRITE_DEADLINE);
@@ -92,9 +105,7 @@ impl Client {
             .await
         {
             // The fuller view is refused for some failed jobs, and is a 404 if a staged file cannot be read.
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Rejected) => {
-                self.read("get", address, &url, &[]).await?
-            }
+            Err(error) if error.is_unknown_id() => self.read("get", address, &url, &[]).await?,
             reply => reply?,
         };
         if job.id == id {
@@ -115,10 +126,14 @@ impl Client {
         Ok(jobs)
     }
 
+    pub async fn active_jobs(&self, address: &JobAddress) -> Result<Vec<Job>, CallError> {
+        self.list(address, &[("filter", "ACTIVE")]).await
+    }
+
     /// All pages or an error, since half a list would pass for proof that a job does not exist.
     async fn list(&self, address: &JobAddress, filter: &[(&str, &str)]) -> Result<Vec<Job>, CallError> {
         let url = format!("{}/jobs", base_url(&self.endpoint, address));
-        let (mut jobs, mut token) = (Vec::new(), String::new());
+        let (mut jobs, mut token, mut tokens_seen) = (Vec::new(), String::new(), HashSet::new());
         for _ in 0..MOST_PAGES {
             let page: JobList = self
                 .read(
@@ -135,6 +150,8 @@ impl Client {
             token = page.next_page_token;
             if token.is_empty() {
                 return Ok(jobs);
+            } else if !tokens_seen.insert(token.clone()) {
+                break;
             }
         }
         Err(CallError::new(
@@ -148,26 +165,45 @@ impl Client {
 
     /// A job's distinct error messages, oldest first.
     pub async fn errors(&self, address: &JobAddress, id: &str) -> Result<Vec<String>, CallError> {
-        let url = format!("{}/messages", self.job_url(address, id));
         let (mut texts, mut token) = (Vec::new(), String::new());
-        // A streaming job may log errors for weeks, so only the first pages are read.
-        for _ in 0..10 {
-            let query = [
-                ("minimumImportance", "JOB_MESSAGE_ERROR"),
-                ("pageSize", "1000"),
-                ("pageToken", &token),
-            ];
-            let page: MessageList = self.read("messages", address, &url, &query).await?;
+        for _ in 0..MOST_MESSAGE_PAGES {
+            let page = self.messages(address, id, "JOB_MESSAGE_ERROR", &token).await?;
             for message in page.job_messages {
                 texts.retain(|known| *known != message.message_text);
                 texts.push(message.message_text);
             }
-            token = page.next_page_token;
-            if token.is_empty() {
+            if page.next_page_token.is_empty() || page.next_page_token == token {
                 break;
             }
+            token = page.next_page_token;
         }
         Ok(texts)
+    }
+
+    /// Where a Flex Template's launcher wrote its log. Dataflow says so early on, in a message below ERROR.
+    pub async fn launcher_log(&self, address: &JobAddress, id: &str) -> Result<Option<String>, CallError> {
+        let page = self.messages(address, id, "JOB_MESSAGE_DEBUG", "").await?;
+        let path = |message: &Message| {
+            Some(
+                regex!(r"gs://\S+/console_logs")
+                    .find(&message.message_text)?
+                    .as_str()
+                    .to_owned(),
+            )
+        };
+        Ok(page.job_messages.iter().find_map(path))
+    }
+
+    async fn messages(
+        &self,
+        address: &JobAddress,
+        id: &str,
+        least: &str,
+        token: &str,
+    ) -> Result<MessageList, CallError> {
+        let url = format!("{}/messages", self.job_url(address, id));
+        let query = [("minimumImportance", least), ("pageSize", "1000"), ("pageToken", token)];
+        self.read("messages", address, &url, &query).await
     }
 
     async fn read<T: DeserializeOwned>(
@@ -184,7 +220,12 @@ impl Client {
             .with_jitter();
         (|| self.send(method, address, self.http.get(url).query(&query).timeout(READ_DEADLINE)))
             .retry(backoff)
-            .when(|error| error.is_transient() && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT))
+            // The token has had its own deadline.
+            .when(|error| {
+                error.is_transient()
+                    && error.kind != ErrorKind::NotSent
+                    && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT)
+            })
             .adjust(|error, wait| Some(wait?.max(error.retry_after.unwrap_or_default())))
             .await
     }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::Client;
 use crate::api::{JobAddress, JobState};
-use crate::wire::CallError;
+use crate::panics;
+use crate::wire::{CallError, ErrorKind, Job};
 
 /// Failed polls in a row that are kept quiet, so that a blip does not turn every job's condition to Unknown.
 const FAILURES_TO_HIDE: u32 = 2;
@@ -19,13 +20,16 @@ const FAILURES_TO_HIDE: u32 = 2;
 /// `None` before the first poll.
 type Latest = Option<Result<HashMap<String, JobState>, CallError>>;
 
+/// Lists a region's active jobs.
+type List = dyn Fn(JobAddress) -> BoxFuture<'static, Result<Vec<Job>, CallError>> + Send + Sync;
+
 struct Region {
     latest: watch::Sender<Latest>,
     last_good: Instant,
 }
 
 pub struct Poller {
-    client: Arc<Client>,
+    list: Box<List>,
     interval: Duration,
     regions: Mutex<HashMap<JobAddress, Region>>,
 }
@@ -37,19 +41,16 @@ pub struct Subscription {
 }
 
 impl Poller {
-    pub fn new(client: Arc<Client>, interval: Duration) -> Arc<Self> {
+    pub fn new(list: Box<List>, interval: Duration) -> Arc<Self> {
         Arc::new(Self {
-            client,
+            list,
             interval,
             regions: Mutex::default(),
         })
     }
 
     pub fn subscribe(self: &Arc<Self>, address: &JobAddress) -> Subscription {
-        let address = JobAddress {
-            name: String::new(),
-            ..address.clone()
-        };
+        let address = address.region_only();
         let mut regions = self.regions.lock();
         let region = regions.entry(address.clone()).or_insert_with(|| {
             tokio::spawn(self.clone().poll(address));
@@ -84,7 +85,8 @@ impl Poller {
         let (mut waits, mut failures) = (backoff.build(), 0);
         loop {
             let started = Instant::now();
-            let listed = self.client.list(&address, &[("filter", "ACTIVE")]).await;
+            let listed = panics::caught("poll", (self.list)(address.clone())).await;
+            let listed = listed.unwrap_or_else(|| Err(CallError::new(ErrorKind::Doubt, "the poll panicked")));
             let wait = match &listed {
                 Ok(_) => {
                     (waits, failures) = (backoff.build(), 0);
@@ -140,5 +142,103 @@ impl Subscription {
             }
         }
         std::future::pending().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use futures::FutureExt;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    const INTERVAL: Duration = Duration::from_secs(10);
+
+    /// A poller whose n-th list gives `script(n)`, and the count of lists.
+    fn poller(script: fn(usize) -> Result<JobState, CallError>) -> (Arc<Poller>, Arc<AtomicUsize>) {
+        let lists = Arc::new(AtomicUsize::new(0));
+        let count = lists.clone();
+        let list = move |_| {
+            let number = count.fetch_add(1, Ordering::Relaxed);
+            async move {
+                Ok(vec![Job {
+                    id: "job".to_owned(),
+                    state: script(number)?,
+                    ..Job::default()
+                }])
+            }
+            .boxed()
+        };
+        (Poller::new(Box::new(list), INTERVAL), lists)
+    }
+
+    fn named(name: &str) -> JobAddress {
+        JobAddress {
+            name: name.to_owned(),
+            ..JobAddress::default()
+        }
+    }
+
+    fn down() -> Result<JobState, CallError> {
+        Err(CallError::new(ErrorKind::Doubt, "down"))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_region_costs_one_list_for_each_interval_and_none_once_nobody_listens() {
+        let (poller, lists) = poller(|_| Ok(JobState::Running));
+        let subscriptions = ["a", "b", "c"].map(|name| poller.subscribe(&named(name)));
+        sleep(INTERVAL * 9 + INTERVAL / 2).await;
+        drop(subscriptions);
+        sleep(INTERVAL * 10).await;
+        assert_eq!(lists.load(Ordering::Relaxed), 10);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn news_comes_with_the_first_list_that_shows_another_state() {
+        let (poller, lists) = poller(|number| {
+            Ok(if number < 5 {
+                JobState::Running
+            } else {
+                JobState::Draining
+            })
+        });
+        poller.subscribe(&named("a")).news("job", &JobState::Running).await;
+        assert_eq!(lists.load(Ordering::Relaxed), 6);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn two_failures_in_a_row_are_kept_quiet_and_more_back_off() {
+        let (poller, lists) = poller(|number| {
+            if [0, 3].contains(&number) {
+                Ok(JobState::Running)
+            } else {
+                down()
+            }
+        });
+        let mut subscription = poller.subscribe(&named("a"));
+        subscription.news("job", &JobState::Running).await;
+        assert_eq!(
+            (lists.load(Ordering::Relaxed), subscription.state("job").await.is_err()),
+            (7, true)
+        );
+        sleep(INTERVAL * 60).await;
+        assert!(lists.load(Ordering::Relaxed) <= 18 && poller.oldest_age() > INTERVAL * 60);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn polling_goes_on_after_a_panic() {
+        let (poller, _) = poller(|number| {
+            if number == 0 {
+                panic!("on purpose")
+            } else {
+                Ok(JobState::Running)
+            }
+        });
+        let mut subscription = poller.subscribe(&named("a"));
+        assert!(subscription.state("job").await.is_err());
+        subscription.news("job", &JobState::Running).await;
+        assert_eq!(subscription.state("job").await, Ok(Some(JobState::Running)));
     }
 }

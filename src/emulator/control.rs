@@ -19,6 +19,7 @@ const CALLS_KEPT: usize = 100_000;
 pub struct Fault {
     call: Option<String>,
     project: Option<String>,
+    region: Option<String>,
     times: Option<u32>,
     probability: Option<f64>,
     status: Option<u16>,
@@ -26,6 +27,8 @@ pub struct Fault {
     pub retry_after: Option<u32>,
     /// The call takes effect all the same.
     pub lose_reply: bool,
+    /// A reply to give in place of the real one. The call has no effect.
+    pub reply: Option<Value>,
     #[serde(with = "super::duration")]
     pub delay: Duration,
 }
@@ -74,6 +77,7 @@ impl Control {
         let fault = self.faults.iter_mut().find(|fault| {
             fault.call.as_ref().is_none_or(|name| name == call.name())
                 && fault.project.as_ref().is_none_or(|project| project == call.project)
+                && fault.region.as_ref().is_none_or(|region| region == call.region)
                 && fault.probability.is_none_or(|chance| fastrand::f64() < chance)
         })?;
         fault.times = fault.times.map(|times| times - 1);
@@ -88,6 +92,7 @@ impl Control {
             "call": call.name(),
             "project": call.project,
             "region": call.region,
+            "job": call.job_id(),
             "time": request.now,
             "status": reply.as_ref().map_or_else(|refusal| refusal.0, |_| 200),
             "body": request.json().ok().filter(|_| request.method == "PUT"),
@@ -119,9 +124,11 @@ impl Control {
                 if !fault
                     .call
                     .as_deref()
-                    .is_none_or(|call| ["launch", "list", "get", "update", "messages"].contains(&call))
+                    .is_none_or(|call| ["launch", "validate", "list", "get", "update", "messages"].contains(&call))
                 {
-                    return Err(Refusal::invalid("call must be launch, list, get, update or messages."));
+                    return Err(Refusal::invalid(
+                        "call must be launch, validate, list, get, update or messages.",
+                    ));
                 }
                 self.faults.push(fault);
             }

@@ -28,6 +28,7 @@ pub struct Launch {
     pub labels: BTreeMap<String, String>,
     pub parameters: BTreeMap<String, String>,
     pub experiments: Vec<String>,
+    pub staging_location: String,
     pub script: Script,
     pub is_streaming: bool,
     pub has_engine: bool,
@@ -258,6 +259,9 @@ impl Launch {
                 .iter()
                 .any(|name| body.get(name).is_some_and(|map| *map != json!({}))),
             max_runtime: seconds.map_or(Duration::MAX, Duration::from_secs),
+            staging_location: environment["stagingLocation"]
+                .as_str()
+                .map_or_else(|| format!("gs://dataflow-staging-{region}-1/staging"), str::to_owned),
             labels,
             parameters,
             experiments,

@@ -173,7 +173,10 @@ impl Emulator {
         let fault = self.control.fault_for(call).unwrap_or_default();
         let reply = match fault.refusal() {
             Some(refusal) if !fault.lose_reply => Err(refusal),
-            _ => self.service.handle(call, request),
+            _ => fault
+                .reply
+                .clone()
+                .map_or_else(|| self.service.handle(call, request), Ok),
         };
         self.control.log(
             call,

@@ -26,6 +26,8 @@ pub struct Call<'a> {
 #[derive(Clone, Copy)]
 pub enum Kind<'a> {
     Launch(Route),
+    /// A launch with `validateOnly`.
+    Validate(Route),
     List,
     Get(&'a str),
     Update(&'a str),
@@ -57,12 +59,28 @@ impl<'a> Call<'a> {
             ("GET", ["jobs", id, "messages"]) => Kind::Messages(id),
             _ => return Err(unknown()),
         };
+        let only_validates = || {
+            request.parameter("validateOnly").eq_ignore_ascii_case("true")
+                || request.json().is_ok_and(|body| body["validateOnly"] == true)
+        };
+        let kind = match kind {
+            Kind::Launch(route @ (Route::Flex | Route::Classic)) if only_validates() => Kind::Validate(route),
+            other => other,
+        };
         Ok(Self { project, region, kind })
+    }
+
+    pub fn job_id(&self) -> Option<&'a str> {
+        match self.kind {
+            Kind::Get(id) | Kind::Update(id) | Kind::Messages(id) => Some(id),
+            Kind::Launch(_) | Kind::Validate(_) | Kind::List => None,
+        }
     }
 
     pub fn name(&self) -> &'static str {
         match self.kind {
             Kind::Launch(_) => "launch",
+            Kind::Validate(_) => "validate",
             Kind::List => "list",
             Kind::Get(_) => "get",
             Kind::Update(_) => "update",
@@ -104,7 +122,7 @@ impl Service {
         let jobs = self.projects.entry(call.project.to_owned()).or_default();
         advance(jobs, request.now);
         let (id, missing) = match call.kind {
-            Kind::Launch(route) => return start(jobs, route, call, request, &self.settings),
+            Kind::Launch(route) | Kind::Validate(route) => return start(jobs, route, call, request, &self.settings),
             Kind::List => return list(jobs, call, request, &self.settings),
             Kind::Get(id) | Kind::Messages(id) => (id, "could not be found in our system"),
             Kind::Update(id) => (id, "is unknown. Could not cancel workflow"),
@@ -165,12 +183,12 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
     };
     if jobs.iter().filter(|job| job.is_active()).count() >= settings.job_quota {
         let message = format!(
-            "The project has reached its quota of {} concurrent jobs.",
-            settings.job_quota
+            "The workflow could not be created. Causes: Dataflow quota error for jobs-per-project quota. Project {} is running {} jobs. Please check the quota usage via GCP Console.",
+            call.project, settings.job_quota
         );
         return Err(Refusal(429, "RESOURCE_EXHAUSTED", message));
     }
-    if launch.request["validateOnly"] == true || request.parameter("validateOnly").eq_ignore_ascii_case("true") {
+    if matches!(call.kind, Kind::Validate(_)) {
         return Ok(json!({}));
     }
     let mut job = Job {
@@ -187,6 +205,18 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         messages: Vec::new(),
     };
     job.enter(if route == Route::Flex { QUEUED } else { PENDING }, now);
+    if route == Route::Flex {
+        let path = format!(
+            "{}/template_launches/{}/console_logs",
+            job.launch.staging_location.trim_end_matches('/'),
+            job.id
+        );
+        job.messages.push((
+            now,
+            "JOB_MESSAGE_BASIC",
+            format!("Console log from launcher will be available at {path}."),
+        ));
+    }
     let reply = match route {
         Route::Flex | Route::Classic => json!({"job": job.receipt()}),
         Route::ClassicCreate => job.receipt(),

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::change::{Change, change, has_other_code};
 use super::decide::Decision;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, ReadOnly, Spec};
 use super::message;
 use crate::api::*;
 use crate::text::cut;
@@ -76,17 +77,86 @@ pub fn conditions(
         Some(refused) => add(["Valid", "False", refused.reason.as_str(), &refused.message]),
     }
     let state = state_as_reason(job);
-    add(["Running", word(record.active_runs().next().is_some()), &state, ""]);
-    if let Some(job) = job.filter(|job| job.job_type == Some(JobType::Batch) || job.state == JobState::Done) {
-        let is_outdated = record.intent.is_some() || health == Health::Reconciling;
-        add([
-            "Complete",
-            word(job.state == JobState::Done && !is_outdated),
-            &state,
-            "",
-        ]);
+    let end = job
+        .filter(|job| !job.is_active())
+        .map(message::how_it_ended)
+        .unwrap_or_default();
+    if inputs.read_only == Some(ReadOnly::Offline) && record.is_live() {
+        add(["Running", "Unknown", &state, message::UNWATCHED]);
+    } else {
+        add(["Running", word(record.active_runs().next().is_some()), &state, &end]);
+    }
+    if has_batch_run(inputs, record) {
+        let is_complete = is_complete(inputs, record);
+        add(["Complete", word(is_complete), &state, ""]);
+        if !is_complete && has_failed(decision.ready.reason) {
+            add(["Failed", "True", reason, text]);
+        } else {
+            add(["Failed", "False", &state, ""]);
+        }
     }
     conditions
+}
+
+/// The conditions of an object whose record cannot be read. Nothing is known of its job.
+pub fn unreadable_record(old: &[Condition], generation: i64, cause: &str, now: Timestamp) -> Vec<Condition> {
+    let ready = message::record_unreadable(cause);
+    let row = |(kind, status)| {
+        condition(
+            old,
+            generation,
+            now,
+            [kind, status, ready.reason.as_str(), &ready.message],
+        )
+    };
+    [("Ready", "False"), ("Stalled", "True"), ("Running", "Unknown")]
+        .map(row)
+        .into()
+}
+
+/// Whether someone may be waiting for `Complete` or `Failed`. A job that never had a graph shows no type.
+fn has_batch_run(inputs: &Inputs, record: &Record) -> bool {
+    let job = record.job.as_ref();
+    let is_dry_run = matches!(inputs.read_only, Some(ReadOnly::DryRun | ReadOnly::Offline));
+    match job
+        .and_then(|job| job.job_type)
+        .or_else(|| inputs.spec.as_written()?.job_type)
+    {
+        _ if job.is_some_and(|job| job.state == JobState::Done) => true,
+        _ if job.is_none() && is_dry_run => false,
+        Some(job_type) => job_type == JobType::Batch,
+        None => {
+            record.last_failure.is_some() || inputs.spec.refusal().is_some() || job.is_some_and(|job| !job.is_active())
+        }
+    }
+}
+
+/// `kubectl wait --for=condition=Complete` must not take the last run for the one that an edit asks for.
+fn is_complete(inputs: &Inputs, record: &Record) -> bool {
+    let Some(job) = record
+        .job
+        .as_ref()
+        .filter(|job| job.state == JobState::Done && record.intent.is_none())
+    else {
+        return false;
+    };
+    match &inputs.spec {
+        Spec::Valid(spec) => !has_other_code(&job.attempt, spec),
+        // A policy that came after the run does not undo it.
+        Spec::Refused(refusal, Some(spec)) if refusal.reason == Reason::PolicyViolation => {
+            change(&job.attempt, spec) == Change::None
+        }
+        Spec::Refused(..) => false,
+    }
+}
+
+/// Whether the run will not succeed until a person acts. A name or a job to adopt may come free by itself.
+fn has_failed(reason: Reason) -> bool {
+    let may_pass = matches!(
+        reason,
+        Reason::NameConflict | Reason::NothingToAdopt | Reason::DeletionBlocked
+    );
+    reason.health() == Health::Stalled && !may_pass
 }
 
 /// A reason has to be a plain word, which a state that Google adds later may not be.

@@ -10,7 +10,7 @@ use super::next_step::next_step;
 use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_recorded_jobs};
 use super::step::{ReadyCondition, Situation, Step};
 use super::wake::next_wake;
-use crate::api::{JobAddress, Record, Run};
+use crate::api::{Health, JobAddress, Reason, Record, Run};
 
 #[derive(Clone, Debug)]
 pub struct Decision {
@@ -19,6 +19,8 @@ pub struct Decision {
     pub action: Option<Action>,
     /// When to decide again, if neither the object nor a job's state changes before.
     pub wake: Option<Timestamp>,
+    /// A call was refused or failed, so the waits before further tries should grow.
+    pub backs_off: bool,
     /// Jobs that have left the record, for the history.
     pub past_runs: Vec<Run>,
     /// Launchers that nobody needs any more.
@@ -59,12 +61,16 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
     let trouble = before
         .action
         .and_then(|action| actions::finish(inputs, &mut observed, &action, outcome, now));
+    let is_refused_stop = trouble
+        .as_ref()
+        .is_some_and(|trouble| trouble.reason == Reason::Stopping);
     let (ready, has_more_to_do) = match (trouble, next_step(situation(known, &observed))) {
         (Some(trouble), _) => (trouble, true),
         (None, Step::Wait(ready)) => (ready, false),
         (None, _) => (before.ready, true),
     };
     let mut next = decision(known, observed, (ready, None));
+    next.backs_off |= is_refused_stop;
     let retry_after = outcome.as_ref().err().and_then(|error| error.retry_after);
     let retry_at = next
         .record
@@ -115,7 +121,7 @@ fn only_report<'a>(known: Known<'a>, observed: &mut Observed<'a>, read_only: Rea
         (Step::Wait(ready), ReadOnly::Paused, _) => ready,
         (step, ReadOnly::Paused, _) => message::paused(&step),
         (_, ReadOnly::DryRun | ReadOnly::Offline, Some(refusal)) => message::refused(refusal),
-        (step, ReadOnly::DryRun | ReadOnly::Offline, None) => message::dry_run(&step),
+        (step, ReadOnly::DryRun | ReadOnly::Offline, None) => message::dry_run(&step, &observed.record, read_only),
     };
     Ok((ready, None))
 }
@@ -134,6 +140,7 @@ fn decision(known: Known, observed: Observed, (ready, action): Choice) -> Decisi
     let situation = situation(known, &observed);
     Decision {
         wake: next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),
+        backs_off: ready.reason.health() == Health::Unknown,
         finished_launchers: finished_launchers(situation),
         addresses: addresses_to_remember(known.inputs, &observed.record),
         ready,

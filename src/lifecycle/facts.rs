@@ -6,6 +6,9 @@ use super::inputs::Inputs;
 use crate::api::{Intent, JobAddress, JobState};
 use crate::wire::{CallError, Job};
 
+/// How many updates in a row are followed. Each costs a call.
+pub const LONGEST_CHAIN: usize = 100;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
     /// A job's state in the region's latest shared list of active jobs.
@@ -13,6 +16,8 @@ pub enum Query {
     Job(JobAddress, String),
     /// Summaries of all jobs of this name, finished ones included.
     JobsNamed(JobAddress),
+    /// The names of the region's active jobs that have this object's label, or that took over from one that has.
+    OwnJobNames(JobAddress),
     /// Why a job failed. `secrets` is what [`Answer::Parameters`] gave for its launch.
     Failure {
         address: JobAddress,
@@ -24,6 +29,8 @@ pub enum Query {
     OtherOwner(String),
     /// Whether every Secret and ConfigMap that a launch needs can be read.
     Parameters,
+    /// Whether Dataflow would accept a launch of the spec's template. It starts nothing.
+    TryLaunch(JobAddress),
     /// Whether the operator's own rate limit lets a call to this project go now.
     MayCall(String, RateLimit),
 }
@@ -39,11 +46,13 @@ pub enum Answer {
     Polled(Option<JobState>),
     Job(Box<Job>),
     JobsNamed(Vec<Job>),
+    OwnJobNames(Vec<String>),
     Failure(String),
     Launchers(Vec<Launcher>),
     OtherOwner(Option<String>),
     /// A digest of the Secrets' versions if there are any, or what is missing.
     Parameters(Result<Option<String>, String>),
+    TryLaunch(()),
     MayCall(bool),
 }
 
@@ -139,6 +148,40 @@ impl Facts {
 
     pub(super) fn job(&self, address: &JobAddress, id: &str) -> Result<&Job, Halt> {
         ask!(self, Query::Job(address.clone(), id.to_owned()), Job).map(Box::as_ref)
+    }
+
+    /// `None` for an id that Dataflow does not know, or no longer does.
+    pub(super) fn job_if_known(&self, address: &JobAddress, id: &str) -> Result<Option<&Job>, Halt> {
+        match self.job(address, id) {
+            Err(Halt::Failed(error)) if error.is_unknown_id() => Ok(None),
+            job => job.map(Some),
+        }
+    }
+
+    /// The last of the jobs that took over from this one, in turn, or the job itself.
+    pub(super) fn last_successor<'a>(&'a self, address: &JobAddress, mut job: &'a Job) -> Result<&'a Job, Halt> {
+        for _ in 0..LONGEST_CHAIN {
+            let Some(id) = job
+                .replaced_by_job_id
+                .as_ref()
+                .filter(|_| job.state == JobState::Updated)
+            else {
+                break;
+            };
+            let Some(successor) = self.job_if_known(address, id)? else {
+                break;
+            };
+            job = successor;
+        }
+        Ok(job)
+    }
+
+    pub(super) fn own_job_names(&self, address: &JobAddress) -> Result<&[String], Halt> {
+        ask!(self, Query::OwnJobNames(address.region_only()), OwnJobNames).map(Vec::as_slice)
+    }
+
+    pub(super) fn try_launch(&self, address: &JobAddress) -> Result<(), Halt> {
+        ask!(self, Query::TryLaunch(address.clone()), TryLaunch).copied()
     }
 
     /// Newest first. Time only orders jobs; labels and ids say whose they are.

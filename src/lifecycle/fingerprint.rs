@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::api::Bounds;
 use crate::api::{Fingerprints, Language};
 use crate::settings::table::{ENGINE, NETWORK, PORTABLE_RUNNER, PROJECT, RUNNER_V2, SUBNETWORK};
 use crate::settings::{Cost, Given, Settings, Target, split_option};
@@ -131,24 +132,59 @@ fn print(fields: &Fields) -> String {
     format!("{VERSION}{}", digest(&json!(fields).to_string(), 20))
 }
 
-pub(super) fn of(spec: &Value, settings: &Settings) -> Fingerprints {
+/// For the fingerprints that share one label.
+fn short(fields: &Fields) -> String {
+    format!("{VERSION}{}", digest(&json!(fields).to_string(), 12))
+}
+
+fn without_labels(run: &Fields) -> Fields {
+    let mut work: Fields = run
+        .clone()
+        .into_iter()
+        .filter(|(path, _)| !is_under(path, &["labels"]))
+        .collect();
+    if let Some(Value::Array(options)) = work.get_mut("pipelineOptions") {
+        options.retain(|option| !["labels", "label"].contains(&split_option(&plain(option)).0));
+    }
+    work.retain(|_, value| *value != json!([]));
+    work
+}
+
+/// The bounds that the `scale` fingerprint covers, by whichever route they come. `None` if one is not a number.
+fn bounds(scale: &Fields) -> Option<Bounds> {
+    fn number<T: std::str::FromStr>(scale: &Fields, field: &str) -> Option<Option<T>> {
+        scale
+            .get(field)
+            .map_or(Some(None), |text| plain(text).parse().ok().map(Some))
+    }
+    Some(Bounds {
+        min_num_workers: number(scale, "scaling.minWorkers")?,
+        max_num_workers: number(scale, "scaling.maxWorkers")?,
+        worker_utilization_hint: number(scale, "scaling.utilizationHint")?,
+    })
+}
+
+pub(super) fn of(spec: &Value, settings: &Settings) -> (Fingerprints, Option<Bounds>) {
     let Parts { run, scale, address } = parts(spec);
     let code = run
         .iter()
         .filter(|(path, _)| is_under(path, CODE))
         .map(|(path, value)| (path.clone(), value.clone()));
-    Fingerprints {
+    let fingerprints = Fingerprints {
         run: print(&run),
-        fixed: print(&fixed(settings)),
+        fixed: print(&fixed(settings, |given| settings.is_own(given))),
+        work: short(&without_labels(&run)),
+        fixed_with_defaults: short(&fixed(settings, |_| true)),
         code: print(&code.collect()),
         scale: print(&scale),
         address: print(&address),
-    }
+    };
+    (fingerprints, bounds(&scale))
 }
 
 /// What an update cannot change. It may follow the table, since it only prices a change that `run` has shown.
-fn fixed(settings: &Settings) -> Fields {
-    let own = settings.given.iter().filter(|given| settings.is_own(given));
+fn fixed(settings: &Settings, counts: impl Fn(&Given) -> bool) -> Fields {
+    let own = settings.given.iter().filter(|given| counts(given));
     // Switching off what was unset changes nothing; nor does spelling out what applied anyway.
     let costly = own.filter(|given| given.setting.cost == Cost::Recreate && given.is_on() && given.value != 0);
     let is_always_on = matches!(settings.target, Target::Program(Language::Python | Language::Go));
@@ -184,5 +220,9 @@ pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
 
 /// A fingerprint of another version, or a missing one, counts as unchanged.
 pub(super) fn differs(stored: &str, wanted: &str) -> bool {
-    stored.starts_with(VERSION) && stored != wanted
+    is_known(stored) && stored != wanted
+}
+
+pub(super) fn is_known(stored: &str) -> bool {
+    stored.starts_with(VERSION)
 }

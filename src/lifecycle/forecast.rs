@@ -174,6 +174,7 @@ fn effects_on_an_unknown_job(inputs: &Inputs) -> Vec<Effect> {
     let other = || "v1-other".to_owned();
     let edited = Fingerprints {
         run: other(),
+        work: other(),
         code: other(),
         ..spec.fingerprints.clone()
     };
@@ -183,7 +184,7 @@ fn effects_on_an_unknown_job(inputs: &Inputs) -> Vec<Effect> {
             JobType::Streaming,
             JobState::Running,
             Fingerprints {
-                fixed: other(),
+                fixed_with_defaults: other(),
                 ..edited.clone()
             },
         ),

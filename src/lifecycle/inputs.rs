@@ -11,7 +11,6 @@ use crate::rules::{Assessment, Subject};
 use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
 use crate::settings::{Settings, Target};
 use crate::text::digest;
-use crate::wire::Bounds;
 
 #[derive(Clone, Debug)]
 pub struct Inputs {
@@ -20,6 +19,7 @@ pub struct Inputs {
     /// The value of the owner label.
     pub owner: String,
     pub uid: String,
+    pub created: Timestamp,
     pub is_deleting: bool,
     pub read_only: Option<ReadOnly>,
     /// Where the object last had or launched a job, by its annotation.
@@ -53,7 +53,10 @@ pub struct DesiredJob {
     pub single_use: SingleUse,
     pub job_type: Option<JobType>,
     pub engine: Option<bool>,
+    pub scales_in_flight: bool,
     pub bounds: Bounds,
+    /// The same, without those that a policy gives.
+    pub own_bounds: Bounds,
     pub max_runtime: Option<Duration>,
     pub launch_timeout: Option<Duration>,
 }
@@ -105,6 +108,7 @@ impl Inputs {
             spec,
             owner: String::new(),
             uid: String::new(),
+            created: Timestamp::UNIX_EPOCH,
             is_deleting: false,
             read_only: None,
             last_addresses: Vec::new(),
@@ -118,6 +122,15 @@ impl Inputs {
 
     pub(super) fn wants_no_job(&self) -> bool {
         self.is_deleting || self.behaviour.desired_state == DesiredState::Stopped
+    }
+
+    /// Whether the record is blank or from a backup, and has yet to be compared with Dataflow's lists.
+    pub(super) fn is_restored(&self, record: &Record) -> bool {
+        record.searched_for.as_ref() != Some(&self.uid)
+    }
+
+    pub(super) fn is_searched(&self, record: &Record) -> bool {
+        !self.is_restored(record) && !record.needs_search
     }
 
     /// The type that Dataflow reports for the job, or else the spec's.
@@ -172,7 +185,7 @@ impl DesiredJob {
                 ..settings.address()
             },
         };
-        let fingerprints = fingerprint::of(&subject.json, settings);
+        let (fingerprints, written_bounds) = fingerprint::of(&subject.json, settings);
         let mappings = Some(&update.transform_name_mappings).filter(|mappings| !mappings.is_empty());
         let single_use = SingleUse {
             mappings: mappings.map(|mappings| digest(&json!(mappings).to_string(), 16)),
@@ -195,14 +208,22 @@ impl DesiredJob {
             single_use,
             job_type: settings.job_type,
             engine: settings.engine(),
-            bounds: settings.bounds(),
+            scales_in_flight: settings.engine() == Some(true) && written_bounds.is_some(),
+            bounds: written_bounds.clone().unwrap_or_default().or(&settings.bounds()),
+            own_bounds: written_bounds.unwrap_or_default(),
             max_runtime: settings.duration(&MAX_RUNTIME),
             launch_timeout: program.map(Program::launch_timeout),
         }
     }
 
-    pub(super) fn scales_in_flight(&self) -> bool {
-        self.engine == Some(true)
+    /// This spec, to be compared with a later one.
+    pub(super) fn to_past_spec(&self) -> Box<PastSpec> {
+        Box::new(PastSpec {
+            fingerprints: self.fingerprints.clone(),
+            address: self.address.clone(),
+            single_use: self.single_use.clone(),
+            launch_timeout_seconds: None,
+        })
     }
 
     /// An attempt to run this job.
@@ -215,6 +236,8 @@ impl DesiredJob {
             fingerprints: self.fingerprints.clone(),
             revision: self.revision.clone(),
             max_runtime_seconds: self.max_runtime.map(|limit| limit.as_secs()),
+            launch_timeout_seconds: self.launch_timeout.map(|timeout| timeout.as_secs()),
+            uses: self.single_use.clone(),
             ..Attempt::default()
         }
     }

@@ -24,8 +24,12 @@ fn label<'a>(job: &'a Job, name: &str) -> Option<&'a String> {
     job.labels.get(&format!("{LABEL_PREFIX}{name}"))
 }
 
+pub fn owner_of(job: &Job) -> Option<&str> {
+    label(job, "owner").map(String::as_str)
+}
+
 pub(super) fn ownership(job: &Job, owner: &str) -> Ownership {
-    match label(job, "owner") {
+    match owner_of(job) {
         Some(label) if label == owner => Ownership::Ours,
         Some(_) => Ownership::Theirs,
         None if job.state.is_starting() => Ownership::TooEarly,
@@ -40,7 +44,11 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         code,
         scale,
         address,
+        work,
+        fixed_with_defaults,
     } = &attempt.fingerprints;
+    // These share a label, since a job has room for 64 and users may have taken the rest.
+    let more = format!("work-{work}_sent-{fixed_with_defaults}");
     let number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
     let always = [
         ("owner", owner),
@@ -50,6 +58,7 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         ("code", code),
         ("scale", scale),
         ("place", address),
+        ("more", &more),
     ];
     let sometimes = [
         ("mappings", &attempt.uses.mappings),
@@ -78,6 +87,13 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
     let maybe = |name| label(job, name).cloned();
     let text = |name| maybe(name).unwrap_or_default();
     let attempt = text("attempt");
+    let more = text("more");
+    let part = |prefix| {
+        more.split('_')
+            .find_map(|part| part.strip_prefix(prefix))
+            .unwrap_or_default()
+            .to_owned()
+    };
     let (number, purpose) = attempt.split_once('-').unwrap_or((&attempt, ""));
     Attempt {
         number: number.parse().unwrap_or_default(),
@@ -93,6 +109,8 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
             code: text("code"),
             scale: text("scale"),
             address: text("place"),
+            work: part("work-"),
+            fixed_with_defaults: part("sent-"),
         },
         uses: SingleUse {
             mappings: maybe("mappings"),

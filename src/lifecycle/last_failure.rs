@@ -2,26 +2,42 @@
 
 use jiff::Timestamp;
 
+use super::change::edits_since;
+use super::fingerprint::differs;
 use super::inputs::{DesiredJob, Timing, later};
 use super::message;
 use super::step::{ReadyCondition, Situation};
-use crate::api::{Attempt, LastFailure, Reason, Record};
+use crate::api::{Attempt, LastFailure, PastSpec, Reason, Record, Run};
 
 /// What the last failure has to say against another try.
 pub fn objection(situation: Situation, spec: &DesiredJob) -> Option<ReadyCondition> {
+    let job = situation.record.job.as_ref();
     let failure = situation
         .record
         .last_failure
         .as_ref()
-        .filter(|failure| failure.revision == spec.revision)?;
+        .filter(|failure| still_applies(failure, job, spec))?;
     let is_over = failure.retry_at.is_some_and(|time| time <= situation.now);
-    (!is_over).then(|| ReadyCondition {
-        reason: failure.reason,
-        message: failure.message.clone(),
-    })
+    (!is_over).then(|| message::last_failure(failure, job))
 }
 
-/// Nothing more is tried until the spec changes.
+/// Whether the spec still asks for what failed.
+pub fn still_applies(failure: &LastFailure, job: Option<&Run>, spec: &DesiredJob) -> bool {
+    let Some(tried) = &failure.tried else {
+        return failure.revision == spec.revision;
+    };
+    let edits = edits_since(tried, spec);
+    let was_new_release = job.is_some_and(|job| differs(&job.attempt.fingerprints.run, &tried.fingerprints.run));
+    let has_changed = match failure.reason {
+        // Other bounds do not mend a release.
+        Reason::UpdateFailed if was_new_release => edits.mappings,
+        Reason::UpdateFailed => edits.mappings || edits.scale,
+        _ => edits.scale || edits.snapshot,
+    };
+    !(has_changed || edits.run || edits.address || edits.launch_timeout)
+}
+
+/// Nothing more is tried until the spec changes what failed.
 pub fn block(record: &mut Record, attempt: &Attempt, reason: Reason, cause: &str) {
     store(record, attempt, reason, message::with_next_step(reason, cause), None);
 }
@@ -41,10 +57,18 @@ pub fn retry_later(
 }
 
 pub fn store(record: &mut Record, attempt: &Attempt, reason: Reason, message: String, retry_at: Option<Timestamp>) {
+    let tried = PastSpec {
+        fingerprints: attempt.fingerprints.clone(),
+        address: attempt.address.clone(),
+        single_use: attempt.uses.clone(),
+        launch_timeout_seconds: attempt.launch_timeout_seconds,
+    };
+    let revision = attempt.revision.clone();
     record.last_failure = Some(LastFailure {
         reason,
         message,
-        revision: attempt.revision.clone(),
+        revision,
+        tried: Some(Box::new(tried)),
         retry_at,
     });
 }

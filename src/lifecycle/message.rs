@@ -1,17 +1,23 @@
 //! Every sentence that the lifecycle says to a user.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 
 use super::change::Obstacle;
 use super::facts::{Launcher, Phase};
 use super::inputs::{Inputs, ReadOnly, Refusal};
 use super::labels::Ownership;
+use super::state::{End, end_of};
 use super::step::{ReadyCondition, Step, StopCause};
 use crate::api::Reason::*;
 use crate::api::*;
 use crate::text::cut;
-use crate::wire::{CallError, ErrorKind, Job, console_url};
+use crate::wire::{CallError, ErrorKind, Job, console_url, mentions_job_quota};
 
+/// Leaves room in a condition for what to do next, and keeps the record small.
+const FOREIGN_BYTES: usize = 3000;
+pub const UNWATCHED: &str = "A job may be running, and nobody watches it: the operator runs with --dry-run.";
 const RUN_AGAIN: &str = "To run it again, change spec.runToken.";
 
 fn ready(reason: Reason, message: impl Into<String>) -> ReadyCondition {
@@ -22,8 +28,8 @@ fn ready(reason: Reason, message: impl Into<String>) -> ReadyCondition {
 }
 
 /// Someone else's sentence, to be used inside one of ours.
-fn clause(text: &str) -> &str {
-    text.trim_end_matches('.')
+fn foreign(text: &str) -> Cow<'_, str> {
+    cut(text.trim_end_matches('.'), FOREIGN_BYTES)
 }
 
 fn link(job: &Run) -> String {
@@ -49,7 +55,7 @@ pub fn refused(refusal: &Refusal) -> ReadyCondition {
     }
 }
 
-pub fn recreate_required(_job: &Run, obstacle: Obstacle) -> ReadyCondition {
+pub fn recreate_required(job: &Run, obstacle: Obstacle) -> ReadyCondition {
     let why = match obstacle {
         Obstacle::Address => "an update cannot change a job's project, region or name",
         Obstacle::DefaultAddress => "the job is in another project or region than the defaults now give",
@@ -59,10 +65,36 @@ pub fn recreate_required(_job: &Run, obstacle: Obstacle) -> ReadyCondition {
             "an update cannot change Streaming Engine, Prime, the runner, network, worker zone, disks or KMS key"
         }
     };
-    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate, which loses the job's state";
+    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate";
+    let message = if job.is_active() {
+        format!("The job runs on without the change, since {why}. {next}, which loses the job's state.")
+    } else {
+        format!(
+            "Nothing runs, and the change is still held, since {why}. {next}. {}",
+            how_it_ended(job)
+        )
+    };
+    ready(RecreateRequired, message)
+}
+
+pub fn last_failure(failure: &LastFailure, job: Option<&Run>) -> ReadyCondition {
+    match job.filter(|job| !job.is_active() && failure.reason == UpdateFailed) {
+        Some(job) => ready(
+            failure.reason,
+            format!("Nothing runs. {} {}", how_it_ended(job), failure.message),
+        ),
+        None => ready(failure.reason, &failure.message),
+    }
+}
+
+pub fn record_unreadable(cause: &str) -> ReadyCondition {
+    let next = "Run the release that wrote it, or a later one. To go on without it, remove status.record";
     ready(
-        RecreateRequired,
-        format!("The job runs on without the change, since {why}. {next}."),
+        StatusUnreadable,
+        format!(
+            "status.record cannot be read ({}), so nothing is done. {next}.",
+            foreign(cause)
+        ),
     )
 }
 
@@ -124,6 +156,11 @@ pub fn change_waits_for_end(Run { id, state, .. }: &Run) -> ReadyCondition {
     ready(WaitingForPreviousRun, message)
 }
 
+pub fn change_waits_for_state(Run { id, state, .. }: &Run) -> ReadyCondition {
+    let message = format!("Job {id} is {state} on an earlier spec. The change applies when it is Running again.");
+    ready(WaitingForPreviousRun, message)
+}
+
 pub fn launch_waits_for_end(Run { id, state, .. }: &Run) -> ReadyCondition {
     ready(
         WaitingForPreviousRun,
@@ -154,7 +191,10 @@ pub fn stop_in_doubt(job: &Run) -> ReadyCondition {
 }
 
 pub fn stop_refused_for_now(id: &str, error: &CallError) -> ReadyCondition {
-    ready(Stopping, format!("Waiting to stop job {id}: {error}"))
+    ready(
+        Stopping,
+        format!("Waiting to stop job {id}: {}.", foreign(&error.message)),
+    )
 }
 
 pub fn stop_waits_for_labels() -> ReadyCondition {
@@ -199,20 +239,9 @@ pub fn succeeded(job: &Run) -> ReadyCondition {
 }
 
 pub fn stopped_by_others(job: &Run) -> ReadyCondition {
-    let (id, state, link) = (&job.id, &job.state, link(job));
     ready(
         StoppedExternally,
-        format!("Job {id} is {state}, and the operator did not ask for that. {RUN_AGAIN} {link}"),
-    )
-}
-
-pub fn replaced_by_others(job: &Run) -> ReadyCondition {
-    ready(
-        StoppedExternally,
-        format!(
-            "Job {} was replaced by one that is not this object's. {RUN_AGAIN}",
-            job.id
-        ),
+        format!("{} {RUN_AGAIN} {}", how_it_ended(job), link(job)),
     )
 }
 
@@ -228,8 +257,37 @@ fn failed(job: &Run) -> String {
     format!(
         "Job {} failed: {}.",
         job.id,
-        clause(job.failure.as_deref().unwrap_or_default())
+        foreign(job.failure.as_deref().unwrap_or_default())
     )
+}
+
+/// For a job that has ended, or is about to.
+pub fn how_it_ended(job: &Run) -> String {
+    let (id, state) = (&job.id, &job.state);
+    match end_of(job) {
+        _ if job.failure.is_some() => failed(job),
+        End::Succeeded => format!("Job {id} is done."),
+        End::StoppedByUs => format!("Job {id} is {state}."),
+        End::OutOfTime => format!("Job {id} ran past spec.batch.maxRuntime."),
+        End::ReplacedByOthers => format!("Job {id} was replaced by one that is not this object's."),
+        End::StoppedByOthers | End::Failed | End::OverQuota => {
+            format!("Job {id} is {state}, and the operator did not ask for that.")
+        }
+    }
+}
+
+/// What became of the record's job, if it has ended in a way that nobody asked the operator for.
+pub fn bad_end(record: &Record) -> Option<ReadyCondition> {
+    let job = record.job.as_ref().filter(|job| !job.is_active())?;
+    let reason = match end_of(job) {
+        End::Succeeded | End::StoppedByUs => return None,
+        // Its replacement is about to take its place in the record.
+        End::ReplacedByOthers if job.stopped_at_revision.is_none() => return None,
+        End::Failed | End::OverQuota => JobFailed,
+        End::OutOfTime => DeadlineExceeded,
+        End::StoppedByOthers | End::ReplacedByOthers => StoppedExternally,
+    };
+    Some(ready(reason, format!("{} {}", how_it_ended(job), link(job))))
 }
 
 pub fn failed_for_good(job: &Run, limit: u32) -> ReadyCondition {
@@ -254,7 +312,7 @@ pub fn restart_pending(job: &Run, number: u32, limit: u32, time: Timestamp) -> R
 }
 
 pub fn messages_unreadable(error: &CallError) -> String {
-    format!("its messages cannot be read ({error})")
+    format!("its messages cannot be read ({})", foreign(&error.message))
 }
 
 pub fn no_successor_yet(job: &Run) -> CallError {
@@ -300,6 +358,9 @@ pub fn launch_in_doubt(
         &intent.failure,
         launcher.map(|launcher| (&launcher.name, &launcher.phase)),
     ) {
+        (Some(cause), _) if is_current && mentions_job_quota(cause) => {
+            return ready(WaitingForQuota, not_started(cause));
+        }
         (Some(cause), _) if is_current && !will_be_retried => return ready(failure_reason(attempt.purpose), cause),
         (Some(cause), _) => format!("{cause} Making sure that it submitted no job."),
         (None, Some((name, Phase::Waiting(cause)))) => format!("The launcher {name} has not started: {cause}"),
@@ -309,24 +370,32 @@ pub fn launch_in_doubt(
             format!("Attempt {number} may have started a job. Waiting to see it, or to be sure that it did not.")
         }
     };
-    ready(reason, message)
+    with_launch_error(record, ready(reason, message))
 }
 
-pub fn no_clear_answer(error: &CallError, waiting: ReadyCondition) -> ReadyCondition {
-    ready(
-        waiting.reason,
-        format!("The launch got no clear answer ({error}). {}", waiting.message),
-    )
+/// Google's words stay in view for as long as launches get no clear answer.
+pub fn with_launch_error(record: &Record, launching: ReadyCondition) -> ReadyCondition {
+    match &record.launch_error {
+        Some(error) => ready(
+            launching.reason,
+            format!("The last launch got no clear answer ({error}). {}", launching.message),
+        ),
+        None => launching,
+    }
+}
+
+pub fn launch_error(error: &CallError) -> String {
+    foreign(&error.message).into_owned()
 }
 
 pub fn launcher_failed(name: &str, cause: &str) -> String {
-    format!("The launcher {name} failed: {}.", clause(cause))
+    format!("The launcher {name} failed: {}.", foreign(cause))
 }
 
 pub fn launcher_did_not_start(name: &str, cause: &str) -> String {
     format!(
         "The launcher {name} did not start within launchTimeout: {}.",
-        clause(cause)
+        foreign(cause)
     )
 }
 
@@ -340,16 +409,23 @@ pub fn launcher_submitted_nothing(name: &str) -> String {
 }
 
 pub fn launch_refused(error: &CallError) -> String {
-    format!("The launch was refused: {}.", clause(&error.message))
+    format!("The launch was refused: {}.", foreign(&error.message))
+}
+
+pub fn recreate_refused(error: &CallError) -> String {
+    format!(
+        "The old job was not stopped, since Dataflow would refuse the new one: {}.",
+        foreign(&error.message)
+    )
 }
 
 pub fn bounds_refused(error: &CallError) -> String {
-    format!("Dataflow refused the worker bounds: {}.", clause(&error.message))
+    format!("Dataflow refused the worker bounds: {}.", foreign(&error.message))
 }
 
 pub fn candidate_ended(run: &Run) -> String {
     let end = match &run.failure {
-        Some(cause) => format!("failed: {}", clause(cause)),
+        Some(cause) => format!("failed: {}", foreign(cause)),
         None => format!("ended {}", run.state),
     };
     format!("The {} {} {end}. {}", role_of(run), run.id, link(run))
@@ -357,7 +433,7 @@ pub fn candidate_ended(run: &Run) -> String {
 
 pub fn with_next_step(reason: Reason, cause: &str) -> String {
     let next = match reason {
-        UpdateFailed => "The job is left as it is. Fix or revert the spec, or change spec.runToken to try again.",
+        UpdateFailed => "The old job is left as it is. Fix or revert the spec, or change spec.runToken to try again.",
         _ => "Fix the cause, then change the spec or spec.runToken to try again.",
     };
     format!("{cause} {next}")
@@ -366,7 +442,7 @@ pub fn with_next_step(reason: Reason, cause: &str) -> String {
 pub fn not_started(cause: &str) -> String {
     format!(
         "The job could not be started: {}. The operator keeps trying.",
-        clause(cause)
+        foreign(cause)
     )
 }
 
@@ -388,6 +464,7 @@ pub fn rate_limited(address: &JobAddress) -> ReadyCondition {
 /// A call that failed.
 pub enum Call<'a> {
     Check,
+    TryLaunch,
     Scale,
     Stop(&'a str),
 }
@@ -395,6 +472,7 @@ pub enum Call<'a> {
 pub fn call_failed(call: Call, error: &CallError) -> ReadyCondition {
     let doing = match call {
         Call::Check => "check on the job".to_owned(),
+        Call::TryLaunch => "try the new request before stopping the job".to_owned(),
         Call::Scale => "change the worker bounds".to_owned(),
         Call::Stop(id) => format!("stop job {id}"),
     };
@@ -406,7 +484,7 @@ pub fn call_failed(call: Call, error: &CallError) -> ReadyCondition {
         reason,
         format!(
             "Cannot {doing}: {}. {next}; the operator keeps trying.",
-            clause(&error.message)
+            foreign(&error.message)
         ),
     )
 }
@@ -492,11 +570,11 @@ fn would(step: &Step) -> String {
     let stop = |mode: &StopMode| if *mode == StopMode::Drain { "drain" } else { "cancel" };
     match step {
         Step::Wait(ready) if ready.reason.health() == Health::Ready => {
-            format!("change nothing. {}", clause(&ready.message))
+            format!("change nothing. {}", foreign(&ready.message))
         }
-        Step::Wait(ready) => format!("report {}. {}", ready.reason.as_str(), clause(&ready.message)),
+        Step::Wait(ready) => format!("report {}. {}", ready.reason.as_str(), foreign(&ready.message)),
         Step::Launch(_) => "launch a job".to_owned(),
-        Step::Adopt => "adopt the running job".to_owned(),
+        Step::Adopt => "look for the job to adopt, which it has not done yet".to_owned(),
         Step::CheckGraph => "check the new graph, then update the job".to_owned(),
         Step::Update => "update the job, which keeps its state".to_owned(),
         Step::Scale => "change the worker bounds in flight".to_owned(),
@@ -515,11 +593,13 @@ pub fn paused(step: &Step) -> ReadyCondition {
     )
 }
 
-pub fn dry_run(step: &Step) -> ReadyCondition {
-    ready(
-        DryRun,
-        format!("Dry run: the spec is valid, and the operator would {}.", would(step)),
-    )
+pub fn dry_run(step: &Step, record: &Record, read_only: ReadOnly) -> ReadyCondition {
+    let forecast = format!("Dry run: the spec is valid, and the operator would {}.", would(step));
+    match bad_end(record) {
+        Some(end) => ready(end.reason, format!("{} {forecast}", end.message)),
+        None if read_only == ReadOnly::Offline && record.is_live() => ready(DryRun, format!("{UNWATCHED} {forecast}")),
+        None => ready(DryRun, forecast),
+    }
 }
 
 pub fn deletion_blocked(read_only: ReadOnly) -> ReadyCondition {

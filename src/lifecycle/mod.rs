@@ -35,11 +35,12 @@ mod tests;
 mod wake;
 
 pub use actions::{Action, Outcome};
-pub use conditions::{condition, ready};
+pub use conditions::{condition, ready, unreadable_record};
 pub use decide::Decision;
-pub use facts::{Answer, Launcher, Phase, Query, RateLimit};
+pub use facts::{Answer, LONGEST_CHAIN, Launcher, Phase, Query, RateLimit};
 pub use forecast::{Effect, Forecast, Side, forecast};
 pub use inputs::{Inputs, ReadOnly, Timing};
-pub use labels::owner_label;
+pub use labels::{owner_label, owner_of};
+pub use message::bad_end;
 pub use reconcile::{Environment, Write, reconcile};
 pub use status::{Report, status};

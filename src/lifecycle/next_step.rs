@@ -1,6 +1,6 @@
 //! From an object's state and its spec to the next step. The table in `docs/lifecycle.md` has a row for each arm.
 
-use super::change::{Change, change, has_other_code};
+use super::change::{Change, change, edits_since, has_other_code, has_other_work};
 use super::facts::{Launcher, Phase};
 use super::inputs::{DesiredJob, Spec};
 use super::state::{End, State, classify};
@@ -23,6 +23,9 @@ pub fn next_step(situation: Situation) -> Step {
         State::LaunchInDoubt(intent) => await_launch(situation, intent),
         State::Starting(job) => Step::Wait(message::starting(job)),
         State::Running(job) if is_streaming => apply_change(situation, job, spec),
+        State::Busy(job) if is_streaming && change(&job.attempt, spec) != Change::None => {
+            Step::Wait(message::change_waits_for_state(job))
+        }
         State::Running(job) | State::Busy(job) if has_other_code(&job.attempt, spec) => {
             Step::Wait(message::change_waits_for_end(job))
         }
@@ -64,7 +67,7 @@ fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
     let update = &situation.inputs.behaviour.update;
     let needs_check = update.validate_graph && situation.record.checked_revision.as_ref() != Some(&spec.revision);
     let step = match (change(&job.attempt, spec), update.strategy) {
-        (Change::None, _) if job.needs_scaling && spec.scales_in_flight() => Step::Scale,
+        (Change::None, _) if job.needs_scaling && spec.scales_in_flight => Step::Scale,
         (Change::None, _) => Step::Wait(message::running(job)),
         (Change::Scale, _) => Step::Scale,
         (Change::Update, Update | UpdateOrRecreate) if needs_check => Step::CheckGraph,
@@ -91,26 +94,38 @@ fn go_on_stopping(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
 fn after_end(situation: Situation, job: &Run, end: End, spec: &DesiredJob) -> Step {
     let is_streaming = situation.inputs.job_type(Some(job)) == Some(JobType::Streaming);
     let has_other_snapshot = !job.has_run() && job.attempt.uses.snapshot != spec.single_use.snapshot;
-    let differs_from_spec = change(&job.attempt, spec) != Change::None || has_other_snapshot;
-    let is_edited_since_stop = job
-        .stopped_at_revision
-        .as_ref()
-        .is_some_and(|revision| *revision != spec.revision);
-    let launch = |cause| Step::Launch(cause);
+    let differs_from_spec = has_other_snapshot
+        || if is_streaming {
+            change(&job.attempt, spec) != Change::None
+        } else {
+            has_other_work(&job.attempt, spec)
+        };
+    let is_edited_since_stop = is_edited_since_stop(job, spec, is_streaming);
     let step = match end {
-        End::Succeeded if has_other_code(&job.attempt, spec) => launch(Cause::Edit),
-        End::Succeeded if is_streaming && differs_from_spec => launch(Cause::Edit),
+        End::Succeeded if has_other_code(&job.attempt, spec) => Step::Launch(Cause::Edit),
+        End::Succeeded if is_streaming && differs_from_spec => Step::Launch(Cause::Edit),
         End::Succeeded => Step::Wait(message::succeeded(job)),
-        End::StoppedByUs => launch(Cause::DesiredState),
+        End::StoppedByUs => Step::Launch(Cause::DesiredState),
         End::StoppedByOthers | End::ReplacedByOthers if is_edited_since_stop && (is_streaming || differs_from_spec) => {
-            launch(Cause::Edit)
+            Step::Launch(Cause::Edit)
         }
-        End::StoppedByOthers => Step::Wait(message::stopped_by_others(job)),
-        End::ReplacedByOthers => Step::Wait(message::replaced_by_others(job)),
-        End::Failed | End::OverQuota | End::OutOfTime if differs_from_spec => launch(Cause::Edit),
-        End::Failed => launch(Cause::Restart),
-        End::OverQuota => launch(Cause::QuotaWait),
+        End::StoppedByOthers | End::ReplacedByOthers => Step::Wait(message::stopped_by_others(job)),
+        End::Failed | End::OverQuota | End::OutOfTime if differs_from_spec => Step::Launch(Cause::Edit),
+        End::Failed => Step::Launch(Cause::Restart),
+        End::OverQuota => Step::Launch(Cause::QuotaWait),
         End::OutOfTime => Step::Wait(message::out_of_time(job)),
     };
     permission::check(step, situation, spec)
+}
+
+/// Only an edit of what Dataflow runs undoes a person's stop.
+fn is_edited_since_stop(job: &Run, spec: &DesiredJob, is_streaming: bool) -> bool {
+    let Some(past) = &job.stopped_at_spec else {
+        return job
+            .stopped_at_revision
+            .as_ref()
+            .is_some_and(|revision| *revision != spec.revision);
+    };
+    let edits = edits_since(past, spec);
+    edits.work || (edits.run && is_streaming) || edits.scale || edits.address || edits.snapshot
 }

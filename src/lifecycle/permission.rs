@@ -1,20 +1,47 @@
 //! Whether a step that has a cause may be taken. Every launch, update and recreate passes through here.
 
+use super::change::{Change, change};
 use super::inputs::DesiredJob;
 use super::step::{Cause, ReadyCondition, Situation, Step};
 use super::{last_failure, message, restart};
-use crate::api::Run;
+use crate::api::{Reason, Run, UpdateStrategy};
 
 /// The step, or a wait that says what forbids it.
 pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
-    let objection = match (&step, &situation.record.job) {
-        (Step::Wait(_), _) => None,
-        (Step::Launch(Cause::Restart), Some(job)) => {
-            restart_forbidden(situation, job).or_else(|| last_failure::objection(situation, spec))
+    let last_failure = || last_failure::objection(situation, spec);
+    // A failed update forbids that update, and anything else that would bring the same release in its place.
+    let failed_launch = || last_failure().filter(|failure| failure.reason != Reason::UpdateFailed);
+    let always_recreates = situation.inputs.behaviour.update.strategy == UpdateStrategy::Recreate;
+    let before_recreate = || {
+        if always_recreates {
+            failed_launch()
+        } else {
+            last_failure()
         }
-        _ => last_failure::objection(situation, spec),
+    };
+    let job = situation.record.job.as_ref();
+    let objection = match &step {
+        Step::Launch(Cause::DesiredState | Cause::QuotaWait) => failed_launch(),
+        Step::Launch(Cause::Restart) => job
+            .and_then(|job| restart_forbidden(situation, job))
+            .or_else(failed_launch),
+        Step::Launch(Cause::Edit) => job
+            .and_then(|job| change_is_held(situation, job, spec))
+            .or_else(before_recreate),
+        Step::Stop(..) => before_recreate(),
+        Step::Update | Step::CheckGraph | Step::Scale => last_failure(),
+        Step::Wait(_) | Step::Adopt | Step::RemoveLauncher(_) | Step::Release => None,
     };
     objection.map_or(step, Step::Wait)
+}
+
+/// A job's end is no permission for a change that the strategy held back while it ran.
+fn change_is_held(situation: Situation, job: &Run, spec: &DesiredJob) -> Option<ReadyCondition> {
+    let is_held = job.holds_change && situation.inputs.behaviour.update.strategy == UpdateStrategy::Update;
+    match change(&job.attempt, spec) {
+        Change::Recreate(obstacle) if is_held => Some(message::recreate_required(job, obstacle)),
+        _ => None,
+    }
 }
 
 fn restart_forbidden(situation: Situation, job: &Run) -> Option<ReadyCondition> {

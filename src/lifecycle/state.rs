@@ -1,7 +1,7 @@
 //! An object's situation, as one value. It is a view of the stored record.
 
 use crate::api::{Intent, JobState, Record, Run};
-use crate::wire::CallError;
+use crate::wire::{is_job_quota_refusal, mentions_job_quota};
 
 #[derive(Clone, Copy, Debug)]
 pub enum State<'a> {
@@ -72,6 +72,8 @@ pub fn end_of(job: &Run) -> End {
     }
 }
 
+/// A job can run and fail between two polls. So the words have to be Dataflow's own, unless the job never had a graph.
 pub fn is_over_quota(run: &Run) -> bool {
-    !run.has_run() && run.failure.as_deref().is_some_and(CallError::is_job_quota)
+    let cause = run.failure.as_deref().unwrap_or_default();
+    !run.has_run() && (is_job_quota_refusal(cause) || (run.job_type.is_none() && mentions_job_quota(cause)))
 }

@@ -1,7 +1,8 @@
 //! From a decision to the status that users and their tools read.
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::conditions::conditions;
 use super::decide::Decision;
@@ -13,8 +14,11 @@ use crate::text::cut;
 use crate::wire::console_url;
 
 const HISTORY: usize = 10;
-/// Bounds that keep a status well under what etcd stores, whatever the spec holds.
+/// Bounds that keep a whole status under 100 KiB, whatever the spec holds. etcd stores it with the spec.
 const FINDINGS: usize = 100;
+const FINDINGS_BYTES: usize = 32 << 10;
+const DEFAULTS_BYTES: usize = 8 << 10;
+const REQUEST_BYTES: usize = 24 << 10;
 const VALUE_BYTES: usize = 1024;
 
 /// What status says about the spec itself.
@@ -37,18 +41,17 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
             ),
             report.endpoint,
         );
-        shorten(&mut request);
+        fit_request(&mut request);
         request
     });
     JobStatus {
         observed_generation: report.generation,
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
-        findings: assessment.findings.iter().take(FINDINGS).cloned().collect(),
-        defaults: assessment
-            .settings
-            .iter()
-            .flat_map(|settings| settings.defaults.clone())
-            .collect(),
+        findings: first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES),
+        defaults: first_that_fit(
+            assessment.settings.iter().flat_map(|settings| &settings.defaults),
+            DEFAULTS_BYTES,
+        ),
         request,
         job_id: job.map(|job| job.id.clone()),
         job_state: job.map(|job| job.state.to_string()),
@@ -61,9 +64,11 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
 }
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
-    let mut history = old.to_vec();
     let mut runs: Vec<&Run> = decision.past_runs.iter().chain(decision.record.runs()).collect();
     runs.sort_by_key(|run| run.attempt.number);
+    // An active job leaves the record unannounced only if it has turned out to be someone else's.
+    let is_ours = |past: &&PastJob| past.ended_at.is_some() || runs.iter().any(|run| run.id == past.job_id);
+    let mut history: Vec<PastJob> = old.iter().filter(is_ours).cloned().collect();
     for run in runs {
         let ended_at = run.ended_at.map(|time| format!("{time:.0}"));
         let past = PastJob {
@@ -85,11 +90,50 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
     history
 }
 
-fn shorten(value: &mut Value) {
+fn size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
+fn first_that_fit<'a, T: Serialize + Clone + 'a>(items: impl Iterator<Item = &'a T>, most_bytes: usize) -> Vec<T> {
+    let mut bytes = 0;
+    let fits = |item: &&T| {
+        bytes += size(item);
+        bytes <= most_bytes
+    };
+    items.take_while(fits).cloned().collect()
+}
+
+/// Cuts long values and, if that is not enough, long lists and maps.
+fn fit_request(request: &mut Value) {
+    for (most_items, most_bytes) in [(usize::MAX, VALUE_BYTES), (64, 256), (16, 128), (8, 64)] {
+        shorten(request, most_items, most_bytes);
+        if size(request) <= REQUEST_BYTES {
+            return;
+        }
+    }
+    *request = json!({CUT: CUT});
+}
+
+const CUT: &str = "…";
+
+fn shorten(value: &mut Value, most_items: usize, most_bytes: usize) {
     match value {
-        Value::String(text) if text.len() > VALUE_BYTES => *text = cut(text, VALUE_BYTES).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(shorten),
-        Value::Object(fields) => fields.values_mut().for_each(shorten),
+        Value::String(text) if text.len() > most_bytes => *text = cut(text, most_bytes).into_owned(),
+        Value::Array(items) => {
+            if items.len() > most_items {
+                items.splice(most_items.., [json!(CUT)]);
+            }
+            items.iter_mut().for_each(|item| shorten(item, most_items, most_bytes));
+        }
+        Value::Object(fields) => {
+            if fields.len() > most_items {
+                *fields = std::mem::take(fields).into_iter().take(most_items).collect();
+                fields.insert(CUT.to_owned(), json!(CUT));
+            }
+            fields
+                .values_mut()
+                .for_each(|field| shorten(field, most_items, most_bytes));
+        }
         _ => {}
     }
 }

@@ -74,7 +74,7 @@ impl Rule {
             severity: self.severity,
             field,
             message: cut(&message.into(), 1024).into(),
-            hint: hint.into(),
+            hint: cut(&hint.into(), 1024).into(),
         }
     }
 }

@@ -1,3 +1,5 @@
+//! What Google's error replies mean.
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -17,13 +19,69 @@ pub struct CallError {
 pub enum ErrorKind {
     /// No answer, or one that leaves open whether the call took effect.
     Doubt,
+    /// No token could be had in time, so nothing was sent.
+    NotSent,
     /// No credentials, or too few rights.
     Denied,
     NotFound,
-    /// A rate limit or the limit on concurrent jobs.
-    Quota,
+    RateLimited,
+    /// The project or organization runs as many jobs as it may.
+    JobQuota,
+    /// An active job has the name. It may be the one that an earlier try of this call started.
+    NameTaken,
+    /// No job of that name is running, so there is none to replace.
+    NothingToUpdate,
+    /// The job cannot be stopped until it has started.
+    NotReady,
+    JobEnded,
+    /// Only a streaming job can be drained.
+    NotStreaming,
     /// The request is wrong, and had no effect.
     Rejected,
+}
+
+enum Sign {
+    /// In the reply, whatever its HTTP status.
+    Words(&'static str),
+    /// In a reply with this HTTP status.
+    CodeAndWords(u16, &'static str),
+    Codes(&'static [u16]),
+}
+
+/// The first row that fits a reply gives its kind. Any other 4xx is `Rejected`, and anything else is `Doubt`.
+#[rustfmt::skip]
+const KINDS: &[(Sign, ErrorKind)] = &[
+    // apache/beam#34381 has the words, but not the status.
+    (Sign::Words("jobs-per-project"), ErrorKind::JobQuota),
+    // The example in the documentation of google.api.ErrorReason.
+    (Sign::Words("jobs-per-organization"), ErrorKind::JobQuota),
+    // Recorded by kmoneil/gcp.zig, for a cancel of a pending job. A drain is taken to be refused alike.
+    (Sign::CodeAndWords(400, "not yet ready"), ErrorKind::NotReady),
+    // Recorded by kmoneil/gcp.zig, for a cancel and a drain after each kind of end.
+    (Sign::CodeAndWords(400, "Job has terminated"), ErrorKind::JobEnded),
+    // Recorded by kmoneil/gcp.zig, for a drain of a batch job.
+    (Sign::CodeAndWords(400, "not a streaming workflow"), ErrorKind::NotStreaming),
+    // Terraform's Google provider retries a 404 with these words.
+    (Sign::Words("RUNNING OR DRAINING"), ErrorKind::NothingToUpdate),
+    // apache/beam#29441 for Flex Templates, and apache/beam#21121 for programs.
+    (Sign::Codes(&[409]), ErrorKind::NameTaken),
+    // The rest follow google.rpc.Code.
+    (Sign::CodeAndWords(400, "RESOURCE_EXHAUSTED"), ErrorKind::RateLimited),
+    (Sign::CodeAndWords(403, "RESOURCE_EXHAUSTED"), ErrorKind::RateLimited),
+    (Sign::Codes(&[429]), ErrorKind::RateLimited),
+    (Sign::Codes(&[401, 403]), ErrorKind::Denied),
+    (Sign::Codes(&[404]), ErrorKind::NotFound),
+    (Sign::Codes(&[408, 499]), ErrorKind::Doubt),
+];
+
+impl Sign {
+    fn fits(&self, code: u16, text: &str) -> bool {
+        match self {
+            Self::Words(words) => text.contains(words),
+            Self::CodeAndWords(wanted, words) => code == *wanted && text.contains(words),
+            Self::Codes(codes) => codes.contains(&code),
+        }
+    }
 }
 
 impl CallError {
@@ -40,67 +98,79 @@ impl CallError {
         let error = &reply["error"];
         let text = error["message"].as_str().unwrap_or("no explanation");
         // The prefix differs on every call, and would make each repeat of an error look new.
-        let mut message = format!("HTTP {code}: {}", regex!(r"^\([0-9a-f]{1,16}\): ").replace(text, ""));
+        let mut message = format!("HTTP {code}: {}", regex!(r"\([0-9a-f]{1,16}\): ").replace_all(text, ""));
+        let mut signs = format!("{} {text}", error["status"]);
         for detail in error["details"].as_array().into_iter().flatten() {
+            signs += detail["metadata"]["quota_limit"].as_str().unwrap_or_default();
             for violation in detail["parameterViolations"].as_array().into_iter().flatten() {
                 let part = |key: &str| violation[key].as_str().unwrap_or_default();
                 message += &format!(" [{}: {}]", part("parameter"), part("description"));
             }
         }
-        let kind = match code {
-            429 => ErrorKind::Quota,
-            400 | 403 if error["status"] == "RESOURCE_EXHAUSTED" || Self::is_job_quota(text) => ErrorKind::Quota,
-            401 | 403 => ErrorKind::Denied,
-            404 => ErrorKind::NotFound,
-            408 | 409 | 499 => ErrorKind::Doubt,
-            400..500 => ErrorKind::Rejected,
-            _ => ErrorKind::Doubt,
+        let otherwise = if (400..500).contains(&code) {
+            ErrorKind::Rejected
+        } else {
+            ErrorKind::Doubt
         };
-        Self::new(kind, message)
-    }
-
-    /// Whether Google's words say that the project runs as many jobs as it may.
-    pub fn is_job_quota(text: &str) -> bool {
-        regex!(r"(?i)quota|limit").is_match(text)
-            && regex!(r"(?i)(concurrent|active|running) (dataflow )?jobs|jobs per project").is_match(text)
+        let row = KINDS.iter().find(|(sign, _)| sign.fits(code, &signs));
+        Self::new(row.map_or(otherwise, |(_, kind)| *kind), message)
     }
 
     pub fn is_transient(&self) -> bool {
-        matches!(self.kind, ErrorKind::Doubt | ErrorKind::Quota)
+        matches!(
+            self.kind,
+            ErrorKind::Doubt | ErrorKind::NotSent | ErrorKind::RateLimited | ErrorKind::JobQuota
+        )
     }
 
-    pub fn says_job_ended(&self) -> bool {
-        self.message.contains("Job has terminated")
+    /// Whether Dataflow does not know what was asked for, or no longer does.
+    pub fn is_unknown_id(&self) -> bool {
+        matches!(self.kind, ErrorKind::NotFound | ErrorKind::Rejected)
     }
+}
 
-    pub fn says_not_ready(&self) -> bool {
-        self.message.contains("not yet ready")
-    }
+/// Whether the text holds Dataflow's words for a full quota of jobs, as the log of a launcher that met it does.
+pub fn mentions_job_quota(text: &str) -> bool {
+    regex!("jobs-per-(project|organization)").is_match(text)
+}
 
-    pub fn says_not_streaming(&self) -> bool {
-        self.message.contains("not a streaming workflow")
-    }
-
-    pub fn says_nothing_to_update(&self) -> bool {
-        self.message.contains("RUNNING OR DRAINING")
-    }
+/// Whether a job's error is that refusal itself, and not the error of a pipeline that repeats it.
+pub fn is_job_quota_refusal(text: &str) -> bool {
+    regex!(r"^(\([0-9a-f]+\): |(The workflow could not be created|Workflow failed)\. Causes: )*Dataflow quota error for jobs-per-")
+        .is_match(text)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const QUOTA: &str =
+        "The workflow could not be created. Causes: (1f): Dataflow quota error for jobs-per-project quota.";
+
+    fn kind(code: u16, message: &str) -> ErrorKind {
+        CallError::from_reply(code, &format!(r#"{{"error":{{"message":"{message}"}}}}"#)).kind
+    }
+
     #[test]
     fn only_a_clear_refusal_rules_out_that_a_call_took_effect() {
-        let kind = |code, message: &str| {
-            CallError::from_reply(code, &format!(r#"{{"error":{{"message":"{message}"}}}}"#)).kind
-        };
-        for code in [302, 408, 409, 500, 503] {
+        for code in [302, 408, 500, 503] {
             assert_eq!(kind(code, "x"), ErrorKind::Doubt, "{code}");
         }
         assert_eq!(kind(400, "bad template"), ErrorKind::Rejected);
-        assert_eq!(kind(400, "Quota of 25 concurrent jobs is used"), ErrorKind::Quota);
         assert_eq!(kind(403, "no"), ErrorKind::Denied);
+    }
+
+    #[test]
+    fn only_dataflows_own_words_mean_a_full_quota_whatever_the_status() {
+        for code in [400, 403, 409, 429, 500] {
+            assert_eq!(kind(code, QUOTA), ErrorKind::JobQuota, "{code}");
+        }
+        assert_eq!(
+            kind(400, "maxJobs is over the limit of concurrent jobs"),
+            ErrorKind::Rejected
+        );
+        assert!(is_job_quota_refusal(QUOTA));
+        assert!(!is_job_quota_refusal(&format!("Error message from worker: {QUOTA}")));
     }
 
     #[test]

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::api::{JobState, JobType};
+use crate::api::{Bounds, JobState, JobType};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -45,28 +45,6 @@ fn job_type<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<JobType
         Some("JOB_TYPE_BATCH") => Some(JobType::Batch),
         _ => None,
     })
-}
-
-/// What Streaming Engine can change in flight.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Bounds {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_num_workers: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_num_workers: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub worker_utilization_hint: Option<f64>,
-}
-
-impl Bounds {
-    /// All three, so that one which the spec no longer sets is reset.
-    pub const UPDATE_MASK: &str = "runtime_updatable_params.min_num_workers,\
-        runtime_updatable_params.max_num_workers,runtime_updatable_params.worker_utilization_hint";
-
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -4,8 +4,8 @@ mod error;
 mod job;
 mod metadata;
 
-pub use error::{CallError, ErrorKind};
-pub use job::{Bounds, Job, JobList, LaunchReply, MessageList};
+pub use error::{CallError, ErrorKind, is_job_quota_refusal, mentions_job_quota};
+pub use job::{Job, JobList, LaunchReply, Message, MessageList};
 pub use metadata::{ParameterMetadata, TemplateMetadata};
 
 use serde::Serialize;
@@ -22,6 +22,19 @@ pub struct Request {
     pub method: &'static str,
     pub url: String,
     pub body: Value,
+}
+
+impl Request {
+    /// The same launch, for Dataflow to check and not to start. A Flex launch says so in its body.
+    pub fn validate_only(&self) -> Self {
+        let mut request = self.clone();
+        if request.body.get("launchParameter").is_some() {
+            request.body["validateOnly"] = Value::Bool(true);
+        } else {
+            request.url += "&validateOnly=true";
+        }
+        request
+    }
 }
 
 /// The URL under which a project's jobs in one region are reached.

@@ -2,11 +2,15 @@ groups:
   - name: dataflow-operator
     rules:
       - alert: DataflowJobFailed
-        expr: sum by (namespace, reason) (dataflow_operator_jobs{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}) > 0
+        expr: >-
+          sum by (namespace, reason) (
+            dataflow_operator_jobs{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
+            or dataflow_operator_jobs{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"}
+          ) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} DataflowJobs are {{ $labels.reason }}. `kubectl get dfj -A -o wide` says which, and why."
+          summary: "{{ $value }} DataflowJobs have failed, and are {{ $labels.reason }}. `kubectl get dfj -A -o wide` says which, and why."
       - alert: DataflowUpdateFailed
         expr: sum by (namespace, reason) (dataflow_operator_jobs{reason=~"UpdateFailed|RecreateRequired"}) > 0
         for: 5m
@@ -27,7 +31,7 @@ groups:
       - alert: DataflowUnreachable
         expr: >-
           max by (namespace) (dataflow_operator_poll_age_seconds) > 300
-          or sum by (namespace) (dataflow_operator_jobs{reason=~"DataflowUnreachable|PermissionDenied"}) > 0
+          or sum by (namespace) (dataflow_operator_jobs{reason=~"DataflowUnreachable|PermissionDenied|StatusUnreadable"}) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -1,9 +1,10 @@
 //! The calls that change something.
 
+use crate::api::Bounds;
 use crate::api::{JobAddress, StopMode};
 use crate::lifecycle::step::ReadyCondition;
 use crate::render::Launch;
-use crate::wire::{Bounds, CallError};
+use crate::wire::CallError;
 
 /// It may be carried out only after the decision's record has been stored by compare-and-swap.
 #[derive(Clone, Debug)]

@@ -2,19 +2,19 @@
 
 use super::action::Prepared;
 use super::checks::NotNow;
-use crate::api::{Attempt, JobAddress, JobOrigin, Purpose, Run};
-use crate::lifecycle::facts::{Halt, Known};
+use crate::api::{JobAddress, JobOrigin, Purpose, Run};
+use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN};
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::message;
 use crate::lifecycle::observe::{Observed, found, run_of};
-use crate::wire::{ErrorKind, Job};
+use crate::wire::Job;
 
 pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &DesiredJob) -> Result<Prepared, NotNow> {
     let id = &known.inputs.behaviour.adoption.job_id;
     let job = match id.as_str() {
         "" => observed.foreign_job_at(&spec.address).map(|foreign| foreign.job),
-        id => job_if_known(known, &spec.address, id)?.filter(|job| !job.state.is_terminal()),
+        id => job_by_id(known, &spec.address, id)?,
     };
     let job = job.ok_or_else(|| message::nothing_to_adopt(&spec.address, id))?;
     let address = JobAddress {
@@ -28,13 +28,11 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         Ownership::Nobodys => {
             has_no_other_owner(known, job, &address)?;
             let attempt = spec.attempt(observed.record.attempt, Purpose::Launch, address);
-            let attempt = Attempt {
-                uses: spec.single_use.clone(),
-                ..attempt
-            };
+
             // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
             Run {
                 was_scaled: true,
+                bounds: spec.own_bounds.clone(),
                 ..run_of(known, job, attempt, JobOrigin::Adopted)?
             }
         }
@@ -44,22 +42,27 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
     Ok(Prepared::Recorded)
 }
 
-/// `None` for an id that Dataflow does not know, or no longer does.
-fn job_if_known<'a>(known: Known<'a>, address: &JobAddress, id: &str) -> Result<Option<&'a Job>, Halt> {
-    match known.facts.job(address, id) {
-        Err(Halt::Failed(error)) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Rejected) => Ok(None),
-        job => job.map(Some),
-    }
+/// An update gives a job a new id, and the spec still means that job.
+fn job_by_id<'a>(known: Known<'a>, address: &JobAddress, id: &str) -> Result<Option<&'a Job>, Halt> {
+    let Some(job) = known.facts.job_if_known(address, id)? else {
+        return Ok(None);
+    };
+    Ok(Some(known.facts.last_successor(address, job)?).filter(|job| !job.state.is_terminal()))
 }
 
-/// A job that was updated by hand has no labels, but belongs to whoever had the job before it.
+/// A job that was updated by hand has no labels, but belongs to whoever had any of the jobs before it.
 fn has_no_other_owner(known: Known, job: &Job, address: &JobAddress) -> Result<(), NotNow> {
-    if let Some(id) = &job.replace_job_id {
-        let predecessor = job_if_known(known, address, id)?;
-        let is_theirs = predecessor.is_some_and(|job| labels::ownership(job, &known.inputs.owner) == Ownership::Theirs);
-        if is_theirs || known.facts.other_owner(id)?.is_some() {
+    let mut earlier = job.replace_job_id.as_ref();
+    for _ in 0..LONGEST_CHAIN {
+        let Some(id) = earlier else { break };
+        let predecessor = known.facts.job_if_known(address, id)?;
+        let ownership = predecessor.map(|job| labels::ownership(job, &known.inputs.owner));
+        if ownership == Some(Ownership::Theirs) || known.facts.other_owner(id)?.is_some() {
             return Err(message::replaced_anothers(job).into());
         }
+        earlier = predecessor
+            .filter(|_| ownership != Some(Ownership::Ours))
+            .and_then(|job| job.replace_job_id.as_ref());
     }
     match known.facts.other_owner(&job.id)? {
         Some(other) => Err(message::adopted_by_another(job, other).into()),

@@ -7,7 +7,7 @@ use super::checks::{self, NotNow};
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known, RateLimit};
 use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
-use crate::lifecycle::observe::{Observed, launched};
+use crate::lifecycle::observe::{EARLIER_JOBS_KEPT, Observed, launched};
 use crate::lifecycle::step::{Cause, ReadyCondition};
 use crate::lifecycle::{labels, last_failure, message};
 use crate::render::Launch;
@@ -82,7 +82,10 @@ pub fn prepare(
         earlier_jobs,
         ..Intent::default()
     });
-    Ok(Prepared::Act(Action::Start(launch), message::launching(purpose)))
+    Ok(Prepared::Act(
+        Action::Start(launch),
+        message::with_launch_error(record, message::launching(purpose)),
+    ))
 }
 
 /// The pod of a removed launcher can submit a job, or be a Direct run, until it has ended.
@@ -106,6 +109,7 @@ fn earlier_jobs(known: Known, record: &Record, address: &JobAddress) -> Result<V
         .facts
         .jobs_named(searched)?
         .iter()
+        .take(EARLIER_JOBS_KEPT)
         .map(|job| job.id.clone())
         .collect())
 }
@@ -130,18 +134,18 @@ pub fn finish(inputs: &Inputs, observed: &mut Observed, outcome: &Outcome, now: 
     };
     let (record, attempt) = (&mut observed.record, &intent.attempt);
     let retry_as = match error.kind {
-        ErrorKind::Doubt => {
-            return Some(message::no_clear_answer(
-                error,
-                message::launch_in_doubt(inputs, record, &intent, None),
-            ));
+        ErrorKind::Doubt | ErrorKind::NameTaken => {
+            record.launch_error = Some(message::launch_error(error));
+            return Some(message::launch_in_doubt(inputs, record, &intent, None));
         }
-        ErrorKind::Quota => Some(Reason::WaitingForQuota),
+        ErrorKind::RateLimited | ErrorKind::JobQuota => Some(Reason::WaitingForQuota),
         ErrorKind::Denied => Some(Reason::PermissionDenied),
+        ErrorKind::NotSent => Some(Reason::DataflowUnreachable),
         // The job ended or was replaced since it was read, and the next read will show how.
-        _ if error.says_nothing_to_update() => Some(Reason::Updating),
-        ErrorKind::NotFound | ErrorKind::Rejected => None,
+        ErrorKind::NothingToUpdate => Some(Reason::Updating),
+        _ => None,
     };
+    record.launch_error = None;
     record.intent = None;
     match retry_as {
         Some(reason) => last_failure::retry_later(record, attempt, reason, &error.message, inputs.timing, now),

@@ -3,7 +3,8 @@
 use crate::api::*;
 use crate::lifecycle::change::{Change, change, rebase};
 use crate::lifecycle::facts::Known;
-use crate::lifecycle::state::is_over_quota;
+use crate::lifecycle::inputs::DesiredJob;
+use crate::lifecycle::state::{End, State, classify, is_over_quota};
 use crate::lifecycle::{last_failure, restart};
 
 /// Acts on the end of the record's job, unless the record `before` knew of it.
@@ -24,19 +25,14 @@ pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
     };
     let inputs = known.inputs;
     // Status may have missed a later launch, so the end of a job is checked against the list once.
-    // Another UID stays, as the sign of a restore.
-    if record.searched_for.as_ref() == Some(&inputs.uid) {
-        record.searched_for = None;
-    }
-    // Bounds that were refused are no reason to keep a job down. A failed replacement is.
-    let waiting_change = inputs.spec.valid().map(|spec| change(&job.attempt, spec));
-    if matches!(waiting_change, Some(Change::None | Change::Scale))
-        && record
-            .last_failure
-            .as_ref()
-            .is_some_and(|failure| failure.reason == Reason::UpdateFailed)
+    record.needs_search = true;
+    // After a restore, the record may be from before the job ran.
+    let may_have_run = job.has_run() || inputs.is_restored(before);
+    if let (Some(job), Some(spec)) = (&mut record.job, inputs.spec.as_written())
+        && may_have_run
+        && job.job_type == Some(JobType::Streaming)
     {
-        record.last_failure = None;
+        note_waiting_change(job, spec, inputs.behaviour.update.strategy);
     }
     match &job.failure {
         Some(cause) if is_over_quota(&job) => {
@@ -51,6 +47,15 @@ pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
         }
         Some(_) => record.failures = restart::count_failure(record.failures, &job),
         None => {}
+    }
+}
+
+/// An edit from before a streaming job's end asked for what it cost then, and not for a new job.
+fn note_waiting_change(job: &mut Run, spec: &DesiredJob, strategy: UpdateStrategy) {
+    match change(&job.attempt, spec) {
+        Change::Recreate(_) => job.holds_change = strategy == UpdateStrategy::Update,
+        Change::Scale => job.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale),
+        Change::Update | Change::None => {}
     }
 }
 
@@ -70,15 +75,41 @@ pub fn forget_what_edits_undo(known: Known, record: &mut Record) {
         }
     }
     let Some(spec) = known.inputs.spec.valid() else { return };
-    if record
+    let job = record.job.as_ref();
+    record.last_failure = record
         .last_failure
-        .as_ref()
-        .is_some_and(|failure| failure.revision != spec.revision)
-    {
-        record.last_failure = None;
-    }
+        .take()
+        .filter(|failure| last_failure::still_applies(failure, job, spec));
     if let Some(job) = &mut record.job {
         rebase(&mut job.attempt, spec);
+        // The fingerprint is a digest, so the bounds behind it can be known only while the spec still has them.
+        if job.is_active() && job.attempt.fingerprints.scale == spec.fingerprints.scale {
+            job.bounds = job.bounds.or(&spec.own_bounds);
+        }
+        job.holds_change = job.holds_change && matches!(change(&job.attempt, spec), Change::Recreate(_));
+    }
+    fill_in_past_specs(record, spec);
+    // The count starts afresh with an edit's launch. If that came to nothing, the job's own failure is the first.
+    if record.last_failure.is_none() && matches!(classify(record), State::Ended(_, End::Failed)) {
+        record.failures = record.failures.max(1);
+    }
+}
+
+/// The first release stored only a revision. While that is still the spec's, its parts are the spec's too.
+fn fill_in_past_specs(record: &mut Record, spec: &DesiredJob) {
+    if let Some(failure) = record.last_failure.as_mut().filter(|failure| failure.tried.is_none()) {
+        let launch_timeout_seconds = spec.launch_timeout.map(|timeout| timeout.as_secs());
+        failure.tried = Some(Box::new(PastSpec {
+            launch_timeout_seconds,
+            ..*spec.to_past_spec()
+        }));
+    }
+    if let Some(job) = record
+        .job
+        .as_mut()
+        .filter(|job| job.stopped_at_revision.as_ref() == Some(&spec.revision))
+    {
+        job.stopped_at_spec.get_or_insert_with(|| spec.to_past_spec());
     }
 }
 

@@ -7,6 +7,10 @@ use crate::lifecycle::facts::{Halt, Known, Launcher, Phase};
 use crate::lifecycle::inputs::later;
 use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::{last_failure, message, restart};
+use crate::wire::mentions_job_quota;
+
+/// How many earlier jobs an intent names. A job that runs every few minutes has thousands.
+pub const EARLIER_JOBS_KEPT: usize = 50;
 
 enum Search {
     Found(Box<Run>),
@@ -59,7 +63,13 @@ pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
 fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result<Search, Halt> {
     let address = &intent.attempt.address;
     let mut search = Search::Nothing;
-    for summary in known.facts.jobs_named(address)?.into_iter().rev() {
+    let mut jobs = known.facts.jobs_named(address)?;
+    if intent.earlier_jobs.len() >= EARLIER_JOBS_KEPT
+        && let Some(oldest_named) = jobs.iter().rposition(|job| intent.earlier_jobs.contains(&job.id))
+    {
+        jobs.truncate(oldest_named);
+    }
+    for summary in jobs.into_iter().rev() {
         if intent.earlier_jobs.contains(&summary.id) || observed.is_recorded(&summary.id) {
             continue;
         }
@@ -68,11 +78,16 @@ fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result
             job.state == JobState::Failed || (job.state == JobState::Cancelled && job.job_type.is_none());
         match labels::ownership(job, &known.inputs.owner) {
             Ownership::Ours if labels::are_of(job, &intent.attempt) => {
-                return Ok(Search::Found(Box::new(runs::awaited(known, job, intent)?)));
+                return Ok(Search::Found(Box::new(runs::awaited(
+                    known,
+                    &observed.record,
+                    job,
+                    intent,
+                )?)));
             }
             // This is only a guess, which a later job of that name may still correct.
             Ownership::Nobodys if may_never_have_had_labels => {
-                search = Search::Found(Box::new(runs::awaited(known, job, intent)?));
+                search = Search::Found(Box::new(runs::awaited(known, &observed.record, job, intent)?));
             }
             Ownership::TooEarly => search = Search::TooEarly,
             Ownership::Ours | Ownership::Theirs | Ownership::Nobodys => {}
@@ -116,7 +131,16 @@ fn give_up(known: Known, record: &mut Record, intent: &Intent, launcher: Option<
         return;
     };
     let is_restarting = record.failures > 0 || inputs.behaviour.restart.policy == Some(Restart::OnFailure);
-    if attempt.purpose == Purpose::Launch && is_restarting && record.failures < restart::limit(inputs, record) {
+    if mentions_job_quota(&cause) {
+        last_failure::retry_later(
+            record,
+            attempt,
+            Reason::WaitingForQuota,
+            &cause,
+            inputs.timing,
+            known.now,
+        );
+    } else if attempt.purpose == Purpose::Launch && is_restarting && record.failures < restart::limit(inputs, record) {
         record.failures += 1;
         let retry_at = later(known.now, inputs.timing.backoff(record.failures));
         last_failure::store(record, attempt, Reason::RestartPending, cause, Some(retry_at));

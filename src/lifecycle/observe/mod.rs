@@ -1,17 +1,20 @@
 //! Brings the record up to date with what Dataflow and the launchers show.
 
 mod ends;
+mod finished;
 mod launch_in_doubt;
 mod observed;
 mod runs;
 mod search;
 mod successors;
 
+pub use launch_in_doubt::EARLIER_JOBS_KEPT;
 pub use observed::Observed;
 pub use runs::{found, launched, run_of};
 pub use search::addresses_to_remember;
 
 use super::facts::{Halt, Known};
+use crate::api::Record;
 
 /// How far an observation goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,18 +32,26 @@ pub fn observe<'a>(known: Known<'a>, observed: &mut Observed<'a>, depth: Depth) 
     })?;
     // What one search finds, such as an ended job, can call for a second. That one has its answers already.
     for _ in 0..2 {
-        if is_fresh || !search::is_searched(known.inputs, &observed.record) {
+        if is_fresh || !known.inputs.is_searched(&observed.record) {
             learn(known, observed, |observed| search::search(known, observed))?;
         }
     }
     Ok(())
 }
 
-/// A dry run follows the jobs that it has recorded, and keeps everything else as it is.
+/// A dry run follows the jobs that it has recorded. A launch in doubt and the baseline stay as they are.
 pub fn observe_recorded_jobs<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), Halt> {
-    let mut record = observed.record.clone();
-    runs::refresh(known, &mut record, false)?;
-    observed.record = record;
+    let mut next = observed.clone();
+    runs::refresh(known, &mut next.record, false)?;
+    follow_ends(known, &observed.record, &mut next)?;
+    *observed = next;
+    Ok(())
+}
+
+fn follow_ends(known: Known, before: &Record, observed: &mut Observed) -> Result<(), Halt> {
+    successors::follow(known, observed)?;
+    successors::settle_candidate(known, observed);
+    ends::count_new_end(known, before, &mut observed.record);
     Ok(())
 }
 
@@ -54,9 +65,7 @@ fn learn<'a>(
     let mut next = observed.clone();
     read_news(&mut next)?;
     launch_in_doubt::resolve(known, &mut next)?;
-    successors::follow(known, &mut next)?;
-    successors::settle_candidate(known, &mut next);
-    ends::count_new_end(known, &observed.record, &mut next.record);
+    follow_ends(known, &observed.record, &mut next)?;
     ends::forget_what_edits_undo(known, &mut next.record);
     ends::note_success(&mut next.record);
     *observed = next;

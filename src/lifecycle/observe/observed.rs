@@ -33,6 +33,13 @@ impl<'a> Observed<'a> {
         self.record.runs().chain(&self.past_runs).any(|run| run.id == id)
     }
 
+    /// Whether the job is the object's, or has been, and is not only a replacement that has yet to take over.
+    pub fn has_taken_over(&self, id: &str) -> bool {
+        let took_over = |run: &Run| run.id == id && run.has_run() && run.attempt.purpose != Purpose::Check;
+        self.record.job.as_ref().is_some_and(|job| job.id == id)
+            || self.record.runs().chain(&self.past_runs).any(took_over)
+    }
+
     pub fn foreign_job_at(&self, address: &JobAddress) -> Option<&ForeignJob<'a>> {
         self.foreign_jobs
             .iter()
@@ -57,6 +64,9 @@ impl<'a> Observed<'a> {
         if is_awaited && run.origin == JobOrigin::Launched {
             record.intent = None;
         }
+        if run.origin == JobOrigin::Launched {
+            record.launch_error = None;
+        }
         let displaced = match &record.job {
             _ if run.attempt.purpose == Purpose::Check => record.candidate.replace(run),
             Some(job) if job.is_active() && run.attempt.number < job.attempt.number => {
@@ -75,9 +85,15 @@ impl<'a> Observed<'a> {
                 }
                 record.job.replace(run)
             }
-            Some(job) if job.is_active() || run.attempt.purpose == Purpose::Update => record.candidate.replace(run),
+            job if job.as_ref().is_some_and(Run::is_active) || is_waiting_replacement(&run, job) => {
+                record.candidate.replace(run)
+            }
             _ => record.job.replace(run),
         };
         self.past_runs.extend(displaced);
     }
+}
+
+fn is_waiting_replacement(run: &Run, job: &Option<Run>) -> bool {
+    run.attempt.purpose == Purpose::Update && (job.is_some() || !run.has_run())
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known, Launcher, Phase};
 use crate::lifecycle::fingerprint::differs;
-use crate::lifecycle::inputs::{Inputs, later};
+use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
 use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::message;
 use crate::lifecycle::step::Role;
@@ -37,10 +37,20 @@ fn refreshed(known: Known, run: Run, trusts_poll: bool) -> Result<Option<Run>, H
         return Ok(Some(run));
     }
     let job = known.facts.job(run.address(), &run.id)?;
-    if labels::ownership(job, &known.inputs.owner) == Ownership::Theirs {
+    if is_foreign(known.inputs, &run, job) {
         return Ok(None);
     }
     Ok(Some(without_ignored_stop(known, with_state(known, run, job)?)))
+}
+
+/// Dataflow may answer a launch with a job that had the name already. One of ours has our labels once it runs.
+fn is_foreign(inputs: &Inputs, run: &Run, job: &Job) -> bool {
+    let may_never_have_run = matches!(job.state, JobState::Failed | JobState::Cancelling | JobState::Cancelled);
+    match labels::ownership(job, &inputs.owner) {
+        Ownership::Theirs => true,
+        Ownership::Nobodys => run.origin == JobOrigin::Launched && !may_never_have_run,
+        Ownership::Ours | Ownership::TooEarly => false,
+    }
 }
 
 /// A request that has shown no effect is forgotten. If the spec still asks for it, it is sent again.
@@ -95,12 +105,14 @@ pub fn with_launcher_state(known: Known, mut run: Run) -> Result<Run, Halt> {
 /// Moves a run to a state, and notes who or what has stopped it.
 fn enter(inputs: &Inputs, run: &mut Run, state: JobState, since: Timestamp) {
     use JobState::*;
-    if state.implies_running() {
+    // A pending job cannot be cancelled, and a queued one shows no type.
+    let was_cancelled_running = matches!(state, Cancelling | Cancelled) && run.job_type.is_some();
+    if state.implies_running() || was_cancelled_running {
         run.running_since.get_or_insert(since);
     }
     if state == Updated {
         // Whoever drained it has updated it after all, and the successor has to be followed.
-        run.stopped_at_revision = None;
+        (run.stopped_at_revision, run.stopped_at_spec) = (None, None);
     }
     if state.is_terminal() {
         run.ended_at.get_or_insert(since);
@@ -122,6 +134,13 @@ fn enter(inputs: &Inputs, run: &mut Run, state: JobState, since: Timestamp) {
 
 pub fn note_stop_by_others(inputs: &Inputs, run: &mut Run) {
     run.stopped_at_revision = Some(inputs.spec.revision().to_owned());
+    run.stopped_at_spec = Some(
+        inputs
+            .spec
+            .as_written()
+            .map(DesiredJob::to_past_spec)
+            .unwrap_or_default(),
+    );
 }
 
 /// A run for a job that is new to the record.
@@ -141,16 +160,24 @@ pub fn run_of(known: Known, job: &Job, attempt: Attempt, origin: JobOrigin) -> R
 
 /// Google's pages disagree on whether a template takes the utilization hint at launch, so it is set again.
 pub fn launched(inputs: &Inputs, mut run: Run) -> Run {
-    let spec = inputs.spec.valid().filter(|spec| spec.scales_in_flight());
+    let spec = inputs.spec.valid().filter(|spec| spec.scales_in_flight);
     let has_hint = spec.is_some_and(|spec| spec.bounds.worker_utilization_hint.is_some());
     run.needs_scaling = has_hint && run.attempt.method == LaunchMethod::Template;
     run
 }
 
 /// A run for the job that a launch in doubt turns out to have started.
-pub fn awaited(known: Known, job: &Job, intent: &Intent) -> Result<Run, Halt> {
-    let run = run_of(known, job, intent.attempt.clone(), JobOrigin::Launched)?;
-    Ok(with_bounds(known.inputs, launched(known.inputs, run), job))
+pub fn awaited(known: Known, record: &Record, job: &Job, intent: &Intent) -> Result<Run, Halt> {
+    let run = launched(
+        known.inputs,
+        run_of(known, job, intent.attempt.clone(), JobOrigin::Launched)?,
+    );
+    // After a restore the launch may be long ago.
+    Ok(if known.inputs.is_restored(record) {
+        with_bounds(known.inputs, run, job)
+    } else {
+        run
+    })
 }
 
 /// A run for a job that only its labels show to be ours.
@@ -160,7 +187,7 @@ pub fn found(known: Known, record: &Record, job: &Job, address: &JobAddress) -> 
         .as_ref()
         .filter(|intent| labels::are_of(job, &intent.attempt))
     {
-        return awaited(known, job, intent);
+        return awaited(known, record, job, intent);
     }
     let mut attempt = labels::read(job, address);
     if let Some(spec) = known.inputs.spec.valid()
@@ -172,36 +199,61 @@ pub fn found(known: Known, record: &Record, job: &Job, address: &JobAddress) -> 
         }
     }
     let mut run = with_bounds(known.inputs, run_of(known, job, attempt, JobOrigin::Found)?, job);
-    // Who stopped it is not known. The spec decides what follows, as it would had the job ended already.
-    if run.job_type != Some(JobType::Batch) && run.stopped_at_revision.is_some() {
+    if run.stopped_at_revision.is_some() && !is_this_objects(known.inputs, record, job) {
+        note_stop_before_object(&mut run, known.now);
+    }
+    Ok(run)
+}
+
+/// The deletion of an earlier object of this name looks like anyone else's stop. It must not keep a streaming job down,
+/// nor a batch job whose spec is another by now.
+fn note_stop_before_object(run: &mut Run, now: Timestamp) {
+    if run.job_type == Some(JobType::Batch) {
+        let (fingerprints, address) = (run.attempt.fingerprints.clone(), run.address().clone());
+        run.stopped_at_spec = Some(Box::new(PastSpec {
+            fingerprints,
+            address,
+            ..PastSpec::default()
+        }));
+    } else {
         let mode = if run.state == JobState::Draining {
             StopMode::Drain
         } else {
             StopMode::Cancel
         };
-        run.stopped_at_revision = None;
+        (run.stopped_at_revision, run.stopped_at_spec) = (None, None);
         run.stop = Some(StopRequest {
             mode,
-            since: known.now,
-            accepted_at: Some(known.now),
+            since: now,
+            accepted_at: Some(now),
         });
     }
-    Ok(run)
 }
 
-/// Labels and old records know the bounds of their time. Those that were set in flight show only on the job.
+/// Whether a job that has ended, or is stopping, is known to have run for this very object.
+///
+/// An object that is restored without status cannot be told from a new one of the same name, whose spec asks for a job.
+pub fn is_this_objects(inputs: &Inputs, record: &Record, job: &Job) -> bool {
+    let has_lost_status = !inputs.last_addresses.is_empty() && inputs.is_restored(record);
+    record.job.is_some() || (has_lost_status && job.current_state_time.is_some_and(|time| time > inputs.created))
+}
+
+/// Labels and old records know the bounds of their time. Those that were set in flight since show only on the job.
+///
+/// A job also shows Dataflow's defaults, and perhaps the bounds of its launch. Neither is a reason for a call.
 pub fn with_bounds(inputs: &Inputs, mut run: Run, job: &Job) -> Run {
-    if job.bounds.is_empty() || run.origin == JobOrigin::Adopted {
+    let set = job.bounds.without_defaults();
+    if set.is_empty() || run.origin == JobOrigin::Adopted {
         return run;
     }
-    (run.needs_scaling, run.was_scaled) = (true, true);
-    if let Some(spec) = inputs
-        .spec
-        .valid()
-        .filter(|spec| spec.scales_in_flight() && spec.bounds == job.bounds)
-    {
-        run.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale);
-        run.needs_scaling = false;
+    run.was_scaled = true;
+    match inputs.spec.as_written().filter(|spec| spec.scales_in_flight) {
+        Some(spec) if spec.bounds.or(&set) != set.or(&spec.bounds) => run.needs_scaling = true,
+        Some(spec) if spec.bounds.or(&job.bounds) == job.bounds && spec.bounds.without_defaults() == set => {
+            run.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale);
+            run.needs_scaling = false;
+        }
+        Some(_) | None => {}
     }
     run
 }

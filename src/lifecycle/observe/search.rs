@@ -1,20 +1,12 @@
 //! The search for jobs of ours that status does not record, since status can be lost or old.
 
 use super::observed::{ForeignJob, Observed};
-use super::{launch_in_doubt, runs};
+use super::{finished, launch_in_doubt, runs};
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::inputs::Inputs;
 use crate::lifecycle::labels::{self, Ownership};
-use crate::wire::{ErrorKind, Job};
-
-/// How many finished jobs of one name are opened in search of one of ours. Each costs a call.
-const FINISHED_TO_OPEN: usize = 20;
-
-/// Whether the record has been compared with Dataflow's list since the object was made or restored.
-pub fn is_searched(inputs: &Inputs, record: &Record) -> bool {
-    record.searched_for.as_ref() == Some(&inputs.uid)
-}
+use crate::wire::ErrorKind;
 
 pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), Halt> {
     let inputs = known.inputs;
@@ -25,25 +17,70 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     if observed.record.intent.is_some() {
         return Ok(());
     }
-    if !is_searched(inputs, &observed.record)
-        && let Some(job) = observed.record.job.take_if(|job| job.is_active() && !job.is_direct())
-    {
-        let shown = known.facts.job(job.address(), &job.id)?;
-        observed.record.job = Some(runs::with_bounds(inputs, job, shown));
+    let is_first_search = inputs.is_restored(&observed.record);
+    if is_first_search {
+        check_recorded_job(known, &mut observed.record)?;
     }
     let addresses = addresses_to_search(inputs, &observed.record);
     for address in &addresses {
-        match search_by_name(known, observed, address, highest_recorded) {
-            Err(Halt::Failed(error))
-                if matches!(error.kind, ErrorKind::Denied | ErrorKind::NotFound)
-                    && has_left(inputs, &observed.record, address) => {}
-            result => result?,
+        let searched = search_by_name(known, observed, address, highest_recorded);
+        unless_left(inputs, &observed.record, address, searched)?;
+    }
+    for address in &addresses {
+        if is_first_search && !observed.record.is_live() {
+            let searched = search_other_names(known, observed, address, &addresses, highest_recorded);
+            unless_left(inputs, &observed.record, address, searched)?;
         }
     }
     let knew_where = !addresses.is_empty() || inputs.spec.valid().is_some();
     let is_sure = knew_where && observed.unlabelled_job().is_none();
-    observed.record.searched_for = is_sure.then(|| inputs.uid.clone());
+    observed.record.needs_search = !is_sure && !is_first_search;
+    if is_first_search {
+        observed.record.searched_for = is_sure.then(|| inputs.uid.clone());
+    }
     Ok(())
+}
+
+/// A restored record knows neither the bounds that were set since, nor whether another object has adopted its job.
+fn check_recorded_job(known: Known, record: &mut Record) -> Result<(), Halt> {
+    let Some(job) = record.job.take_if(|job| job.is_active() && !job.is_direct()) else {
+        return Ok(());
+    };
+    let shown = known.facts.job(job.address(), &job.id)?;
+    let is_unlabelled = labels::ownership(shown, &known.inputs.owner) == Ownership::Nobodys;
+    if !is_unlabelled || known.facts.other_owner(&job.id)?.is_none() {
+        record.job = Some(runs::with_bounds(known.inputs, job, shown));
+    }
+    Ok(())
+}
+
+/// A job can have a name that neither the spec nor the annotation gives: it was adopted by id, or a new name is held.
+fn search_other_names<'a>(
+    known: Known<'a>,
+    observed: &mut Observed<'a>,
+    region: &JobAddress,
+    searched: &[JobAddress],
+    highest_recorded: u32,
+) -> Result<(), Halt> {
+    for name in known.facts.own_job_names(region)? {
+        let address = JobAddress {
+            name: name.clone(),
+            ..region.clone()
+        };
+        if !searched.iter().any(|searched| searched.same_as(&address)) {
+            search_by_name(known, observed, &address, highest_recorded)?;
+        }
+    }
+    Ok(())
+}
+
+/// A project that the object has left, or our access to it, may well be gone. That is no reason to wait.
+fn unless_left(inputs: &Inputs, record: &Record, address: &JobAddress, searched: Result<(), Halt>) -> Result<(), Halt> {
+    let is_refusal = |kind| matches!(kind, ErrorKind::Denied | ErrorKind::NotFound);
+    match searched {
+        Err(Halt::Failed(error)) if is_refusal(error.kind) && has_left(inputs, record, address) => Ok(()),
+        other => other,
+    }
 }
 
 /// A launcher carries its intent, from which a lost one is rebuilt.
@@ -53,7 +90,7 @@ fn search_launchers(known: Known, observed: &mut Observed) -> Result<(), Halt> {
     };
     let record = &mut observed.record;
     // A number is used again if status was lost in between, so an old record cannot go by numbers alone.
-    let is_restored = record.searched_for.is_some() && !is_searched(known.inputs, record);
+    let is_restored = record.searched_for.is_some() && known.inputs.is_restored(record);
     let is_later_run = |intent: &Intent| {
         let mut runs = record.runs();
         match intent.attempt.method {
@@ -105,18 +142,18 @@ pub fn addresses_to_remember(inputs: &Inputs, record: &Record) -> Vec<JobAddress
         inputs
             .last_addresses
             .iter()
-            .filter(|_| !is_searched(inputs, record))
+            .filter(|_| !inputs.is_searched(record))
             .chain(recorded),
     )
 }
 
-/// Whether nothing of ours runs there, or is to. The project, or our access to it, may well be gone.
+/// Whether nothing of ours runs there, or is to.
 fn has_left(inputs: &Inputs, record: &Record, address: &JobAddress) -> bool {
     let spec_is_there = inputs.spec.valid().map(|spec| spec.address.same_region(address));
     let is_over = match record.job.as_ref().filter(|job| job.address().same_as(address)) {
         // An old record's word is taken only if the spec has moved on as well.
-        Some(job) => !job.is_active() && (is_searched(inputs, record) || spec_is_there == Some(false)),
-        None => is_searched(inputs, record),
+        Some(job) => !job.is_active() && (inputs.is_searched(record) || spec_is_there == Some(false)),
+        None => inputs.is_searched(record),
     };
     is_over && (inputs.wants_no_job() || spec_is_there != Some(true))
 }
@@ -130,10 +167,12 @@ fn search_by_name<'a>(
     let mut finished = Vec::new();
     for summary in known.facts.jobs_named(address)?.into_iter().rev() {
         if observed.is_recorded(&summary.id) {
-            // Skip jobs that ended before a recorded one started.
-            finished.clear();
+            if observed.has_taken_over(&summary.id) {
+                // Skip jobs that ended before the recorded one started.
+                finished.clear();
+            }
         } else if summary.state.is_terminal() {
-            finished.push(&summary.id);
+            finished.push(summary.id.as_str());
         } else {
             let job = known.facts.job(address, &summary.id)?;
             match labels::ownership(job, &known.inputs.owner) {
@@ -147,60 +186,6 @@ fn search_by_name<'a>(
             }
         }
     }
-    for id in finished.into_iter().rev().take(FINISHED_TO_OPEN) {
-        let job = known.facts.job(address, id)?;
-        let is_ours = labels::ownership(job, &known.inputs.owner) == Ownership::Ours;
-        if is_ours && weigh_finished(known, observed, job, address, highest_recorded)? {
-            break;
-        }
-    }
-    Ok(())
-}
-
-/// Records what a finished job of ours means for the next step. Returns whether older ones no longer matter.
-fn weigh_finished(
-    known: Known,
-    observed: &mut Observed,
-    job: &Job,
-    address: &JobAddress,
-    highest_recorded: u32,
-) -> Result<bool, Halt> {
-    let (attempt, record) = (labels::read(job, address), &mut observed.record);
-    let has_active_job = record.active_runs().next().is_some();
-    let is_news = record
-        .job
-        .as_ref()
-        .is_none_or(|recorded| outranks(job, &attempt, recorded));
-    record.attempt = record.attempt.max(attempt.number);
-    // A job that was updated by hand has no labels, but its predecessor has.
-    let may_have_successor = !has_active_job
-        && observed
-            .foreign_jobs
-            .iter()
-            .any(|foreign| foreign.ownership == Ownership::Nobodys);
-    let matters = match (attempt.purpose, &job.state) {
-        (_, JobState::Updated) => may_have_successor,
-        (Purpose::Launch, _) => !has_active_job && job.job_type == Some(JobType::Batch),
-        (_, JobState::Failed) => attempt.number > highest_recorded && has_active_job && record.candidate.is_none(),
-        _ => false,
-    };
-    if !(is_news && matters) {
-        return Ok(!may_have_successor);
-    }
-    let run = runs::found(known, record, job, address)?;
-    match run.state {
-        JobState::Updated => observed.past_runs.extend(record.job.replace(run)),
-        _ => observed.track(run),
-    }
-    Ok(true)
-}
-
-/// Whether a finished job of ours says more about the present than the recorded one does.
-fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
-    // Attempts are counted afresh when all memory of an address is lost, so their numbers are second best.
-    let is_later = job
-        .create_time
-        .map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
-    // A recorded job that never ran may be a guess, which a labelled success of the same attempt corrects.
-    is_later || (!recorded.has_run() && job.state == JobState::Done && attempt.number >= recorded.attempt.number)
+    finished.reverse();
+    finished::search(known, observed, address, &finished, highest_recorded)
 }

@@ -6,8 +6,8 @@ use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::inputs::later;
 use crate::lifecycle::labels::{self, Ownership};
+use crate::lifecycle::state::is_over_quota;
 use crate::lifecycle::{last_failure, message};
-use crate::wire::CallError;
 
 /// A job that ends UPDATED lives on in another, whoever asked for that.
 pub fn follow(known: Known, observed: &mut Observed) -> Result<(), Halt> {
@@ -57,6 +57,12 @@ fn promote(known: Known, observed: &mut Observed, mut successor: Run) {
         observed.record.last_failure = None;
     }
     successor.was_scaled |= inherits_bounds;
+    if let Some(old) = old
+        .as_ref()
+        .filter(|_| inherits_bounds || successor.origin == JobOrigin::UpdatedExternally)
+    {
+        successor.bounds = successor.bounds.or(&old.bounds);
+    }
     successor.running_since.get_or_insert(known.now);
     observed.past_runs.extend(old);
     observed.track(successor);
@@ -80,7 +86,7 @@ pub fn settle_candidate(known: Known, observed: &mut Observed) {
     match &candidate.failure {
         _ if is_check && candidate.state == JobState::Done => record.checked_revision = Some(attempt.revision.clone()),
         _ if candidate.stop.is_some() => {}
-        Some(cause) if CallError::is_job_quota(cause) => {
+        Some(cause) if is_over_quota(&candidate) => {
             last_failure::retry_later(
                 record,
                 attempt,

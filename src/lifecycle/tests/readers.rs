@@ -19,6 +19,7 @@ fn status_with(reason: Reason) -> JobStatus {
         },
         action: None,
         wake: None,
+        backs_off: false,
         past_runs: vec![],
         finished_launchers: vec![],
         addresses: vec![],

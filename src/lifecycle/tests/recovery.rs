@@ -17,7 +17,7 @@ fn restore(world: &mut World, record: Record) {
 /// A streaming job that failed and was restarted, with the record from between the two.
 fn restarted(pipeline: Pipeline) -> (World, Record) {
     let mut world = World::settled(pipeline, true);
-    world.cloud.jobs[0].state = JobState::Failed;
+    world.cloud.enter(0, JobState::Failed);
     world.run_for(2).unwrap();
     let backup = world.object().record.clone();
     world.run_for(40).unwrap();

@@ -195,6 +195,7 @@ fn a_batch_job_that_fails_after_hours_still_uses_up_its_restarts() {
         ..world.object().record.clone()
     };
     let job = record.job.as_mut().unwrap();
+    job.attempt.max_runtime_seconds = None;
     (job.state, job.ended_at) = (JobState::Running, None);
     world.cloud.enter(0, JobState::Failed);
     world.cloud.now += Duration::from_hours(2);
@@ -235,6 +236,7 @@ fn refused_bounds_do_not_keep_a_failed_job_down() {
         reason: Reason::UpdateFailed,
         message: String::new(),
         revision: world.inputs().spec.revision().to_owned(),
+        tried: None,
         retry_at: None,
     };
     world

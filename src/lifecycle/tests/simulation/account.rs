@@ -11,7 +11,7 @@ use crate::api::{JobState, Purpose};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Excuse {
     HistoryExpired,
-    EndedStreamForgotten,
+    EndForgotten,
     RestartCountForgotten,
     UnlabelledJobForgotten,
     AdoptedJobForgotten,
@@ -25,7 +25,7 @@ pub enum Excuse {
 impl Excuse {
     pub const ALL: [Self; 10] = [
         Self::HistoryExpired,
-        Self::EndedStreamForgotten,
+        Self::EndForgotten,
         Self::RestartCountForgotten,
         Self::UnlabelledJobForgotten,
         Self::AdoptedJobForgotten,
@@ -150,8 +150,9 @@ impl Account {
         if job.launch.purpose != Purpose::Launch {
             return grounds;
         }
-        self.latest = Some(Latest::new(index, source.spec, source.network));
+        let before = self.latest.replace(Latest::new(index, source.spec, source.network));
         match grounds {
+            Grounds::Restart if before.is_some_and(|before| before.is_lost.is_some()) => self.restarts = 0,
             Grounds::Restart => self.restarts += 1,
             Grounds::QuotaWait => {}
             Grounds::Spec => self.restarts = 0,
@@ -252,6 +253,9 @@ pub fn why_lost(index: usize, cloud: &Cloud, object: &Object, policy: Policy) ->
     } else if !job.is_active() && !launched.shows_labels() {
         Some(Excuse::UnlabelledJobForgotten)
     } else {
-        None
+        // An object that was restored without status looks like a new one.
+        let looks_new = record.job.is_none() && (object.addresses.is_empty() || job.since <= object.created);
+        let is_ending = !job.is_active() || job.state.is_stopping();
+        (spec.is_streaming && is_ending && looks_new).then_some(Excuse::EndForgotten)
     }
 }

@@ -7,10 +7,11 @@ use fastrand::Rng;
 use jiff::Timestamp;
 
 use super::spec::{REFUSED_CODE, REGIONS, Spec};
+use crate::api::Bounds;
 use crate::api::JobState::{self, *};
 use crate::api::{JobAddress, JobType, Purpose, StopMode};
 use crate::lifecycle::{Launcher, Phase};
-use crate::wire::{self, Bounds, CallError};
+use crate::wire::{self, CallError};
 
 pub const MOST_LIST_LAG: Duration = Duration::from_secs(40);
 pub const MAX_RUNTIME: Duration = Duration::from_mins(2);
@@ -120,7 +121,11 @@ impl Cloud {
             job.started.get_or_insert(self.now);
         }
         if state == Failed && job.failure.is_empty() {
-            job.failure = PIPELINE_ERRORS[index % PIPELINE_ERRORS.len()];
+            job.failure = if job.has_graph {
+                PIPELINE_ERRORS[index % PIPELINE_ERRORS.len()]
+            } else {
+                "Template launch failed"
+            };
         }
         self.has_seen_failure |= state == Failed;
         (job.state, job.since) = (state, self.now);
@@ -139,6 +144,19 @@ impl Cloud {
                 .replaces
                 .filter(|&old| self.jobs[old].replaced_by == Some(new))
         })
+    }
+
+    /// A month passes. The predecessors of an active job are spared: without them it is an adopted job like any other.
+    pub fn forget_ended_jobs(&mut self) {
+        let active = (0..self.jobs.len()).filter(|&index| self.jobs[index].is_active());
+        let replaced = active
+            .flat_map(|index| [Some(index), self.jobs[index].replaces])
+            .flatten();
+        let spared: Vec<usize> = replaced.flat_map(|index| self.lineage(index)).collect();
+        for (index, job) in self.jobs.iter_mut().enumerate() {
+            job.is_forgotten |= !spared.contains(&index) && !job.is_direct;
+        }
+        self.pods.retain(|pod| pod.run.is_some());
     }
 
     fn summary(&self, job: &Job) -> wire::Job {
@@ -198,7 +216,28 @@ impl Cloud {
         named.map(|job| self.summary(job)).collect()
     }
 
-    fn active_namesakes(&self, launch: &Submission) -> impl Iterator<Item = usize> {
+    pub fn names_of_jobs_owned_by(&self, region: &JobAddress, owner: &str) -> Vec<String> {
+        let label = |index: usize| {
+            self.jobs[index]
+                .launch
+                .labels
+                .get("dfo-owner")
+                .filter(|_| self.jobs[index].shows_labels())
+        };
+        let is_owned = |job: &&Job| {
+            self.lineage(self.index_of(&job.id).unwrap())
+                .find_map(label)
+                .is_some_and(|label| label == owner)
+        };
+        let active = self
+            .listed()
+            .filter(|job| job.is_active() && job.is_in_region_of(region));
+        let mut names: Vec<String> = active.filter(is_owned).map(|job| job.launch.name.clone()).collect();
+        names.dedup();
+        names
+    }
+
+    fn active_jobs_named(&self, launch: &Submission) -> impl Iterator<Item = usize> {
         (0..self.jobs.len()).filter(move |&index| {
             let job = &self.jobs[index];
             job.is_active() && !job.is_direct && (&job.launch.name, job.launch.region) == (&launch.name, launch.region)
@@ -209,7 +248,7 @@ impl Cloud {
     pub fn validate(&self, launch: &Submission) -> Result<(), CallError> {
         if launch.source.is_some_and(|source| source.spec.code == REFUSED_CODE) {
             Err(error(400, "The template parameters are invalid"))
-        } else if launch.purpose == Purpose::Launch && self.active_namesakes(launch).next().is_some() {
+        } else if launch.purpose == Purpose::Launch && self.active_jobs_named(launch).next().is_some() {
             Err(error(409, "There is already an active job"))
         } else {
             Ok(())
@@ -222,7 +261,7 @@ impl Cloud {
             Purpose::Launch => None,
             _ => {
                 let old = self
-                    .active_namesakes(&launch)
+                    .active_jobs_named(&launch)
                     .find(|&old| matches!(self.jobs[old].state, Running | Draining));
                 Some(old.ok_or_else(|| error(404, "no job in RUNNING OR DRAINING state"))?)
             }
@@ -238,7 +277,7 @@ impl Cloud {
 
     /// The API may also answer a launch under a name in use with the job that has it.
     pub fn job_in_the_way(&self, launch: &Submission) -> Option<usize> {
-        self.active_namesakes(launch)
+        self.active_jobs_named(launch)
             .next()
             .filter(|_| launch.purpose == Purpose::Launch)
     }

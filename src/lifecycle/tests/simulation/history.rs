@@ -211,18 +211,9 @@ fn lose_status(world: &mut World, backup: Record) -> Kept<&'static str> {
             })?;
             Ok("restored from Git")
         }
+        _ if world.objects.len() > 1 || world.cloud.live_pods().next().is_some() => Ok(""),
         _ => {
-            // An active job's predecessors may say whose it is, so their loss is the same limit.
-            let in_use = |id: &str| world.objects.get(1).is_some_and(|rival| rival.has_recorded(id));
-            let is_chained = |job: &super::cloud::Job| job.state == JobState::Updated;
-            let ended = world
-                .cloud
-                .jobs
-                .iter_mut()
-                .filter(|job| !job.is_active() && !job.is_direct);
-            ended
-                .filter(|job| !in_use(&job.id) && !is_chained(job))
-                .for_each(|job| job.is_forgotten = true);
+            world.cloud.forget_ended_jobs();
             world.restore(|object| restored(object, Record::default()))?;
             world.tracking[0].past.clear();
             Ok("restored a month later")
@@ -290,7 +281,11 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
 
 /// A list that is refused, in a region that the spec has left, is taken to mean that nothing runs there.
 pub fn note_refused_query(world: &mut World, index: usize, query: &Query, code: u16) {
-    let (Query::JobsNamed(address) | Query::Job(address, _) | Query::Failure { address, .. }) = query else {
+    let (Query::JobsNamed(address)
+    | Query::OwnJobNames(address)
+    | Query::Job(address, _)
+    | Query::Failure { address, .. }) = query
+    else {
         return;
     };
     let (object, account) = (&world.objects[index], &mut world.judge.accounts[index]);

@@ -24,6 +24,8 @@ pub struct Judge {
     pub owners: Vec<Option<usize>>,
     has_ended: Vec<bool>,
     pub excuses: Vec<Excuse>,
+    /// Jobs beside which a launch has been excused. A person has to cancel them.
+    pub abandoned: Vec<usize>,
 }
 
 impl Judge {
@@ -49,7 +51,10 @@ impl Judge {
                 continue;
             };
             if object.has_recorded(&cloud.jobs[latest.job].id) {
-                latest.is_lost = None;
+                // A job that is found while it stops is recorded as though the operator had stopped it.
+                latest.is_lost = latest
+                    .is_lost
+                    .filter(|excuse| matches!(excuse, Excuse::EndForgotten | Excuse::UnlabelledJobMistaken));
                 continue;
             }
             latest.is_lost = latest
@@ -70,6 +75,9 @@ impl Judge {
         let grounds = self.accounts[source.object].note_launch(index, job, source);
         if let Grounds::Excused(excuse) = grounds {
             self.excuses.push(excuse);
+            let others: Vec<usize> = self.active_jobs(truth.cloud, source.object).collect();
+            self.abandoned
+                .extend(others.into_iter().filter(|_| job.replaces.is_none()));
         } else if job.replaces.is_none()
             && self
                 .active_jobs(truth.cloud, source.object)
@@ -167,6 +175,12 @@ impl Judge {
     }
 
     fn note_adoption(&mut self, truth: Truth, object: usize, index: usize) {
+        // Someone may have updated the job between the operator's read and its write.
+        let jobs = &truth.cloud.jobs;
+        let index = jobs[index]
+            .replaced_by
+            .filter(|&next| jobs[next].launch.labels.is_empty())
+            .unwrap_or(index);
         let (spec, account) = (truth.objects[object].spec, &mut self.accounts[object]);
         if account.latest.as_ref().is_some_and(|latest| latest.job == index) {
             self.excuses.push(Excuse::AdoptedJobForgotten);
@@ -232,7 +246,7 @@ impl Judge {
                 || has_unsent_bounds
                 || ending.is_edited_since
         } else {
-            work(spec) != work(&latest.spec)
+            work(spec) != work(&latest.spec) || (ending.is_edited_since && Latest::may_have_moved(job, spec))
         };
         if (job.is_stopped_by_hand || job.state == JobState::Updated) && !is_past_limit {
             return if differs && ending.is_edited_since {
@@ -291,6 +305,8 @@ impl Judge {
         }
         let is_set_by_hand = job.bounds.max_num_workers == Some(super::cloud::HAND_SET_MAXIMUM);
         if account.has_reason_to_scale || (is_set_by_hand && job.replaces.is_some()) {
+            // A replacement inherits what was set in flight, and is given the spec's bounds again.
+            self.accounts[object].has_reason_to_scale = true;
             Ok(())
         } else if is_set_by_hand && account.has_ever_lost_status {
             self.excuses.push(Excuse::BoundsSetBack);
@@ -366,22 +382,15 @@ fn excuse(truth: Truth, account: &Account, object: &Object, purpose: Purpose) ->
         return None;
     }
     let spec = &object.spec;
-    let is_ended_stream = spec.is_streaming && !job.is_active() && account.has_lost_status;
     let is_restart = job.state == JobState::Failed && restart_limit(spec) > 0 && account.failed_update.is_none();
-    // A new object is what a restore without status looks like. And a stop that a recreate needs looks like its own.
-    let began_to_end_before_object = job.since <= object.created
-        || job.state != JobState::Failed
-            && job.created <= object.created
-            && object
-                .record
-                .job
-                .as_ref()
-                .is_some_and(|run| run.origin == crate::api::JobOrigin::Found);
-    let looks_recreated = job.is_stopped_by_hand && may_recreate(latest, job, spec, truth.policy);
     if latest.is_lost.is_some() {
         latest.is_lost
-    } else if is_ended_stream && (began_to_end_before_object || looks_recreated) {
-        Some(Excuse::EndedStreamForgotten)
+    } else if !spec.is_streaming
+        && job.is_stopped_by_hand
+        && account.has_lost_status
+        && work(spec) != work(&latest.spec)
+    {
+        Some(Excuse::EndForgotten)
     } else if is_restart && account.has_lost_count && latest.ending.is_some_and(|ending| !ending.holds_change) {
         Some(Excuse::RestartCountForgotten)
     } else {

@@ -94,3 +94,23 @@ fn random_histories_keep_every_promise() {
         .collect();
     assert!(unreached.is_empty(), "no history reached {unreached:?}");
 }
+
+#[test]
+fn each_fault_that_is_put_back_is_caught_by_the_run_in_ci() {
+    for &(sabotage, harm) in sabotage::EXPECTED_HARM {
+        let mut faults = (0..HISTORIES_IN_CI).filter_map(|seed| outcome_of(seed, Some(sabotage)).err());
+        assert!(faults.any(|fault| fault.contains(harm)), "{sabotage:?}");
+    }
+}
+
+#[test]
+fn the_limits_in_the_manual_are_exactly_the_judges_excuses() {
+    let (_, limits) = include_str!("../../../../docs/lifecycle.md")
+        .split_once("\n## Limits")
+        .unwrap();
+    let named: Vec<&str> = limits
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+        .collect();
+    assert_eq!(named, account::Excuse::ALL.map(|excuse| format!("{excuse:?}")));
+}

@@ -36,6 +36,7 @@ impl Object {
         Inputs {
             owner: OWNERS[index].to_owned(),
             uid: self.uid.to_string(),
+            created: self.created,
             is_deleting: self.is_deleting,
             read_only: self.read_only,
             last_addresses: self.addresses.clone(),

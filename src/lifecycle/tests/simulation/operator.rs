@@ -48,7 +48,8 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     world.tracking[index].wake = Some(now);
     let object = read(world, index);
     let mut inputs = object.inputs(index, world.policy);
-    sabotage::spoil_inputs(world.sabotage, &mut inputs);
+    let mut object = object;
+    sabotage::spoil_inputs(world.sabotage, &mut inputs, &mut object.record);
     let unreported_end = statements::end_to_report(world, &object);
     let mut operator = Operator {
         world,
@@ -80,11 +81,7 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
         unreported_end.filter(|_| !has_had_error),
     )?;
     let tracking = &mut world.tracking[index];
-    tracking.wake = if decision.ready.reason.health() == Health::Unknown {
-        Some(now)
-    } else {
-        decision.wake
-    };
+    tracking.wake = if decision.backs_off { Some(now) } else { decision.wake };
     tracking.ready = Some(decision.ready);
     Ok(())
 }
@@ -107,6 +104,22 @@ fn read(world: &mut World, index: usize) -> Object {
     let is_stale = world.is_unlucky();
     let stale = world.tracking[index].past.iter().rev().nth(age).filter(|_| is_stale);
     stale.unwrap_or(&world.objects[index]).clone()
+}
+
+/// A fresh launch of the object's spec as it is now.
+fn submission(world: &World, object: usize, address: &JobAddress) -> Submission {
+    let spec = world.objects[object].spec;
+    Submission {
+        name: address.name.clone(),
+        region: u8::from(address.region == REGIONS[1]),
+        source: Some(Source {
+            object,
+            spec,
+            network: spec.network_under(world.policy),
+            serial: 0,
+        }),
+        ..Submission::default()
+    }
 }
 
 impl Operator<'_> {
@@ -154,6 +167,8 @@ impl Operator<'_> {
             Query::Failure { address, id, .. } => {
                 Answer::Failure(cloud.jobs[cloud.find(address, id)?].failure.to_owned())
             }
+            Query::OwnJobNames(region) => Answer::OwnJobNames(cloud.names_of_jobs_owned_by(region, OWNERS[index])),
+            Query::TryLaunch(address) => Answer::TryLaunch(cloud.validate(&submission(world, index, address))?),
             Query::Launchers => {
                 let own = cloud.pods.iter().filter(|pod| pod.object == index);
                 Answer::Launchers(own.map(|pod| pod.launcher.clone()).collect())
@@ -181,10 +196,10 @@ impl Operator<'_> {
                 continue;
             };
             let known = before.runs().find(|old| old.id == run.id);
-            if known.is_some_and(|old| old.is_active() == run.is_active()) {
+            if known.is_some_and(|old| (old.is_active(), old.origin) == (run.is_active(), run.origin)) {
                 continue;
             }
-            let is_adoption = known.is_none() && run.origin == JobOrigin::Adopted;
+            let is_adoption = known.is_none_or(|old| old.origin != run.origin) && run.origin == JobOrigin::Adopted;
             let spec = self.object().spec;
             let sent = Latest::new(job, spec, spec.network_under(self.world.policy));
             let sent = (run.origin == JobOrigin::Launched).then_some(sent);
@@ -258,18 +273,12 @@ impl Operator<'_> {
     fn start(&mut self, launch: &Launch, record: &Record, serial: usize) -> Kept<Outcome> {
         let (spec, index) = (self.object().spec, self.index);
         let world = &mut *self.world;
-        let submission = Submission {
-            name: launch.address.name.clone(),
-            region: u8::from(launch.address.region == REGIONS[1]),
+        let mut submission = Submission {
             purpose: launch.purpose,
             labels: launch.labels.clone(),
-            source: Some(Source {
-                object: index,
-                spec,
-                network: spec.network_under(world.policy),
-                serial,
-            }),
+            ..submission(world, index, &launch.address)
         };
+        submission.source.iter_mut().for_each(|source| source.serial = serial);
         if spec.pipeline != Pipeline::Template {
             let intent = record.intent.clone();
             let name = format!("launcher-{}", intent.as_ref().unwrap().attempt.number);
@@ -315,7 +324,6 @@ impl Operator<'_> {
                 .ok();
         }
         if let Some(job) = world.cloud.job_in_the_way(&submission).filter(|_| world.rng.bool()) {
-            world.tracking[index].returned_job = Some(job);
             return Ok(Ok(Some(world.cloud.jobs[job].id.clone())));
         }
         let is_slow = world.is_unlucky();
@@ -342,7 +350,7 @@ impl Environment for Operator<'_> {
         self.world.queries += 1;
         let mut answer = self.look_up(query);
         self.has_had_error |= answer.is_err();
-        sabotage::spoil_answer(self.world, self.index, &mut answer);
+        sabotage::spoil_answer(self.world, self.index, query, &mut answer);
         // Jobs do not hold still between two calls.
         if self.world.is_unlucky() && self.fault.is_ok() {
             self.fault = self.world.advance_cloud();

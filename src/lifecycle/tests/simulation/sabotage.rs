@@ -1,10 +1,13 @@
 //! Safeguards to take away, and faults to put back, to show that the simulation notices.
 //!
-//! Each spoils what the lifecycle is given or what it stores, so that it decides as it would without the safeguard.
+//! Each spoils what the lifecycle is given or what it stores, so that it decides as it would with the fault.
 
+use super::cloud::{PIPELINE_ERRORS, QUOTA_REFUSAL};
+use super::object::OWNERS;
 use super::world::World;
 use crate::api::Record;
-use crate::lifecycle::{Answer, Inputs};
+use crate::lifecycle::inputs::Spec;
+use crate::lifecycle::{Answer, Inputs, Query};
 use crate::wire::CallError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,9 +15,47 @@ pub enum Sabotage {
     ForgetIntent,
     SkipSearch,
     IgnoreConflict,
+    EndLiftsHold,
+    AnyEditRetriesUpdate,
+    AnyEditUndoesStop,
+    LabelsRerunBatch,
+    AnyQuotaWordsAreWaitedOut,
+    TrustReturnedJob,
+    SearchOneName,
+    StopWithoutTrying,
+    PriceWithoutDefaults,
 }
 
-pub fn spoil_inputs(_: Option<Sabotage>, _: &mut Inputs) {}
+/// Each, with words from the verdict that it has to bring about.
+pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
+    (Sabotage::ForgetIntent, "duplicate"),
+    (Sabotage::SkipSearch, "duplicate"),
+    (Sabotage::IgnoreConflict, "nobody asked"),
+    (Sabotage::EndLiftsHold, "the change is held"),
+    (Sabotage::AnyEditRetriesUpdate, "has failed before"),
+    (Sabotage::AnyEditUndoesStop, "a person stopped the job"),
+    (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
+    (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
+    (Sabotage::TrustReturnedJob, "foreign job"),
+    (Sabotage::SearchOneName, "duplicate"),
+    (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
+    (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
+];
+
+pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mut Record) {
+    let Spec::Valid(spec) = &mut inputs.spec else { return };
+    match sabotage {
+        Some(Sabotage::LabelsRerunBatch) => spec.fingerprints.work.clone_from(&spec.fingerprints.run),
+        Some(Sabotage::PriceWithoutDefaults) => spec
+            .fingerprints
+            .fixed_with_defaults
+            .clone_from(&spec.fingerprints.fixed),
+        Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
+        Some(Sabotage::AnyEditRetriesUpdate) => record.last_failure.iter_mut().for_each(|failure| failure.tried = None),
+        Some(Sabotage::AnyEditUndoesStop) => record.job.iter_mut().for_each(|job| job.stopped_at_spec = None),
+        _ => {}
+    }
+}
 
 pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
     if sabotage == Some(Sabotage::ForgetIntent) {
@@ -22,10 +63,23 @@ pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
     }
 }
 
-pub fn spoil_answer(world: &World, index: usize, answer: &mut Result<Answer, CallError>) {
-    if let (Some(Sabotage::SkipSearch), Ok(Answer::JobsNamed(jobs))) = (world.sabotage, answer)
-        && world.objects[index].record.intent.is_none()
-    {
-        jobs.clear();
+pub fn spoil_answer(world: &World, index: usize, query: &Query, answer: &mut Result<Answer, CallError>) {
+    let Some(sabotage) = world.sabotage else { return };
+    let record = &world.objects[index].record;
+    match (sabotage, answer) {
+        (Sabotage::SkipSearch, Ok(Answer::JobsNamed(jobs))) if record.intent.is_none() => jobs.clear(),
+        (Sabotage::SearchOneName, Ok(Answer::OwnJobNames(names))) => names.clear(),
+        (Sabotage::AnyQuotaWordsAreWaitedOut, Ok(Answer::Failure(text))) if text != PIPELINE_ERRORS[0] => {
+            *text = format!("{QUOTA_REFUSAL} {text}");
+        }
+        (Sabotage::TrustReturnedJob, Ok(Answer::Job(job))) if world.objects[index].has_recorded(&job.id) => {
+            job.labels
+                .entry("dfo-owner".to_owned())
+                .or_insert_with(|| OWNERS[index].to_owned());
+        }
+        (Sabotage::StopWithoutTrying, answer) if matches!(query, Query::TryLaunch(_)) => {
+            *answer = Ok(Answer::TryLaunch(()))
+        }
+        _ => {}
     }
 }

@@ -16,7 +16,10 @@ pub fn end_to_report(world: &World, object: &Object) -> Option<usize> {
         .filter(|run| run.is_active() && !world.polled.contains_key(&run.id))?;
     let index = world.cloud.index_of(&run.id)?;
     let job = &world.cloud.jobs[index];
-    (job.state == JobState::Failed || (job.is_stopped_by_hand && job.state == JobState::Cancelled)).then_some(index)
+    // The launcher of a Direct run that an old record names is long gone, and the cause with it.
+    let is_gone = job.is_direct && world.cloud.pods.iter().all(|pod| pod.run != Some(index));
+    ((job.state == JobState::Failed && !is_gone) || (job.is_stopped_by_hand && job.state == JobState::Cancelled))
+        .then_some(index)
 }
 
 /// `ended` is a job whose end this reconcile had to report.

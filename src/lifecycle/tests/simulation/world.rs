@@ -24,8 +24,6 @@ pub struct Tracking {
     pub actions: Vec<Action>,
     /// Earlier versions, for stale reads and old backups.
     pub past: Vec<Object>,
-    /// The job that the last launch was answered with, though it was there before.
-    pub returned_job: Option<usize>,
 }
 
 #[derive(Default)]
@@ -123,7 +121,11 @@ impl World {
     }
 
     pub fn watch(&mut self) -> Kept {
-        self.ask_judge(|_, _| Ok(()))
+        self.ask_judge(|_, _| Ok(()))?;
+        for job in std::mem::take(&mut self.judge.abandoned) {
+            self.stop_by_hand(job, JobState::Cancelled);
+        }
+        Ok(())
     }
 
     pub fn write(&mut self, index: usize, change: impl FnOnce(&mut Object)) {

@@ -1,0 +1,113 @@
+//! What the finished jobs of a name say about the present: a batch run that is done, an end that status missed, an
+//! update that failed, or a successor that someone made by hand.
+
+use super::observed::Observed;
+use super::runs;
+use crate::api::*;
+use crate::lifecycle::facts::{Halt, Known};
+use crate::lifecycle::labels::{self, Ownership};
+use crate::wire::Job;
+
+/// How many finished jobs of one name are opened in search of one of ours. Each costs a call.
+const MOST_TO_OPEN: usize = 20;
+
+/// `ids` are the unrecorded finished jobs, newest first.
+pub fn search(
+    known: Known,
+    observed: &mut Observed,
+    address: &JobAddress,
+    ids: &[&str],
+    highest_recorded: u32,
+) -> Result<(), Halt> {
+    let mut last_try = None;
+    for id in ids.iter().take(MOST_TO_OPEN) {
+        let job = known.facts.job(address, id)?;
+        if labels::ownership(job, &known.inputs.owner) != Ownership::Ours {
+            continue;
+        }
+        let (attempt, record) = (labels::read(job, address), &mut observed.record);
+        record.attempt = record.attempt.max(attempt.number);
+        if record
+            .job
+            .as_ref()
+            .is_some_and(|recorded| !outranks(job, &attempt, recorded))
+        {
+            break;
+        }
+        if !has_taken_over(known, record, job, &attempt)? {
+            last_try.get_or_insert((job, attempt.number));
+            continue;
+        }
+        if matters(known, observed, job, address)? {
+            let run = runs::found(known, &observed.record, job, address)?;
+            let displaced = observed.record.job.replace(run);
+            observed.past_runs.extend(displaced);
+        }
+        break;
+    }
+    let record = &mut observed.record;
+    if let Some((job, number)) = last_try
+        && job.state == JobState::Failed
+        && number > highest_recorded
+        && record.job.is_some()
+        && record.candidate.is_none()
+    {
+        record.candidate = Some(runs::found(known, record, job, address)?);
+    }
+    Ok(())
+}
+
+/// Whether a finished job of ours says more about the present than the recorded one does.
+fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
+    // Attempts are counted afresh when all memory of an address is lost, so their numbers are second best.
+    let is_later = job
+        .create_time
+        .map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
+    // A recorded job that never ran may be a guess, which a labelled success of the same attempt corrects.
+    is_later || (!recorded.has_run() && job.state == JobState::Done && attempt.number >= recorded.attempt.number)
+}
+
+/// Whether the job has been the object's job, and not only a graph check or a replacement that came to nothing.
+fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
+    match (attempt.purpose, &job.replace_job_id) {
+        (Purpose::Launch, _) => Ok(true),
+        (Purpose::Check, _) => Ok(false),
+        (Purpose::Update, _) if job.state.implies_running() => Ok(true),
+        (Purpose::Update, _) if has_active_job(record) => Ok(false),
+        (Purpose::Update, None) => Ok(true),
+        (Purpose::Update, Some(id)) => {
+            let old = known.facts.job_if_known(&attempt.address, id)?;
+            let is_replaced = |old: &Job| {
+                old.state == JobState::Updated && old.replaced_by_job_id.as_ref().is_none_or(|by| *by == job.id)
+            };
+            Ok(old.is_none_or(is_replaced))
+        }
+    }
+}
+
+fn has_active_job(record: &Record) -> bool {
+    record.job.as_ref().is_some_and(Run::is_active)
+        || record
+            .active_runs()
+            .any(|run| run.has_run() && run.attempt.purpose != Purpose::Check)
+}
+
+fn matters(known: Known, observed: &Observed, job: &Job, address: &JobAddress) -> Result<bool, Halt> {
+    if has_active_job(&observed.record) {
+        return Ok(false);
+    }
+    // A job that was updated by hand has no labels, but its predecessor has.
+    let last = known.facts.last_successor(address, job)?;
+    let is_unlabelled = |ownership| matches!(ownership, Ownership::Nobodys | Ownership::TooEarly);
+    let may_run_on = match last.state {
+        JobState::Updated => observed
+            .foreign_jobs
+            .iter()
+            .any(|foreign| is_unlabelled(foreign.ownership)),
+        _ => !last.state.is_terminal() && is_unlabelled(labels::ownership(last, &known.inputs.owner)),
+    };
+    Ok(may_run_on
+        || job.job_type == Some(JobType::Batch)
+        || observed.record.candidate.is_some()
+        || runs::is_this_objects(known.inputs, &observed.record, last))
+}
