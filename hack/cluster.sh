@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs etcd and kube-apiserver on loopback, with the admin's kubeconfig in DIR, until standard input ends.
 # So the cluster goes with whoever started it, however that ends. It prints "ready" at first and after each command:
-#   restart      kills the API server and starts it again
+#   stop, start  kills the API server, or starts it again
+#   restart      does both
 #   controllers  starts kube-controller-manager, for garbage collection, namespaces and Jobs
 set -euo pipefail
 
@@ -36,6 +37,11 @@ start_api_server() {
   done
 }
 
+stop_api_server() {
+  kill -9 "$api_server"
+  wait "$api_server" 2>/dev/null || true
+}
+
 mkdir -p "$dir"
 chmod 700 "$dir"
 port=$(free_port) etcd=http://127.0.0.1:$(free_port) peer=http://127.0.0.1:$(free_port)
@@ -56,9 +62,10 @@ echo ready
 
 while read -r command; do
   case $command in
+    stop) stop_api_server ;;
+    start) start_api_server ;;
     restart)
-      kill -9 "$api_server"
-      wait "$api_server" 2>/dev/null || true
+      stop_api_server
       start_api_server
       ;;
     controllers)

@@ -10,6 +10,7 @@ mod emulator;
 mod import;
 mod lifecycle;
 mod manifest;
+mod panics;
 mod render;
 mod rules;
 mod settings;

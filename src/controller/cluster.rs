@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::object::{Key, Object};
-use crate::api::{API_VERSION, JobStatus, Kind};
+use crate::api::{API_VERSION, Kind};
 use crate::wire::{CallError, ErrorKind};
 
 pub const MANAGER: &str = "dataflow-operator";
@@ -40,6 +40,15 @@ impl Error {
         }
     }
 
+    pub fn is_too_large(&self) -> bool {
+        let is_etcds_refusal = |text: &str| text.contains("too large") || text.contains("larger than max");
+        matches!(self, Self::Kube(kube::Error::Api(status)) if status.code == 413 || is_etcds_refusal(&status.message))
+    }
+
+    pub fn is_outage(&self) -> bool {
+        !self.is_stale() && !self.is_too_large() && self.code().is_none_or(|code| code >= 500)
+    }
+
     pub fn is_stale(&self) -> bool {
         matches!(self, Self::Stale(_)) || matches!(self.code(), Some(404 | 409))
     }
@@ -62,8 +71,11 @@ impl From<Error> for CallError {
 
 impl Cluster {
     pub async fn connect() -> kube::Result<Self> {
+        let mut config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
+        // Its waits grow to minutes. Whoever calls has a deadline, and tries again in its own time.
+        config.default_retry = false;
         Ok(Self {
-            client: kube::Client::try_default().await?,
+            client: config.try_into()?,
             slots: Semaphore::new(CALLS_AT_ONCE),
         })
     }
@@ -88,7 +100,7 @@ impl Cluster {
     }
 
     /// By compare-and-swap: it fails unless `object` is the latest version, and leaves it the latest.
-    pub async fn write_status(&self, object: &mut Object, status: &JobStatus) -> Result<(), Error> {
+    pub async fn write_status(&self, object: &mut Object, status: &impl serde::Serialize) -> Result<(), Error> {
         let key = object.key();
         let metadata = json!({"name": key.name, "resourceVersion": object.meta().resource_version});
         let body = json!({"apiVersion": API_VERSION, "kind": Kind::Job.name(), "metadata": metadata, "status": status});

@@ -54,6 +54,11 @@ impl Metrics {
             gauges.poll_age.clone(),
         );
         registry.register("leader", "1 if this replica acts", gauges.leader.clone());
+        registry.register(
+            "panics",
+            "Tasks that panicked, and were started again",
+            crate::panics::COUNT.clone(),
+        );
         registry.register("reconciles", "Reconciles, by result", reconciles.clone());
         registry.register(
             "reconcile_duration_seconds",

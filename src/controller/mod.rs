@@ -26,11 +26,12 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
 pub use config::Config;
-use scheduler::RECONCILES_AT_ONCE;
+use futures::FutureExt;
+use scheduler::{Scheduler, Worker};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
-use crate::dataflow::{Client, Credentials, Limits, Poller};
+use crate::dataflow::{Client, Credentials, Limits, Owners, Poller};
+use crate::lifecycle::RateLimit;
 
 /// How long a shutdown waits for calls under way, so that their replies are recorded.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
@@ -43,12 +44,32 @@ struct Context {
     poller: Arc<Poller>,
     limits: Limits,
     teams: teams::Teams,
-    scheduler: scheduler::Scheduler,
+    scheduler: Scheduler,
     leadership: leader::Leadership,
     metrics: metrics::Metrics,
-    /// Each reconcile takes one, and a shutdown takes them all.
-    turns: Semaphore,
+    owners: Owners,
     is_ready: AtomicBool,
+}
+
+impl Worker for Context {
+    fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    async fn read(&self, key: &object::Key) -> Result<Option<object::Object>, cluster::Error> {
+        self.cluster.get(key).await
+    }
+
+    async fn reconcile(&self, object: &mut object::Object, plans: &mut plans::Plans) -> Result<(), cluster::Error> {
+        let started = std::time::Instant::now();
+        let result = reconcile::reconcile(self, object, plans).await;
+        self.metrics.count_reconcile(&result, started.elapsed());
+        result
+    }
+
+    async fn await_permit(&self, wanted: &(String, RateLimit)) {
+        self.limits.take(wanted).await;
+    }
 }
 
 pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
@@ -68,14 +89,19 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         Credentials::application_default(&config.iam_endpoint)
     };
     let dataflow = Arc::new(Client::new(&config.dataflow_endpoint, credentials)?);
+    let client = dataflow.clone();
+    let list_active = move |region| {
+        let client = client.clone();
+        async move { client.active_jobs(&region).await }.boxed()
+    };
     let context = Arc::new(Context {
-        poller: Poller::new(dataflow.clone(), config.poll_interval),
+        poller: Poller::new(Box::new(list_active), config.poll_interval),
         limits: Limits::new(config.calls_per_minute),
         metrics: metrics::Metrics::new(&dataflow),
-        leadership: leader::Leadership::new(&config),
+        leadership: leader::Leadership::new(config.leader_elect.then(|| Duration::from_secs(config.lease_seconds))),
         teams: Default::default(),
-        scheduler: Default::default(),
-        turns: Semaphore::new(RECONCILES_AT_ONCE as usize),
+        scheduler: Scheduler::new(config.poll_interval, config.dry_run),
+        owners: Owners::default(),
         is_ready: AtomicBool::new(false),
         config,
         cluster,
@@ -86,12 +112,13 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
     let finish = async {
         shutdown.await;
         tracing::info!("shutting down");
-        tokio::time::timeout(SHUTDOWN_GRACE, context.turns.acquire_many(RECONCILES_AT_ONCE)).await
+        tokio::time::timeout(SHUTDOWN_GRACE, context.scheduler.hold_all_turns()).await
     };
+    // A panic in any of these ends the process. Reconciles and polls run as tasks, which are started again.
     let closed = tokio::select! {
         closed = finish => closed,
         served = axum::serve(listener, probes(context.clone())) => return Ok(served?),
-        never = context.leadership.campaign(&context) => match never {},
+        never = context.leadership.campaign(&context.cluster.client, &context.config) => match never {},
         never = lead(&context) => match never {},
     };
     context.scheduler.clear();
@@ -108,14 +135,32 @@ async fn lead(context: &Arc<Context>) -> std::convert::Infallible {
             () = watch::everything(context) => {}
             () = context.leadership.until(false) => tracing::warn!("lost the lease; standing by"),
         }
+        context.is_ready.store(false, Ordering::Relaxed);
         context.scheduler.clear();
     }
 }
 
 fn probes(context: Arc<Context>) -> Router {
-    let ready = async |State(context): State<Arc<Context>>| match context.is_ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been read yet\n"),
+    let probe = |is_fine, trouble| {
+        if is_fine {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, trouble)
+        }
+    };
+    let alive = async move |State(context): State<Arc<Context>>| {
+        probe(
+            !context.leadership.is_stuck(),
+            "no replica has been able to hold the Lease\n",
+        )
+    };
+    let ready = async move |State(context): State<Arc<Context>>| {
+        // A replica that stands by is ready, or a rolling update would never end.
+        let is_ready = context.is_ready.load(Ordering::Relaxed) || context.leadership.stands_by();
+        probe(
+            is_ready,
+            "this replica has not read the cluster yet, or does not hold the Lease\n",
+        )
     };
     let metrics = async |State(context): State<Arc<Context>>| {
         (
@@ -124,7 +169,7 @@ fn probes(context: Arc<Context>) -> Router {
         )
     };
     Router::new()
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(alive))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .with_state(context)

@@ -150,6 +150,9 @@ impl Known {
 }
 
 /// Applies a watch event to a map that is replaced whole at the end of each list.
+///
+/// kube's reflector keeps whole objects and cannot be copied. This keeps a policy parsed and a namespace as its labels,
+/// in a value that can be compared with the one before to find the namespaces that a change affects.
 fn apply<K: ResourceExt, V>(
     map: &mut Option<BTreeMap<String, V>>,
     list: &mut BTreeMap<String, V>,
@@ -206,7 +209,10 @@ impl Teams {
     pub async fn watch(&self, context: &Arc<Context>) {
         self.0.send_replace(Known::default());
         let policies = async {
-            let (mut events, mut list) = (watch::events(policy_api(context), "DataflowPolicies"), BTreeMap::new());
+            let (mut events, mut list) = (
+                watch::events(policy_api(context), context.config.poll_interval, "DataflowPolicies"),
+                BTreeMap::new(),
+            );
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => self
@@ -223,7 +229,7 @@ impl Teams {
         let namespaces = async {
             let api: Api<PartialObjectMeta<Namespace>> = Api::all(context.cluster.client.clone());
             let (mut events, mut list) = (
-                watch::events(api, "namespaces")
+                watch::events(api, context.config.poll_interval, "namespaces")
                     .filter_map(async |event| event.ok())
                     .boxed(),
                 BTreeMap::new(),

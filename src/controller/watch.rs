@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use backon::ExponentialBuilder;
 use futures::future::join_all;
 use futures::{Stream, StreamExt};
 use kube::runtime::WatchStreamExt;
@@ -22,12 +23,22 @@ const PAGE_SIZE: u32 = 250;
 const WAIT_FOR_POLICIES: Duration = Duration::from_secs(30);
 
 /// Retries for ever, and logs each failure, since a missing permission would otherwise look like idleness.
-pub fn events<K>(api: Api<K>, what: &'static str) -> impl Stream<Item = watcher::Result<Event<K>>> + Unpin
+pub fn events<K>(
+    api: Api<K>,
+    poll: Duration,
+    what: &'static str,
+) -> impl Stream<Item = watcher::Result<Event<K>>> + Unpin
 where
     K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
 {
+    // The library's own waits grow to half a minute, and edits would go unseen for that long after an outage.
+    let waits = ExponentialBuilder::new()
+        .with_min_delay(poll / 20)
+        .with_max_delay(poll / 2)
+        .without_max_times()
+        .with_jitter();
     let events = watcher::watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
-        .default_backoff()
+        .backoff(watcher::ExponentialBackoff::from(waits))
         .boxed();
     events.inspect(move |event| {
         event
@@ -74,7 +85,7 @@ async fn jobs(context: &Arc<Context>, namespace: Option<&str>) {
         || Api::all(context.cluster.client.clone()),
         |namespace| context.cluster.api(namespace),
     );
-    let mut events = events(api, "DataflowJobs");
+    let mut events = events(api, context.config.poll_interval, "DataflowJobs");
     let mut is_first_list = true;
     while let Some(event) = events.next().await {
         match event {

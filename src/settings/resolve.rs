@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::entries::Collector;
 use super::table::*;
 use super::{Channel, Cost, Entry, Machine, Meaning, Rest, Route, Setting};
+use crate::api::Bounds;
 use crate::api::{Accelerator, AppliedDefault, JobAddress, JobSpec, JobType, Language, PipelineKind};
 use crate::text::value_at;
-use crate::wire::Bounds;
 
 /// What the settings are rendered for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,34 +3,47 @@
 //! There is no cache of objects. One is held only from its watch event until its reconcile; a later wake-up reads it
 //! live. An object with something to wait for has a small task, and a settled one only its entry.
 
+mod task;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::FutureExt;
-use futures::future::{BoxFuture, select_all};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
-use tracing::Instrument;
 
-use super::Context;
+use super::cluster::Error;
 use super::object::{Key, Object};
 use super::plans::Plans;
-use super::reconcile::reconcile;
 use crate::api::{JobState, Reason};
+use crate::lifecycle::RateLimit;
 
-/// Reconciles at once for one project, so that a slow project uses up only its own.
+/// Reconciles at once for one project and region, so that a slow one uses up only its own.
 const LANE_WIDTH: usize = 8;
 const DRY_RUN_WIDTH: usize = 32;
 /// For all lanes together, which bounds the memory that reconciles take.
-pub const RECONCILES_AT_ONCE: u32 = 256;
+const RECONCILES_AT_ONCE: u32 = 256;
 
-#[derive(Default)]
+/// What the scheduler runs.
+pub trait Worker: Send + Sync + 'static {
+    fn scheduler(&self) -> &Scheduler;
+    fn read(&self, key: &Key) -> impl Future<Output = Result<Option<Object>, Error>> + Send;
+    fn reconcile(&self, object: &mut Object, plans: &mut Plans) -> impl Future<Output = Result<(), Error>> + Send;
+    /// Ends once the project's rate limit has let one call through.
+    fn await_permit(&self, wanted: &(String, RateLimit)) -> impl Future<Output = ()> + Send;
+}
+
 pub struct Scheduler {
+    poll: Duration,
+    /// A dry run calls nobody but the API server, so all objects share one lane.
+    has_one_lane: bool,
     entries: Mutex<HashMap<Key, Entry>>,
-    lanes: Mutex<HashMap<String, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<Box<str>, Arc<Semaphore>>>,
+    /// Each reconcile takes one.
+    turns: Semaphore,
     lists_to_come: watch::Sender<usize>,
 }
 
@@ -40,8 +53,7 @@ struct Entry {
     version: Option<u64>,
     due: Due,
     task: Option<(AbortHandle, Arc<Notify>)>,
-    /// The project as the spec names it. Namespaces stand in for the ones that policies give.
-    project: Option<Box<str>>,
+    lane: Box<str>,
     job_id: Option<Box<str>>,
     standing: Option<(Reason, Option<JobState>)>,
     is_unlisted: bool,
@@ -63,14 +75,14 @@ impl Drop for Entry {
 }
 
 impl Entry {
-    fn wake(&mut self, context: &Arc<Context>, key: &Key, due: Due) {
+    fn wake(&mut self, worker: &Arc<impl Worker>, key: &Key, due: Due) {
         self.due = due;
         match &self.task {
             Some((task, notify)) if !task.is_finished() => notify.notify_one(),
             _ => {
                 let notify = Arc::new(Notify::new());
                 self.task = Some((
-                    tokio::spawn(tend(context.clone(), key.clone(), notify.clone())).abort_handle(),
+                    tokio::spawn(task::tend(worker.clone(), key.clone(), notify.clone())).abort_handle(),
                     notify,
                 ));
             }
@@ -83,7 +95,25 @@ impl Entry {
 }
 
 impl Scheduler {
-    pub fn offer(&self, context: &Arc<Context>, object: Object, is_listed: bool) {
+    pub fn new(poll: Duration, has_one_lane: bool) -> Self {
+        let turns = Semaphore::new(RECONCILES_AT_ONCE as usize);
+        let (entries, lanes, lists_to_come) = Default::default();
+        Self {
+            poll,
+            has_one_lane,
+            entries,
+            lanes,
+            turns,
+            lists_to_come,
+        }
+    }
+
+    /// Waits for the reconciles under way. No other starts while the result is kept.
+    pub async fn hold_all_turns(&self) -> Option<SemaphorePermit<'_>> {
+        self.turns.acquire_many(RECONCILES_AT_ONCE).await.ok()
+    }
+
+    pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
         let key = object.key();
         let mut entries = self.entries.lock();
         let entry = entries.entry(key.clone()).or_default();
@@ -91,11 +121,15 @@ impl Scheduler {
         if entry.has_seen(&object) {
             // A list can be behind our last write, but so is everything after etcd has been restored.
             if is_listed && object.version() != entry.version {
-                entry.wake(context, &key, Due::Poked);
+                entry.wake(worker, &key, Due::Poked);
             }
             return;
         }
-        entry.project = object.project().map(Into::into);
+        entry.lane = if self.has_one_lane {
+            Box::default()
+        } else {
+            object.lane().into()
+        };
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
         entry.job_id = object.job_id().map(Into::into).or(entry.job_id.take());
         // A poke must not be lost to an event that turns out to be the echo of a write.
@@ -104,17 +138,17 @@ impl Scheduler {
         } else {
             Due::Changed(object)
         };
-        entry.wake(context, &key, due);
+        entry.wake(worker, &key, due);
     }
 
-    pub fn poke(&self, context: &Arc<Context>, is_affected: impl Fn(&str) -> bool) {
+    pub fn poke(&self, worker: &Arc<impl Worker>, is_affected: impl Fn(&str) -> bool) {
         let mut answers = HashMap::new();
         for (key, entry) in self.entries.lock().iter_mut() {
             if *answers
                 .entry(key.namespace.as_str())
                 .or_insert_with(|| is_affected(&key.namespace))
             {
-                entry.wake(context, key, Due::Poked);
+                entry.wake(worker, key, Due::Poked);
             }
         }
     }
@@ -138,7 +172,7 @@ impl Scheduler {
     }
 
     /// Objects that the list lacks were deleted while nobody watched; their reconcile finds that out.
-    pub fn end_list(&self, context: &Arc<Context>, namespace: Option<&str>, is_first: bool) {
+    pub fn end_list(&self, worker: &Arc<impl Worker>, namespace: Option<&str>, is_first: bool) {
         let is_missing = |key: &Key, entry: &Entry| {
             entry.is_unlisted && namespace.is_none_or(|namespace| key.namespace == namespace)
         };
@@ -148,7 +182,7 @@ impl Scheduler {
             .iter_mut()
             .filter(|(key, entry)| is_missing(key, entry))
         {
-            entry.wake(context, key, Due::Poked);
+            entry.wake(worker, key, Due::Poked);
         }
         self.lists_to_come.send_modify(|count| *count -= usize::from(is_first));
     }
@@ -183,21 +217,29 @@ impl Scheduler {
         )
     }
 
-    fn lane(&self, context: &Context, key: &Key) -> Arc<Semaphore> {
-        let project = self
+    fn lane(&self, key: &Key) -> Arc<Semaphore> {
+        let name = self
             .entries
             .lock()
             .get(key)
-            .and_then(|entry| entry.project.as_deref().map(str::to_owned));
-        let (name, width) = match context.config.dry_run {
-            true => (String::new(), DRY_RUN_WIDTH),
-            false => (project.unwrap_or_else(|| format!("/{}", key.namespace)), LANE_WIDTH),
-        };
+            .map(|entry| entry.lane.clone())
+            .unwrap_or_default();
+        let width = if self.has_one_lane { DRY_RUN_WIDTH } else { LANE_WIDTH };
         self.lanes
             .lock()
             .entry(name)
             .or_insert_with(|| Arc::new(Semaphore::new(width)))
             .clone()
+    }
+
+    /// Returns false if a new object of that name has come meanwhile.
+    fn forget_unless_due(&self, key: &Key) -> bool {
+        let mut entries = self.entries.lock();
+        let is_due = entries.get(key).is_some_and(|entry| !matches!(entry.due, Due::No));
+        if !is_due {
+            entries.remove(key);
+        }
+        !is_due
     }
 
     /// The object, if its latest event is still worth using.
@@ -225,99 +267,9 @@ impl Scheduler {
             entry.due = Due::No;
         }
         let is_due = !matches!(entry.due, Due::No);
-        entry.task.take_if(|_| may_end && !is_due);
+        if may_end && !is_due {
+            entry.task = None;
+        }
         is_due
     }
-}
-
-/// One object's task: reconciles it, waits for a reason to do so again, and ends when there can be none but an event.
-async fn tend(context: Arc<Context>, key: Key, notify: Arc<Notify>) {
-    let (scheduler, poll) = (&context.scheduler, context.config.poll_interval);
-    let longest = poll.saturating_mul(12).min(Duration::from_mins(5));
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(poll / 10)
-        .with_max_delay(longest)
-        .without_max_times()
-        .with_jitter();
-    let (mut waits, mut plans) = (backoff.build(), Plans::default());
-    loop {
-        let has_failed = {
-            let _lane = scheduler.lane(&context, &key).acquire_owned().await;
-            let _turn = context.turns.acquire().await;
-            // Boxed, so that a waiting task is small.
-            let span = tracing::info_span!("reconcile", namespace = key.namespace, name = key.name);
-            match Box::pin(turn(&context, &key, &mut plans).instrument(span)).await {
-                Some(has_failed) => has_failed,
-                None => return,
-            }
-        };
-        if has_failed {
-            plans.wait = plans.wait.max(waits.next());
-        } else {
-            waits = backoff.build();
-        }
-        if scheduler.is_due(&key, plans.is_idle()) {
-            continue;
-        } else if plans.is_idle() {
-            return;
-        }
-        let news = async {
-            while !scheduler.is_due(&key, false) {
-                notify.notified().await
-            }
-        };
-        wait(&context, &mut plans, news.boxed()).await;
-    }
-}
-
-/// Returns whether to back off, or `None` if the object is gone.
-async fn turn(context: &Context, key: &Key, plans: &mut Plans) -> Option<bool> {
-    let scheduler = &context.scheduler;
-    let read = match scheduler.take(key) {
-        Some(object) => Ok(Some(object)),
-        None => context.cluster.get(key).await,
-    };
-    let started = std::time::Instant::now();
-    let result = match read {
-        Ok(Some(mut object)) => reconcile(context, &mut object, plans)
-            .await
-            .map(|()| scheduler.note(key, &object, plans)),
-        Ok(None) => {
-            let mut entries = scheduler.entries.lock();
-            // Unless a new object of that name has come meanwhile.
-            if entries.get(key).is_some_and(|entry| !matches!(entry.due, Due::No)) {
-                return Some(false);
-            }
-            entries.remove(key);
-            return None;
-        }
-        Err(error) => Err(error),
-    };
-    context.metrics.count_reconcile(&result, started.elapsed());
-    match &result {
-        Err(error) if error.is_stale() => tracing::debug!(%error, "will try again"),
-        Err(error) => tracing::warn!(%error, "cannot reconcile"),
-        Ok(()) => {}
-    }
-    plans.wait.take_if(|_| result.is_err());
-    Some(result.is_err() || plans.backs_off)
-}
-
-async fn wait<'a>(context: &'a Context, plans: &'a mut Plans, news: BoxFuture<'a, ()>) {
-    let mut reasons = vec![news];
-    reasons.extend(plans.wait.map(|wait| tokio::time::sleep(wait).boxed()));
-    reasons.extend(
-        plans
-            .polls
-            .iter_mut()
-            .map(|(subscription, id, state)| subscription.news(id, state).boxed()),
-    );
-    if let Some(wanted) = plans.wants_permit.take() {
-        let permit = &mut plans.permit;
-        reasons.push(Box::pin(async move {
-            context.limits.take(&wanted).await;
-            *permit = Some(wanted);
-        }));
-    }
-    select_all(reasons).await;
 }

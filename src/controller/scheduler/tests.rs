@@ -1,0 +1,128 @@
+//! The scheduler on paused time, with a worker that does what each object's name says.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::*;
+
+const POLL: Duration = Duration::from_secs(10);
+
+struct Fake {
+    scheduler: Scheduler,
+    is_down: AtomicBool,
+    /// Each reconcile that began.
+    log: Mutex<Vec<(String, Instant)>>,
+}
+
+fn object(name: &str, region: &str, version: u64) -> Object {
+    let metadata = json!({"name": name, "namespace": "shop", "resourceVersion": version.to_string()});
+    serde_json::from_str(&json!({"metadata": metadata, "spec": {"project": "acme", "region": region}}).to_string())
+        .unwrap()
+}
+
+impl Fake {
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            scheduler: Scheduler::new(POLL, false),
+            is_down: false.into(),
+            log: Mutex::default(),
+        })
+    }
+
+    fn offer(self: &Arc<Self>, name: &str, region: &str, version: u64) {
+        self.scheduler.offer(self, object(name, region, version), false);
+    }
+
+    fn times(&self, name: &str) -> Vec<Instant> {
+        self.log
+            .lock()
+            .iter()
+            .filter(|(logged, _)| logged == name)
+            .map(|(_, time)| *time)
+            .collect()
+    }
+}
+
+impl Worker for Fake {
+    fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    async fn read(&self, key: &Key) -> Result<Option<Object>, Error> {
+        Ok(Some(object(&key.name, "west", 1)))
+    }
+
+    async fn reconcile(&self, object: &mut Object, plans: &mut Plans) -> Result<(), Error> {
+        if self.is_down.load(Ordering::Relaxed) {
+            return Err(Error::Timeout);
+        }
+        let name = object.key().name;
+        self.log.lock().push((name.clone(), Instant::now()));
+        *plans = Plans::default();
+        match name.as_str() {
+            "panics" if self.times("panics").len() < 3 => panic!("on purpose"),
+            "refused" => plans.backs_off = true,
+            _ if name.starts_with("hangs") => std::future::pending().await,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn await_permit(&self, _: &(String, RateLimit)) {}
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_region_that_hangs_delays_no_other_region_of_its_project() {
+    let (fake, start) = (Fake::new(), Instant::now());
+    (0..50).for_each(|number| fake.offer(&format!("hangs-{number}"), "east", 1));
+    fake.offer("orders", "west", 1);
+    sleep(POLL).await;
+    assert_eq!(
+        (fake.times("orders"), fake.log.lock().len()),
+        (vec![start], LANE_WIDTH + 1)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reconcile_that_panics_is_counted_and_tried_again() {
+    let (fake, before) = (Fake::new(), crate::panics::COUNT.get());
+    fake.offer("panics", "west", 1);
+    sleep(POLL * 10).await;
+    assert_eq!(fake.times("panics").len(), 3);
+    assert!(crate::panics::COUNT.get() >= before + 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_goes_on_within_a_poll_of_the_end_of_an_outage() {
+    let fake = Fake::new();
+    fake.is_down.store(true, Ordering::Relaxed);
+    (0..20).for_each(|number| fake.offer(&format!("job-{number}"), "west", 1));
+    sleep(Duration::from_hours(1)).await;
+    fake.is_down.store(false, Ordering::Relaxed);
+    sleep(POLL).await;
+    assert_eq!(fake.log.lock().len(), 20);
+}
+
+#[tokio::test(start_paused = true)]
+async fn tries_that_are_refused_come_ever_less_often() {
+    let fake = Fake::new();
+    fake.offer("refused", "west", 1);
+    sleep(Duration::from_mins(20)).await;
+    let waits: Vec<Duration> = fake.times("refused").windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(
+        waits[0] < POLL && waits[waits.len() - 1] >= POLL * 12 && waits.len() < 20,
+        "{waits:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_echo_of_a_reconcile_is_no_news_but_an_edit_is() {
+    let fake = Fake::new();
+    for (version, reconciles) in [(5, 1), (5, 1), (4, 1), (6, 2)] {
+        fake.offer("orders", "west", version);
+        sleep(POLL).await;
+        assert_eq!(fake.times("orders").len(), reconciles, "{version}");
+    }
+}
