@@ -1,7 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 CLUSTER_TOOLS := etcd kube-apiserver kubectl
 
-.PHONY: help demo test conformance lint generate simulate bench soak check-install kind
+.PHONY: help demo test conformance lint generate simulate upgrade bench soak check-install kind
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
@@ -12,7 +12,7 @@ demo: ## Show the operator on a real API server, in dry-run and on the emulator 
 
 test: ## Run the unit, simulation, command and cluster tests
 	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm kustomize promtool lua
-	cargo test --locked --no-fail-fast -- --skip conformance::
+	cargo test --locked --no-fail-fast -- --skip conformance:: --skip upgrade::
 
 conformance: ## Compare with real gcloud and real Apache Beam
 	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm gcloud beam-python
@@ -32,7 +32,12 @@ generate: ## Write the CRDs and the reference pages
 	hack/generate.sh
 
 simulate: ## Run the lifecycle through a million random histories
-	HISTORIES=1000000 cargo test --locked --release --lib random_histories -- --nocapture
+	HISTORIES=1000000 cargo test --locked --config profile.dev.package.dataflow-operator.opt-level=3 \
+		--lib random_histories -- --nocapture
+
+upgrade: ## Run a fleet on the first release, and swap in this one
+	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm
+	binary=$$(hack/first-release.sh --build) && OLD_BINARY=$$binary cargo test --locked --test system upgrade::
 
 bench: ## Measure speed and memory at 1,000 and 10,000 objects
 	@hack/tools.sh $(CLUSTER_TOOLS)

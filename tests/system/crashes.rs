@@ -95,15 +95,7 @@ fn restoring_two_hundred_objects_without_status_changes_no_job() {
     stage.edit("job-2", "runToken: '2'", "Running");
     stage.edit("job-4", "labels: {emulator-fail: update}", "UpdateFailed");
     let backup = stage.all();
-    stage.operator = None;
-    for object in &backup {
-        let name = object["metadata"]["name"].as_str().unwrap();
-        stage.patch(name, "metadata: {finalizers: null}");
-        stage.delete(name);
-        stage.create(name, object["spec"].clone());
-    }
-    stage.dataflow.forget_calls();
-    stage.restart();
+    stage.restore_from_git();
     let standing = |objects: &[Value]| {
         objects
             .iter()

@@ -116,7 +116,7 @@ fn a_full_quota_waits_and_uses_no_restart() {
     stage.launch(
         "orders",
         streaming("restart: {policy: Never}"),
-        "WaitingForQuota: concurrent jobs",
+        "WaitingForQuota: jobs-per-project",
     );
     until("more tries", || stage.writes().len() > 2);
     stage

@@ -262,7 +262,7 @@ fn a_failure_shows_googles_words_in_the_condition_and_an_event() {
     );
     stage.pause();
     assert_eq!(stage.writes(), ["launch"; 3]);
-    stage.edit("count", "labels: null", "Succeeded");
+    stage.edit("count", "labels: null, runToken: again", "Succeeded");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! `make test` and `make conformance` install them.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod causes;
 mod chart;
 mod commands;
 mod conformance;
@@ -11,10 +12,14 @@ mod dry_run;
 mod faults;
 mod harness;
 mod import;
+mod layout;
 mod lifecycle;
 mod monitoring;
 mod ownership;
 mod plan;
 mod programs;
 mod secrets;
+mod status;
+mod stress;
 mod teams;
+mod upgrade;

@@ -85,6 +85,12 @@ fn each_alert_fires_for_its_trouble_and_no_other() {
             "1+0x70",
         ),
         (
+            "DataflowJobFailed",
+            r#"jobs{state="Failed",reason="InvalidSpec"}"#,
+            "1+0x70",
+        ),
+        ("", r#"jobs{state="Failed",reason="RestartPending"}"#, "1+0x70"),
+        (
             "DataflowUpdateFailed",
             r#"jobs{state="Running",reason="UpdateFailed"}"#,
             "1+0x70",

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn policy(team: &str, spec: &str) -> Value {
+pub fn policy(team: &str, spec: &str) -> Value {
     let spec = merged(
         json!({"namespaceSelector": {"matchLabels": {"team": team}}}),
         yaml(&format!("{{{spec}}}")),
@@ -12,7 +12,7 @@ fn policy(team: &str, spec: &str) -> Value {
     json!({"apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowPolicy", "metadata": {"name": team}, "spec": spec})
 }
 
-fn apply(policy: &Value) {
+pub fn apply(policy: &Value) {
     shared_cluster()
         .kubectl(&["apply", "-f", "-"], &policy.to_string())
         .ok();

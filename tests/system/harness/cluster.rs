@@ -57,7 +57,7 @@ impl Cluster {
         cluster
     }
 
-    /// `restart` or `controllers`.
+    /// `stop`, `start`, `restart` or `controllers`.
     pub fn order(&self, command: &str) {
         let mut script = self.script.lock().unwrap();
         writeln!(script.stdin.as_mut().unwrap(), "{command}").unwrap();

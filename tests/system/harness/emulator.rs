@@ -48,6 +48,11 @@ impl Emulator {
         self.call("DELETE", "emulator/faults", Value::Null);
     }
 
+    pub fn fail(&self, id: &Value, message: &str) {
+        let path = format!("emulator/jobs/{}", id.as_str().unwrap());
+        self.call("PATCH", &path, json!({"state": "JOB_STATE_FAILED", "message": message}));
+    }
+
     pub fn set_state(&self, id: &Value, state: &str) {
         self.call(
             "PATCH",

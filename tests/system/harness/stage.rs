@@ -52,6 +52,9 @@ pub struct Stage<'a> {
     pub dataflow: Emulator,
     pub tokens: TokenServer,
     pub operator: Option<Server>,
+    /// The operator's program, and more of its environment, from the next start on.
+    pub binary: String,
+    pub env: Vec<(&'static str, String)>,
     kubeconfig: NamedTempFile,
 }
 
@@ -78,6 +81,8 @@ impl<'a> Stage<'a> {
             dataflow,
             tokens,
             operator: None,
+            binary: BINARY.to_owned(),
+            env: Vec::new(),
             kubeconfig: file(""),
         };
         stage.install(values);
@@ -137,7 +142,8 @@ impl<'a> Stage<'a> {
             .map(|arg| kubelet::expand(arg.as_str().unwrap(), &[]))
             .filter(|arg| !arg.starts_with("--listen"));
         let replica = Server::start(
-            tool(BINARY)
+            tool(&self.binary)
+                .envs(self.env.clone())
                 .args(args)
                 .env("KUBECONFIG", self.kubeconfig.path())
                 .env("GCE_METADATA_HOST", &self.tokens.address),
@@ -223,6 +229,24 @@ impl<'a> Stage<'a> {
                 Err(format!("{name} is not {expected}: {}", object["status"]))
             }
         })
+    }
+
+    pub fn lose_status(&self, name: &str) {
+        self.cluster
+            .call("PATCH", &format!("{}/status", self.url(name)), &json!({"status": null}));
+    }
+
+    /// Makes every object anew from its spec alone, while the operator is down.
+    pub fn restore_from_git(&mut self) {
+        self.operator = None;
+        for object in self.all() {
+            let name = object["metadata"]["name"].as_str().unwrap();
+            self.patch(name, "metadata: {finalizers: null}");
+            self.delete(name);
+            self.create(name, object["spec"].clone());
+        }
+        self.dataflow.forget_calls();
+        self.restart();
     }
 
     pub fn delete(&self, name: &str) {

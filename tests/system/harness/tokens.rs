@@ -8,10 +8,17 @@ use axum::{Json, Router};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+#[derive(Clone, Copy)]
+pub enum TokenTrouble {
+    Unavailable,
+    Hangs,
+}
+
 pub struct TokenServer {
     pub address: String,
     /// Each token that it has given out.
     issued: Arc<Mutex<Vec<String>>>,
+    trouble: Arc<Mutex<Option<TokenTrouble>>>,
     _runtime: tokio::runtime::Runtime,
 }
 
@@ -20,7 +27,15 @@ impl TokenServer {
     pub fn start(lifetime_seconds: u32) -> Self {
         let issued = Arc::new(Mutex::new(Vec::<String>::new()));
         let log = issued.clone();
+        let trouble = Arc::new(Mutex::new(None));
+        let current_trouble = trouble.clone();
         let answer = async move |uri: Uri, headers: HeaderMap| {
+            let trouble = *current_trouble.lock().unwrap();
+            match trouble {
+                Some(TokenTrouble::Unavailable) => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
+                Some(TokenTrouble::Hangs) => std::future::pending().await,
+                None => {}
+            }
             let mut log = log.lock().unwrap();
             let account = uri
                 .path()
@@ -55,8 +70,13 @@ impl TokenServer {
         Self {
             address,
             issued,
+            trouble,
             _runtime: runtime,
         }
+    }
+
+    pub fn set_trouble(&self, trouble: Option<TokenTrouble>) {
+        *self.trouble.lock().unwrap() = trouble;
     }
 
     pub fn issued(&self) -> Vec<String> {
