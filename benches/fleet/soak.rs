@@ -133,9 +133,7 @@ fn check_jobs(objects: &[Value], jobs: &[Value]) {
             by_id.remove(&object["status"]["jobID"].to_string()).unwrap(),
         );
         let launched = launch(job);
-        let most_workers = job["job"]["runtimeUpdatableParams"]
-            .get("maxNumWorkers")
-            .unwrap_or(&launched["environment"]["maxWorkers"]);
+        let most_workers = &job["job"]["runtimeUpdatableParams"]["maxNumWorkers"];
         let is_as_asked = if spec["type"] == "Batch" {
             state(job) == "DONE"
         } else {

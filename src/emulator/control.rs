@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::job::FAILED;
 use super::service::{Call, Service};
-use super::{Refusal, Reply, Request};
+use super::{Refusal, Reply, Request, view};
 
 const CALLS_KEPT: usize = 100_000;
 
@@ -44,7 +44,7 @@ impl Fault {
             429 => "RESOURCE_EXHAUSTED",
             _ => "UNAVAILABLE",
         };
-        Some(Refusal(
+        Some(Refusal::new(
             self.status?,
             status,
             self.message
@@ -94,7 +94,7 @@ impl Control {
             "region": call.region,
             "job": call.job_id(),
             "time": request.now,
-            "status": reply.as_ref().map_or_else(|refusal| refusal.0, |_| 200),
+            "status": reply.as_ref().map_or_else(|refusal| refusal.code, |_| 200),
             "body": request.json().ok().filter(|_| request.method == "PUT"),
             // Enough to tell two credentials apart, and useless as one.
             "credential": authorization.map(|header| data_encoding::HEXLOWER.encode(&Sha256::digest(header)[..6])),
@@ -113,11 +113,12 @@ impl Control {
                     .collect());
             }
             ("GET", ["jobs"]) => {
+                let settings = service.settings.clone();
                 let jobs = service
                     .all_jobs(request.now)
                     .flatten()
                     .filter(|job| is_asked_for(&job.launch.project));
-                return Ok(jobs.map(|job| json!({"job": job.description(), "labels": job.launch.labels, "request": job.launch.request})).collect());
+                return Ok(jobs.map(|job| json!({"job": view::description(job, &settings, request.now), "labels": job.launch.labels, "request": job.launch.request})).collect());
             }
             ("POST", ["faults"]) => {
                 let fault: Fault = read(request.json()?)?;

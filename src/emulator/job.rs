@@ -1,12 +1,12 @@
-//! One job: its script, its way through the states, and how it shows in replies.
+//! One job: its script, and its way through the states.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::Refusal;
+use super::{Refusal, Settings, Switch};
 
 pub const QUEUED: &str = "JOB_STATE_QUEUED";
 pub const PENDING: &str = "JOB_STATE_PENDING";
@@ -105,9 +105,11 @@ pub struct Job {
     pub since: Timestamp,
     /// Type and labels show only from then on.
     pub has_graph: bool,
+    pub started: Option<Timestamp>,
     pub requested_state: Option<&'static str>,
     pub replaces: Option<String>,
     pub replaced_by: Option<String>,
+    /// Those that were set in flight.
     pub bounds: Map<String, Value>,
     pub messages: Vec<(Timestamp, &'static str, String)>,
 }
@@ -124,6 +126,9 @@ impl Job {
     pub fn enter(&mut self, state: &str, at: Timestamp) {
         (self.state, self.since) = (state.to_owned(), at);
         self.has_graph |= [PENDING, RUNNING].contains(&state);
+        if state == RUNNING {
+            self.started.get_or_insert(at);
+        }
         self.messages
             .push((at, "JOB_MESSAGE_BASIC", format!("The job is now in {state}.")));
     }
@@ -149,7 +154,7 @@ impl Job {
     }
 
     /// Takes the step that is due. `old` is the job that this one is to replace.
-    pub fn step(&mut self, at: Timestamp, old: Option<&mut Job>) {
+    pub fn step(&mut self, at: Timestamp, old: Option<&mut Job>, settings: &Settings) {
         let (launch, failure) = (&self.launch, self.launch.script.failure);
         match (self.state.as_str(), failure) {
             (QUEUED, Some(Failure::Launcher)) => {
@@ -169,7 +174,7 @@ impl Job {
                 );
             }
             (PENDING, _) => match old {
-                Some(old) => self.replace(old, at),
+                Some(old) => self.replace(old, at, settings),
                 None => self.enter(RUNNING, at),
             },
             (RUNNING, _) if launch.script.run > launch.max_runtime => {
@@ -189,7 +194,7 @@ impl Job {
         }
     }
 
-    fn replace(&mut self, old: &mut Job, at: Timestamp) {
+    fn replace(&mut self, old: &mut Job, at: Timestamp, settings: &Settings) {
         let failure = self.launch.script.failure;
         let fault = if !old.can_be_replaced() {
             Some("it is no longer running")
@@ -210,75 +215,14 @@ impl Job {
             ),
             None if self.launch.is_check => self.enter(DONE, at),
             None => {
-                old.enter(UPDATED, at);
+                let ends_drained = old.state == DRAINING && settings.has(Switch::DrainedWhenReplaced);
+                old.enter(if ends_drained { DRAINED } else { UPDATED }, at);
                 old.replaced_by = Some(self.id.clone());
-                self.bounds.clone_from(&old.bounds);
+                if !settings.has(Switch::LaunchBoundsWin) {
+                    self.bounds.clone_from(&old.bounds);
+                }
                 self.enter(RUNNING, at);
             }
         }
-    }
-
-    /// What a launch answers with: no state, type or labels.
-    pub fn receipt(&self) -> Value {
-        json!({
-            "id": self.id,
-            "name": self.launch.name,
-            "projectId": self.launch.project,
-            "location": self.launch.region,
-            "createTime": self.created,
-            "startTime": self.created,
-            "currentStateTime": Timestamp::UNIX_EPOCH,
-        })
-    }
-
-    pub fn summary(&self) -> Value {
-        let mut job = self.receipt();
-        (job["currentState"], job["currentStateTime"]) = (json!(self.state), json!(self.since));
-        if self.has_graph {
-            job["type"] = json!(if self.launch.is_streaming {
-                "JOB_TYPE_STREAMING"
-            } else {
-                "JOB_TYPE_BATCH"
-            });
-        }
-        job
-    }
-
-    pub fn description(&self) -> Value {
-        let mut job = self.summary();
-        let mut labels = self.launch.labels.clone();
-        labels.extend(
-            ["name", "type", "version"]
-                .map(|key| (format!("goog-dataflow-provided-template-{key}"), "emulated".to_owned())),
-        );
-        let experiments = self
-            .launch
-            .experiments
-            .iter()
-            .cloned()
-            .chain((1..=45).map(|number| format!("added_by_the_service_{number}")));
-        let details = [
-            ("labels", self.has_graph.then(|| json!(labels))),
-            (
-                "environment",
-                self.has_graph
-                    .then(|| json!({"experiments": experiments.collect::<Vec<_>>()})),
-            ),
-            (
-                "requestedState",
-                self.requested_state.filter(|_| self.is_active()).map(Value::from),
-            ),
-            ("replaceJobId", self.replaces.as_deref().map(Value::from)),
-            ("replacedByJobId", self.replaced_by.as_deref().map(Value::from)),
-            ("clientRequestId", self.launch.request.get("clientRequestId").cloned()),
-            (
-                "runtimeUpdatableParams",
-                (!self.bounds.is_empty()).then(|| json!(self.bounds)),
-            ),
-        ];
-        for (name, value) in details.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            job[name] = value;
-        }
-        job
     }
 }

@@ -36,6 +36,7 @@ pub struct Launch {
     pub is_check: bool,
     pub has_mappings: bool,
     pub max_runtime: Duration,
+    pub max_workers: Option<i64>,
     pub request: Value,
 }
 
@@ -258,6 +259,7 @@ impl Launch {
             has_mappings: ["transformNameMapping", "transformNameMappings"]
                 .iter()
                 .any(|name| body.get(name).is_some_and(|map| *map != json!({}))),
+            max_workers: environment["maxWorkers"].as_i64(),
             max_runtime: seconds.map_or(Duration::MAX, Duration::from_secs),
             staging_location: environment["stagingLocation"]
                 .as_str()

@@ -3,10 +3,14 @@
 mod control;
 mod job;
 mod launch;
+mod refusal;
 mod service;
 mod storage;
+mod switches;
 #[cfg(test)]
 mod tests;
+mod update;
+mod view;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,12 +18,15 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use refusal::Refusal;
+pub use switches::Switch;
 
 /// Dataflow's limit for `jobs.create`.
 const BODY_LIMIT: usize = 10 << 20;
@@ -41,6 +48,16 @@ pub struct Settings {
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
     #[serde(with = "duration")]
     list_lag: Duration,
+    /// Behaves the other way in one matter that only the real service can settle. Can be given more than once
+    #[arg(long = "switch", value_name = "NAME")]
+    #[serde(default)]
+    switches: Vec<Switch>,
+}
+
+impl Settings {
+    fn has(&self, switch: Switch) -> bool {
+        self.switches.contains(&switch)
+    }
 }
 
 mod duration {
@@ -55,37 +72,7 @@ mod duration {
     }
 }
 
-/// An error reply.
-#[derive(Debug)]
-struct Refusal(u16, &'static str, String);
-
 type Reply = Result<Value, Refusal>;
-
-impl Refusal {
-    fn invalid(message: impl Into<String>) -> Self {
-        Self(400, "INVALID_ARGUMENT", message.into())
-    }
-
-    fn precondition(message: impl Into<String>) -> Self {
-        Self(400, "FAILED_PRECONDITION", message.into())
-    }
-
-    fn not_found(message: impl Into<String>) -> Self {
-        Self(404, "NOT_FOUND", message.into())
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let Self(code, status, message) = self;
-        let error = json!({"code": code, "message": format!("({:x}): {message}", fastrand::u64(..)), "status": status});
-        (
-            StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
-            Json(json!({"error": error})),
-        )
-            .into_response()
-    }
-}
 
 struct Emulator {
     service: service::Service,

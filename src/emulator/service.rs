@@ -1,15 +1,20 @@
 //! Dataflow's calls. Jobs move on when someone looks, so nothing runs in the background.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::job::*;
-use super::launch::{self, Launch, Route};
-use super::{BODY_LIMIT, Refusal, Reply, Request, Settings};
+use super::launch::{Launch, Route};
+use super::update::update;
+use super::{BODY_LIMIT, Refusal, Reply, Request, Settings, Switch, view};
 
 const TEMPLATE_BODY_LIMIT: usize = 1 << 20;
+
+/// More than the operator waits by default, when a step is a second.
+const SLOW_LIST_STEPS: u32 = 150;
 
 pub struct Service {
     pub settings: Settings,
@@ -90,7 +95,7 @@ impl<'a> Call<'a> {
 }
 
 /// Takes every step that is due, in the order of time.
-fn advance(jobs: &mut [Job], now: Timestamp) {
+fn advance(jobs: &mut [Job], now: Timestamp, settings: &Settings) {
     let next = |jobs: &[Job]| {
         jobs.iter()
             .enumerate()
@@ -101,7 +106,7 @@ fn advance(jobs: &mut [Job], now: Timestamp) {
         let (older, rest) = jobs.split_at_mut(index);
         let job = &mut rest[0];
         let old = older.iter_mut().find(|old| Some(&old.id) == job.replaces.as_ref());
-        job.step(at, old);
+        job.step(at, old, settings);
     }
 }
 
@@ -114,29 +119,51 @@ impl Service {
     }
 
     pub fn all_jobs(&mut self, now: Timestamp) -> impl Iterator<Item = &mut Vec<Job>> {
-        self.projects.values_mut().for_each(|jobs| advance(jobs, now));
+        self.projects
+            .values_mut()
+            .for_each(|jobs| advance(jobs, now, &self.settings));
         self.projects.values_mut()
     }
 
     pub fn handle(&mut self, call: &Call, request: &Request) -> Reply {
         let jobs = self.projects.entry(call.project.to_owned()).or_default();
-        advance(jobs, request.now);
+        advance(jobs, request.now, &self.settings);
         let (id, missing) = match call.kind {
             Kind::Launch(route) | Kind::Validate(route) => return start(jobs, route, call, request, &self.settings),
             Kind::List => return list(jobs, call, request, &self.settings),
-            Kind::Get(id) | Kind::Messages(id) => (id, "could not be found in our system"),
-            Kind::Update(id) => (id, "is unknown. Could not cancel workflow"),
+            Kind::Get(id) | Kind::Messages(id) => (
+                id,
+                format!("Information about job {id} could not be found in our system."),
+            ),
+            Kind::Update(id) => (
+                id,
+                format!(
+                    "Could not cancel workflow; user does not have sufficient permissions on project: {}, or the job \
+                     does not exist in the project.",
+                    call.project
+                ),
+            ),
         };
         let job = jobs
             .iter_mut()
             .find(|job| job.id == id && job.launch.region == call.region);
-        let job = job.ok_or_else(|| Refusal::not_found(format!("Information about job {id} {missing}.")))?;
+        let job = job.ok_or_else(|| Refusal::not_found(missing))?;
         match (call.kind, request.parameter("view")) {
-            (Kind::Update(_), _) => update(job, request),
+            (Kind::Update(_), _) => update(job, request, &self.settings),
             (Kind::Messages(_), _) => messages(job, request, &self.settings),
-            (_, "JOB_VIEW_SUMMARY") => Ok(job.summary()),
-            (_, "" | "JOB_VIEW_UNKNOWN" | "JOB_VIEW_DESCRIPTION" | "JOB_VIEW_ALL") => Ok(job.description()),
-            (_, view) => Err(Refusal::invalid(format!("Invalid value at 'view': {view:?}."))),
+            (_, "JOB_VIEW_SUMMARY") => Ok(view::summary(job, &self.settings)),
+            (_, "" | "JOB_VIEW_UNKNOWN" | "JOB_VIEW_DESCRIPTION") => {
+                Ok(view::description(job, &self.settings, request.now))
+            }
+            (_, "JOB_VIEW_ALL") if job.state == FAILED && job.has_graph && job.started.is_none() => {
+                let cause = job
+                    .messages
+                    .iter()
+                    .rfind(|(_, importance, _)| *importance == "JOB_MESSAGE_ERROR");
+                Err(Refusal::precondition(cause.map_or("", |(.., text)| text)))
+            }
+            (_, "JOB_VIEW_ALL") => Ok(view::everything(job, &self.settings, request.now)),
+            (_, view) => Err(Refusal::bad_enum("view", "JobView", view)),
         }
     }
 }
@@ -152,41 +179,44 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
             "Request payload size exceeds the limit: {limit} bytes."
         )));
     }
-    let launch = Launch::read(
+    let mut launch = Launch::read(
         route,
         [call.project, call.region],
         request.json()?,
         request.parameter("gcsPath"),
         settings.step,
     )?;
-    let (name, now) = (&launch.name, request.now);
+    if route != Route::Program && settings.has(Switch::MaxRuntimeIgnored) {
+        launch.max_runtime = Duration::MAX;
+    }
+    let (name, now) = (launch.name.clone(), request.now);
     let mut namesakes = jobs
         .iter()
-        .filter(|job| job.is_active() && job.launch.name == *name && job.launch.region == call.region);
+        .filter(|job| job.is_active() && job.launch.name == name && job.launch.region == call.region);
     let replaces = if launch.is_update {
         let old = namesakes.find(|job| job.can_be_replaced());
-        Some(
-            old.ok_or_else(|| {
-                Refusal::not_found(format!(
-                    "Could not find a job named {name} in RUNNING OR DRAINING state."
-                ))
-            })?
-            .id
-            .clone(),
-        )
-    } else if namesakes.next().is_some() {
+        let missing = format!("Could not find a job named {name} in RUNNING OR DRAINING state.");
+        let old = old.ok_or_else(|| Refusal::not_found(missing))?;
+        if settings.has(Switch::InheritedLabels) {
+            launch.labels.extend(old.launch.labels.clone());
+        }
+        Some(old.id.clone())
+    } else if namesakes.next().is_some() && !settings.has(Switch::DuplicateNames) {
         let message =
             format!("The workflow could not be created. Causes: There is already an active job named {name}.");
-        return Err(Refusal(409, "ALREADY_EXISTS", message));
+        return Err(Refusal::new(409, "ALREADY_EXISTS", message));
     } else {
         None
     };
     if jobs.iter().filter(|job| job.is_active()).count() >= settings.job_quota {
+        if settings.has(Switch::OtherQuotaWords) {
+            return Err(Refusal::precondition("The project has no room for another workflow."));
+        }
         let message = format!(
             "The workflow could not be created. Causes: Dataflow quota error for jobs-per-project quota. Project {} is running {} jobs. Please check the quota usage via GCP Console.",
             call.project, settings.job_quota
         );
-        return Err(Refusal(429, "RESOURCE_EXHAUSTED", message));
+        return Err(Refusal::new(429, "RESOURCE_EXHAUSTED", message));
     }
     if matches!(call.kind, Kind::Validate(_)) {
         return Ok(json!({}));
@@ -198,6 +228,7 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         created: now,
         since: now,
         has_graph: false,
+        started: None,
         requested_state: None,
         replaces,
         replaced_by: None,
@@ -218,9 +249,9 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         ));
     }
     let reply = match route {
-        Route::Flex | Route::Classic => json!({"job": job.receipt()}),
-        Route::ClassicCreate => job.receipt(),
-        Route::Program => job.description(),
+        Route::Flex | Route::Classic => json!({"job": view::receipt(&job)}),
+        Route::ClassicCreate => view::receipt(&job),
+        Route::Program => view::description(&job, settings, now),
     };
     jobs.push(job);
     Ok(reply)
@@ -247,20 +278,30 @@ fn list(jobs: &[Job], call: &Call, request: &Request, settings: &Settings) -> Re
         "" | "UNKNOWN" | "ALL" => None,
         "ACTIVE" => Some(true),
         "TERMINATED" => Some(false),
-        filter => return Err(Refusal::invalid(format!("Invalid value at 'filter': {filter:?}."))),
+        filter => return Err(Refusal::bad_enum("filter", "ListJobsRequest.Filter", filter)),
     };
     let (name, token) = (request.parameter("name"), request.parameter("pageToken"));
     let from_token = jobs.iter().rev().skip_while(|job| !token.is_empty() && job.id != token);
+    let lag = if settings.has(Switch::SlowLists) {
+        settings.step.saturating_mul(SLOW_LIST_STEPS)
+    } else {
+        settings.list_lag
+    };
+    let omits_ended = !name.is_empty() && settings.has(Switch::NameOmitsEnded);
     let shown = from_token.filter(|job| {
         // Whether Dataflow matches the whole name is not known, so clients must not count on it.
         (call.region.is_empty() || (job.launch.region == call.region && job.launch.name.starts_with(name)))
+            && (job.is_active() || !omits_ended)
             && wants_active.is_none_or(|wanted| wanted == job.is_active())
-            && job
-                .created
-                .checked_add(settings.list_lag)
-                .is_ok_and(|listed| listed <= request.now)
+            && job.created.checked_add(lag).is_ok_and(|listed| listed <= request.now)
     });
-    Ok(page("jobs", shown.map(Job::summary), "id", request, settings))
+    Ok(page(
+        "jobs",
+        shown.map(|job| view::summary(job, settings)),
+        "id",
+        request,
+        settings,
+    ))
 }
 
 fn messages(job: &Job, request: &Request, settings: &Settings) -> Reply {
@@ -279,96 +320,4 @@ fn messages(job: &Job, request: &Request, settings: &Settings) -> Reply {
     let shown = all.filter(|(_, (time, importance, _))| rank(importance) >= least && Some(*time) >= start);
     let shown = shown.map(|(id, (time, importance, text))| json!({"id": id.to_string(), "time": time, "messageImportance": importance, "messageText": text}));
     Ok(page("jobMessages", shown, "id", request, settings))
-}
-
-fn update(job: &mut Job, request: &Request) -> Reply {
-    let body = launch::checked(&request.json()?, "job", &[launch::JOB])?;
-    let mask = request.parameter("updateMask");
-    let state = match (&body["requestedState"], mask) {
-        (Value::Null, "") => {
-            return Err(Refusal::invalid(
-                "The request has neither a requested state nor an update mask.",
-            ));
-        }
-        (Value::Null, _) => return scale(job, mask, &body["runtimeUpdatableParams"]),
-        (state, "") if *state == CANCELLED || *state == 5 => CANCELLED,
-        (state, "") if *state == DRAINED || *state == DRAINING || *state == 8 => DRAINED,
-        (state, "") => return Err(Refusal::invalid(format!("The emulator cannot move a job to {state}."))),
-        _ => {
-            return Err(Refusal::invalid(
-                "An update mask cannot be combined with a requested state.",
-            ));
-        }
-    };
-    match (state, job.state.as_str()) {
-        (DRAINED, _) if !job.launch.is_streaming => {
-            return Err(Refusal::invalid(
-                "Workflow modification failed: it is not a streaming workflow.",
-            ));
-        }
-        _ if !job.is_active() => {
-            return Err(Refusal::precondition(format!(
-                "Workflow modification failed: Job has terminated in state {}.",
-                job.state
-            )));
-        }
-        (CANCELLED, PENDING) => {
-            return Err(Refusal::precondition(
-                "Workflow modification failed: the job is not yet ready for canceling.",
-            ));
-        }
-        (DRAINED, QUEUED | PENDING | CANCELLING) => {
-            return Err(Refusal::precondition(
-                "Workflow modification failed: the job is not yet ready for draining.",
-            ));
-        }
-        (CANCELLED, CANCELLING) | (DRAINED, DRAINING) => {}
-        (CANCELLED, QUEUED) => job.enter(CANCELLED, request.now),
-        (CANCELLED, _) => job.enter(CANCELLING, request.now),
-        _ => job.enter(DRAINING, request.now),
-    }
-    job.requested_state = Some(state);
-    // This is all that Dataflow answers, even for a streaming job.
-    Ok(json!({"type": "JOB_TYPE_BATCH"}))
-}
-
-fn scale(job: &mut Job, mask: &str, given: &Value) -> Reply {
-    const BOUNDS: launch::Fields = &[
-        (
-            |count| count.as_i64().is_some_and(|count| (1..=4000).contains(&count)),
-            "minNumWorkers maxNumWorkers",
-        ),
-        (
-            |hint| hint.as_f64().is_some_and(|hint| (0.1..=0.9).contains(&hint)),
-            "workerUtilizationHint",
-        ),
-    ];
-    let given = launch::checked(given, "runtime_updatable_params", &[BOUNDS])?;
-    if job.state != RUNNING || !job.launch.is_streaming {
-        return Err(Refusal::precondition(
-            "Only a running Streaming Engine job can be changed in flight.",
-        ));
-    }
-    let mut bounds = job.bounds.clone();
-    for path in mask.split(',').map(launch::camel) {
-        let name = path.strip_prefix("runtimeUpdatableParams.").filter(|name| {
-            BOUNDS
-                .iter()
-                .any(|(_, names)| names.split(' ').any(|known| known == *name))
-        });
-        let name = name.ok_or_else(|| Refusal::invalid(format!("The update mask path {path} is not supported.")))?;
-        match given.get(name) {
-            Some(value) => bounds.insert(name.to_owned(), value.clone()),
-            None => bounds.shift_remove(name),
-        };
-    }
-    let count = |name| bounds.get(name).and_then(Value::as_i64);
-    if count("minNumWorkers")
-        .zip(count("maxNumWorkers"))
-        .is_some_and(|(least, most)| least > most)
-    {
-        return Err(Refusal::invalid("min_num_workers must not exceed max_num_workers."));
-    }
-    job.bounds = bounds;
-    Ok(job.description())
 }

@@ -13,6 +13,7 @@ impl Bench {
             job_quota: 3,
             page_size: 2,
             list_lag: Duration::ZERO,
+            switches: Vec::new(),
         };
         Self {
             service: Service::new(settings),
@@ -56,11 +57,15 @@ fn streaming() -> Value {
 }
 
 #[test]
-fn a_queued_job_shows_neither_type_nor_labels_and_lists_never_show_labels() {
+fn a_queued_job_shows_no_type_and_only_the_templates_labels_and_lists_never_show_labels() {
     let mut bench = Bench::new();
     let id = bench.launch("a", streaming(), false).unwrap();
     let queued = bench.after(0, &id);
-    assert_eq!((queued.get("type"), queued.get("labels")), (None, None));
+    assert_eq!(
+        (queued.get("type"), queued["labels"].get("emulator-type")),
+        (None, None)
+    );
+    assert_eq!(queued["labels"]["goog-dataflow-provided-template-type"], "flex");
     assert_eq!(bench.after(2, &id)["labels"]["emulator-type"], "streaming");
     assert_eq!(
         bench.call("GET", "jobs", Value::Null).unwrap()["jobs"][0].get("labels"),
@@ -79,7 +84,7 @@ fn wrong_requests_are_refused() {
         Bench::new()
             .call("POST", "flexTemplates:launch", json!({"launchParameter": parameter}))
             .unwrap_err()
-            .2
+            .message
     };
     for (extra, words) in [
         (
@@ -112,10 +117,10 @@ fn wrong_requests_are_refused() {
 fn names_and_quota_are_free_again_once_a_job_ends() {
     let mut bench = Bench::new();
     let id = bench.launch("a", json!({}), false).unwrap();
-    assert_eq!(bench.launch("a", json!({}), false).unwrap_err().0, 409);
+    assert_eq!(bench.launch("a", json!({}), false).unwrap_err().code, 409);
     bench.launch("b", json!({}), false).unwrap();
     bench.launch("c", json!({}), false).unwrap();
-    assert_eq!(bench.launch("d", json!({}), false).unwrap_err().0, 429);
+    assert_eq!(bench.launch("d", json!({}), false).unwrap_err().code, 429);
     assert_eq!(bench.after(5, &id)["currentState"], "JOB_STATE_DONE");
     bench.launch("a", json!({}), false).unwrap();
 }
@@ -155,7 +160,7 @@ fn stops_are_refused_and_answered_as_recorded() {
         bench
             .request(&stream, "JOB_STATE_CANCELLED")
             .unwrap_err()
-            .2
+            .message
             .contains("not yet ready for canceling")
     );
     bench.after(1, &stream);
@@ -163,7 +168,7 @@ fn stops_are_refused_and_answered_as_recorded() {
         bench
             .request(&batch, "JOB_STATE_DRAINED")
             .unwrap_err()
-            .2
+            .message
             .contains("not a streaming workflow")
     );
     assert_eq!(
@@ -175,7 +180,7 @@ fn stops_are_refused_and_answered_as_recorded() {
         bench
             .request(&stream, "JOB_STATE_CANCELLED")
             .unwrap_err()
-            .2
+            .message
             .contains("Job has terminated")
     );
 }
@@ -199,7 +204,86 @@ fn a_failed_update_leaves_the_old_job_and_a_good_one_inherits_its_bounds() {
     let good = bench.launch("a", streaming(), true).unwrap();
     assert_eq!(
         bench.after(2, &good)["runtimeUpdatableParams"],
-        json!({"maxNumWorkers": 7})
+        json!({"maxNumWorkers": 7, "minNumWorkers": 1, "workerUtilizationHint": 0.8})
     );
     assert_eq!(bench.after(0, &old)["replacedByJobId"], good);
+}
+
+#[test]
+fn replies_have_the_keys_that_recorded_ones_have() {
+    let keys = |job: &Value| {
+        let always = [
+            "createTime",
+            "currentState",
+            "currentStateTime",
+            "id",
+            "location",
+            "name",
+            "projectId",
+            "startTime",
+        ];
+        assert!(always.iter().all(|key| job.get(key).is_some()), "{job}");
+        let mut keys: Vec<_> = job
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|key| !always.contains(&key.as_str()))
+            .cloned()
+            .collect();
+        keys.sort();
+        keys.join(" ")
+    };
+    let mut bench = Bench::new();
+    let id = bench.launch("a", json!({}), false).unwrap();
+    let all = format!("jobs/{id}?view=JOB_VIEW_ALL");
+    assert_eq!(
+        keys(&bench.call("GET", &all, Value::Null).unwrap()),
+        "environment labels pipelineDescription"
+    );
+    assert_eq!(keys(&bench.after(1, &id)), "environment jobMetadata labels type");
+    assert_eq!(
+        keys(&bench.after(1, &id)),
+        "environment jobMetadata labels stageStates type"
+    );
+    assert_eq!(
+        keys(&bench.call("GET", "jobs", Value::Null).unwrap()["jobs"][0]),
+        "jobMetadata type"
+    );
+    bench.request(&id, "JOB_STATE_CANCELLED").unwrap();
+    assert_eq!(
+        keys(&bench.call("GET", &all, Value::Null).unwrap()),
+        "environment jobMetadata labels pipelineDescription requestedState stageStates steps type"
+    );
+
+    let id = bench.launch("b", json!({"emulator-fail": "start"}), false).unwrap();
+    bench.after(2, &id);
+    assert_eq!(
+        bench
+            .call("GET", &format!("jobs/{id}?view=JOB_VIEW_ALL"), Value::Null)
+            .unwrap_err()
+            .code,
+        400
+    );
+    assert!(
+        bench
+            .request(&id, "JOB_STATE_CANCELLED")
+            .unwrap_err()
+            .message
+            .contains("in state NOT_STARTED")
+    );
+    let refusal = bench
+        .call("GET", "jobs?filter=NONSENSE", Value::Null)
+        .unwrap_err()
+        .body();
+    assert_eq!(refusal["error"]["details"][0]["fieldViolations"][0]["field"], "filter");
+}
+
+/// `make certify` tries the other switches, and its test runs it against each.
+#[test]
+fn a_full_quota_can_be_refused_in_other_words() {
+    let mut bench = Bench::new();
+    bench.service.settings.job_quota = 0;
+    bench.service.settings.switches = vec![Switch::OtherQuotaWords];
+    let refusal = bench.launch("a", json!({}), false).unwrap_err();
+    assert_eq!((refusal.code, refusal.message.contains("quota")), (400, false));
 }

@@ -113,7 +113,7 @@ fn gcloud_runs_lists_describes_scales_updates_drains_and_cancels_on_the_emulator
         .json();
     assert_eq!(
         described["runtimeUpdatableParams"],
-        json!({"minNumWorkers": 2, "maxNumWorkers": 7})
+        json!({"minNumWorkers": 2, "maxNumWorkers": 7, "workerUtilizationHint": 0.8})
     );
 
     gcloud

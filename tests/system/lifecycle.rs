@@ -20,8 +20,8 @@ fn a_streaming_job_runs_scales_in_flight_is_updated_and_drains_on_delete() {
             first["jobID"]
         );
         assert_eq!(
-            stage.dataflow.jobs()[0]["job"]["runtimeUpdatableParams"],
-            json!({"maxNumWorkers": 20})
+            stage.dataflow.jobs()[0]["job"]["runtimeUpdatableParams"]["maxNumWorkers"],
+            20
         );
 
         let second = stage.edit(
@@ -34,8 +34,8 @@ fn a_streaming_job_runs_scales_in_flight_is_updated_and_drains_on_delete() {
             [&second["jobID"], &first["jobID"]]
         );
         assert_eq!(
-            stage.dataflow.jobs()[1]["job"]["runtimeUpdatableParams"],
-            json!({"maxNumWorkers": 5}),
+            stage.dataflow.jobs()[1]["job"]["runtimeUpdatableParams"]["maxNumWorkers"],
+            5,
             "the inherited 20 is set again"
         );
 
