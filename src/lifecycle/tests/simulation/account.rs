@@ -216,7 +216,8 @@ impl Account {
         });
         ending.holds_change = is_held && (ending.holds_change || !ending.is_over);
         ending.is_over = !job.is_active();
-        latest.was_asked_to_stop |= spec.is_stopped && spec.is_streaming;
+        // Without a graph, nothing shows that a job was a batch job.
+        latest.was_asked_to_stop |= spec.is_stopped && (spec.is_streaming || !job.has_graph);
     }
 }
 
@@ -256,6 +257,6 @@ pub fn why_lost(index: usize, cloud: &Cloud, object: &Object, policy: Policy) ->
         // An object that was restored without status looks like a new one.
         let looks_new = record.job.is_none() && (object.addresses.is_empty() || job.since <= object.created);
         let is_ending = !job.is_active() || job.state.is_stopping();
-        (spec.is_streaming && is_ending && looks_new).then_some(Excuse::EndForgotten)
+        ((spec.is_streaming || !job.has_graph) && is_ending && looks_new).then_some(Excuse::EndForgotten)
     }
 }

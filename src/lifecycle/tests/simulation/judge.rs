@@ -5,6 +5,7 @@ use super::cloud::{Cloud, Job, MAX_RUNTIME, QUOTA_REFUSAL};
 use super::object::Object;
 use super::spec::{Adoption, Pipeline, Policy, REFUSED_CODE, Restarts, Spec, Strategy};
 use crate::api::{JobState, Purpose};
+use crate::emulator::Switch;
 
 /// An error is a broken promise.
 pub type Kept<T = ()> = Result<T, String>;
@@ -52,14 +53,19 @@ impl Judge {
             };
             if object.has_recorded(&cloud.jobs[latest.job].id) {
                 // A job that is found while it stops is recorded as though the operator had stopped it.
-                latest.is_lost = latest
-                    .is_lost
-                    .filter(|excuse| matches!(excuse, Excuse::EndForgotten | Excuse::UnlabelledJobMistaken));
+                latest.is_lost = latest.is_lost.filter(|excuse| {
+                    matches!(
+                        excuse,
+                        Excuse::EndForgotten | Excuse::UnlabelledJobForgotten | Excuse::UnlabelledJobMistaken
+                    )
+                });
                 continue;
             }
-            latest.is_lost = latest
-                .is_lost
-                .or_else(|| why_lost(latest.job, cloud, object, truth.policy));
+            let cause = why_lost(latest.job, cloud, object, truth.policy);
+            latest.is_lost = cause
+                .filter(|cause| *cause == Excuse::EndForgotten)
+                .or(latest.is_lost)
+                .or(cause);
             if latest.is_lost == Some(Excuse::AdoptedJobForgotten) && self.owners[latest.job] == Some(index) {
                 self.owners[latest.job] = None;
             }
@@ -138,7 +144,9 @@ impl Judge {
     ) -> Kept {
         let (job, spec) = (&truth.cloud.jobs[index], truth.objects[object].spec);
         let is_own = |index: usize| self.owners[index] == Some(object);
-        if truth.cloud.lineage(index).any(is_own) && job.launch.labels.is_empty() || is_own(index) {
+        let has_taken_over = job.launch.labels.is_empty() && truth.cloud.lineage(index).any(is_own);
+        let is_mistaken = sent.is_some() && job.launch.source.is_none() && !job.is_active();
+        if (has_taken_over || is_own(index)) && !is_mistaken {
             if is_adoption {
                 self.note_adoption(truth, object, index);
             }
@@ -304,7 +312,11 @@ impl Judge {
             ));
         }
         let is_set_by_hand = job.bounds.max_num_workers == Some(super::cloud::HAND_SET_MAXIMUM);
-        if account.has_reason_to_scale || (is_set_by_hand && job.replaces.is_some()) {
+        let mut earlier = truth.cloud.lineage(index).skip(1).map(|old| &truth.cloud.jobs[old]);
+        let may_inherit = job.replaces.is_some()
+            && (is_set_by_hand
+                || (truth.cloud.has(Switch::LaunchBoundsWin) && earlier.any(|old| !old.bounds.is_empty())));
+        if account.has_reason_to_scale || may_inherit {
             // A replacement inherits what was set in flight, and is given the spec's bounds again.
             self.accounts[object].has_reason_to_scale = true;
             Ok(())

@@ -160,9 +160,15 @@ fn has_converged(world: &World, index: usize, latest: &Latest) -> bool {
 /// Makes an edit to a settled object, and compares what happens with what `plan` foretold.
 pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
     let old = world.objects[0].spec;
-    if world.objects[0].is_deleting {
+    // `plan` cannot know that an adopted job has another name than its spec gives.
+    let mut jobs = world
+        .judge
+        .active_jobs(&world.cloud, 0)
+        .map(|job| &world.cloud.jobs[job]);
+    if world.objects[0].is_deleting || jobs.any(|job| job.launch.name != old.job_name()) {
         return Ok(());
     }
+    drop(jobs);
     world.edit(0, |object| edit(&mut object.spec))?;
     world.note(|world| super::story::event(world, "edit, as planned"));
     let side = |spec: Spec| {
