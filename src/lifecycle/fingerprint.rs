@@ -159,7 +159,8 @@ fn bounds(scale: &Fields) -> Option<Bounds> {
     }
     Some(Bounds {
         min_num_workers: number(scale, "scaling.minWorkers")?,
-        max_num_workers: number(scale, "scaling.maxWorkers")?,
+        // Java and Go take 0 for unset.
+        max_num_workers: number(scale, "scaling.maxWorkers")?.filter(|count| *count != 0),
         worker_utilization_hint: number(scale, "scaling.utilizationHint")?,
     })
 }

@@ -38,6 +38,9 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         }
     };
     observed.foreign_jobs.retain(|foreign| foreign.job.id != run.id);
+    if run.has_run() {
+        observed.record.used.clone_from(&run.attempt.uses);
+    }
     observed.track(run);
     Ok(Prepared::Recorded)
 }

@@ -15,7 +15,9 @@ pub fn prepare(known: Known, record: &mut Record, spec: &DesiredJob) -> Result<P
         return Ok(Prepared::Recorded);
     };
     let bounds = spec.bounds.undoing(&job.bounds);
-    if bounds.is_empty() {
+    // A value that equals Dataflow's default proves nothing: a job may show it whatever it was launched with.
+    let in_force = known.facts.job(job.address(), &job.id)?.bounds.without_defaults();
+    if bounds.or(&in_force) == in_force {
         note_scaled(job, spec);
         return Ok(Prepared::Recorded);
     }

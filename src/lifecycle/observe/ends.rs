@@ -66,7 +66,7 @@ pub fn forget_what_edits_undo(known: Known, record: &mut Record) {
         if let Some(job) = record
             .job
             .as_mut()
-            .filter(|job| !job.is_active() && job.job_type != Some(JobType::Batch))
+            .filter(|job| !job.is_active() && known.inputs.job_type(Some(job)) != Some(JobType::Batch))
         {
             job.stop.get_or_insert(StopRequest {
                 since: known.now,

@@ -14,6 +14,8 @@ pub const EARLIER_JOBS_KEPT: usize = 50;
 
 enum Search {
     Found(Box<Run>),
+    /// A job of that name has ended, and may be ours though it shows no labels.
+    Guess(Box<Run>),
     /// A new job of that name has no labels yet.
     TooEarly,
     Nothing,
@@ -32,6 +34,7 @@ pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
         LaunchMethod::Direct => search_pod(known, &intent, launcher)?,
         _ => search_dataflow(known, observed, &intent)?,
     };
+    let mut guess = None;
     let may_still_come = match search {
         Search::Found(run) => {
             observed.record.intent = None;
@@ -39,6 +42,10 @@ pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
             return Ok(());
         }
         Search::TooEarly => true,
+        Search::Guess(run) => {
+            guess = Some(run);
+            launcher.is_some_and(Launcher::can_submit)
+        }
         Search::Nothing => launcher.is_some_and(Launcher::can_submit),
     };
     if let (None, Some(launcher)) = (&intent.failure, launcher.filter(|launcher| !launcher.is_removed())) {
@@ -49,13 +56,16 @@ pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
     } else {
         Some(intent.missing_since.unwrap_or(known.now))
     };
-    if intent
+    let is_sure = intent
         .missing_since
-        .is_some_and(|since| later(since, known.inputs.timing.grace) <= known.now)
-    {
-        give_up(known, &mut observed.record, &intent, launcher);
-    } else {
-        observed.record.intent = Some(intent);
+        .is_some_and(|since| later(since, known.inputs.timing.grace) <= known.now);
+    match guess {
+        _ if !is_sure => observed.record.intent = Some(intent),
+        Some(run) => {
+            observed.record.intent = None;
+            observed.track(*run);
+        }
+        None => give_up(known, &mut observed.record, &intent, launcher),
     }
     Ok(())
 }
@@ -74,8 +84,7 @@ fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result
             continue;
         }
         let job = known.facts.job(address, &summary.id)?;
-        let may_never_have_had_labels =
-            job.state == JobState::Failed || (job.state == JobState::Cancelled && job.job_type.is_none());
+        let may_never_have_had_labels = matches!(job.state, JobState::Failed | JobState::Cancelled);
         match labels::ownership(job, &known.inputs.owner) {
             Ownership::Ours if labels::are_of(job, &intent.attempt) => {
                 return Ok(Search::Found(Box::new(runs::awaited(
@@ -85,9 +94,9 @@ fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result
                     intent,
                 )?)));
             }
-            // This is only a guess, which a later job of that name may still correct.
+
             Ownership::Nobodys if may_never_have_had_labels => {
-                search = Search::Found(Box::new(runs::awaited(known, &observed.record, job, intent)?));
+                search = Search::Guess(Box::new(runs::awaited(known, &observed.record, job, intent)?));
             }
             Ownership::TooEarly => search = Search::TooEarly,
             Ownership::Ours | Ownership::Theirs | Ownership::Nobodys => {}

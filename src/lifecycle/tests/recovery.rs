@@ -105,6 +105,10 @@ fn a_revert_undoes_bounds_whose_reply_was_lost_but_not_bounds_that_were_only_ref
         let (original, mut record) = (world.inputs(), world.object().record.clone());
         world.edit(0, |object| object.spec.workers = 1).unwrap();
         let edited = world.inputs();
+        if needs_undoing {
+            // The call whose reply was lost took effect.
+            world.cloud.jobs[0].bounds.max_num_workers = Some(world.object().spec.max_workers());
+        }
         for code in replies {
             let decision = world.decide(&edited, &record);
             record = after(&edited, decision, &Err(error(*code, "trouble")), world.cloud.now).record;
@@ -122,6 +126,7 @@ fn a_revert_undoes_bounds_whose_reply_was_lost_but_not_bounds_that_were_only_ref
 fn nothing_is_launched_beside_the_pod_of_a_removed_launcher() {
     let mut world = World::settled(Pipeline::Direct, true);
     world.cloud.pods[0].launcher.intent = None;
+    world.judge.accounts[0].latest.as_mut().unwrap().was_asked_to_stop = true;
     restore(&mut world, Record::default());
     world.reconcile().unwrap();
     assert!(world.actions().is_empty());

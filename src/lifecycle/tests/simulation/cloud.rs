@@ -10,11 +10,15 @@ use super::spec::{REFUSED_CODE, REGIONS, Spec};
 use crate::api::Bounds;
 use crate::api::JobState::{self, *};
 use crate::api::{JobAddress, JobType, Purpose, StopMode};
+use crate::emulator::Switch;
 use crate::lifecycle::{Launcher, Phase};
 use crate::wire::{self, CallError};
 
 pub const MOST_LIST_LAG: Duration = Duration::from_secs(40);
 pub const MAX_RUNTIME: Duration = Duration::from_mins(2);
+/// Longer than the operator waits for a job to show.
+const SLOW_LIST_LAG: Duration = Duration::from_mins(3);
+const LABEL_DELAY: Duration = Duration::from_secs(20);
 /// What a person sets in flight. No spec has it.
 pub const HAND_SET_MAXIMUM: i64 = 40;
 pub const QUOTA_REFUSAL: &str = "The workflow could not be created. Causes: (7d1f): Dataflow quota error for \
@@ -68,6 +72,7 @@ pub struct Job {
     pub never_finishes: bool,
     /// Dataflow forgets a job 30 days after its end.
     pub is_forgotten: bool,
+    pub shows_labels_without_graph: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +92,8 @@ pub struct Cloud {
     pub pods: Vec<Pod>,
     pub now: Timestamp,
     pub has_seen_failure: bool,
+    /// The assumptions about Dataflow that are wrong in this history.
+    pub switches: Vec<Switch>,
 }
 
 pub fn error(code: u16, message: &str) -> CallError {
@@ -99,7 +106,7 @@ impl Job {
     }
 
     pub fn shows_labels(&self) -> bool {
-        self.has_graph
+        self.has_graph || self.shows_labels_without_graph
     }
 
     pub fn is_in_region_of(&self, address: &JobAddress) -> bool {
@@ -114,7 +121,49 @@ impl Job {
 }
 
 impl Cloud {
+    pub fn has(&self, switch: Switch) -> bool {
+        self.switches.contains(&switch)
+    }
+
+    pub fn quota_refusal(&self) -> &'static str {
+        if self.has(Switch::OtherQuotaWords) {
+            "The project has no room for another workflow."
+        } else {
+            QUOTA_REFUSAL
+        }
+    }
+
+    fn labels_of(&self, job: &Job) -> BTreeMap<String, String> {
+        let is_late = self.has(Switch::LateLabels)
+            && job.is_active()
+            && job.started.is_none_or(|started| self.now < started + LABEL_DELAY);
+        if !job.shows_labels() || is_late {
+            return BTreeMap::new();
+        }
+        let mut labels = job.launch.labels.clone();
+        if let Some(old) = job.replaces.filter(|_| self.has(Switch::InheritedLabels)) {
+            labels.extend(self.labels_of(&self.jobs[old]));
+        }
+        labels
+    }
+
+    /// A streaming job shows bounds that nobody has set.
+    fn bounds_of(&self, job: &Job) -> Bounds {
+        let at_launch = job.max_workers().filter(|_| !self.has(Switch::LaunchBoundsWin));
+        let defaults = Bounds {
+            min_num_workers: Some(1),
+            max_num_workers: at_launch.or(Some(100)),
+            worker_utilization_hint: Some(0.8),
+        };
+        if self.is_streaming && job.has_graph {
+            job.bounds.or(&defaults)
+        } else {
+            Bounds::default()
+        }
+    }
+
     pub fn enter(&mut self, index: usize, state: JobState) {
+        self.jobs[index].shows_labels_without_graph = state == Failed && self.has(Switch::LabelledFailures);
         let job = &mut self.jobs[index];
         job.has_graph |= matches!(state, Pending | Running);
         if state == Running {
@@ -169,7 +218,8 @@ impl Cloud {
             id: job.id.clone(),
             name: job.launch.name.clone(),
             state: job.state.clone(),
-            job_type: job.has_graph.then_some(job_type),
+            job_type: (job.has_graph || (job.state == Cancelled && self.has(Switch::LabelledFailures)))
+                .then_some(job_type),
             create_time: Some(job.created),
             current_state_time: Some(job.since.max(job.created)),
             ..wire::Job::default()
@@ -189,15 +239,16 @@ impl Cloud {
 
     pub fn get(&self, address: &JobAddress, id: &str) -> Result<wire::Job, CallError> {
         let job = &self.jobs[self.find(address, id)?];
+        let named = |index: Option<usize>| {
+            index
+                .filter(|_| !self.has(Switch::NoSuccessorIds))
+                .map(|index| self.jobs[index].id.clone())
+        };
         Ok(wire::Job {
-            labels: if job.shows_labels() {
-                job.launch.labels.clone()
-            } else {
-                BTreeMap::new()
-            },
-            replace_job_id: job.replaces.map(|index| self.jobs[index].id.clone()),
-            replaced_by_job_id: job.replaced_by.map(|index| self.jobs[index].id.clone()),
-            bounds: job.bounds.clone(),
+            labels: self.labels_of(job),
+            replace_job_id: named(job.replaces),
+            replaced_by_job_id: named(job.replaced_by),
+            bounds: self.bounds_of(job),
             ..self.summary(job)
         })
     }
@@ -213,7 +264,8 @@ impl Cloud {
             .listed()
             .rev()
             .filter(|job| job.launch.name == address.name && job.is_in_region_of(address));
-        named.map(|job| self.summary(job)).collect()
+        let shown = named.filter(|job| job.is_active() || !self.has(Switch::NameOmitsEnded));
+        shown.map(|job| self.summary(job)).collect()
     }
 
     pub fn names_of_jobs_owned_by(&self, region: &JobAddress, owner: &str) -> Vec<String> {
@@ -248,7 +300,7 @@ impl Cloud {
     pub fn validate(&self, launch: &Submission) -> Result<(), CallError> {
         if launch.source.is_some_and(|source| source.spec.code == REFUSED_CODE) {
             Err(error(400, "The template parameters are invalid"))
-        } else if launch.purpose == Purpose::Launch && self.active_jobs_named(launch).next().is_some() {
+        } else if self.job_in_the_way(launch).is_some() {
             Err(error(409, "There is already an active job"))
         } else {
             Ok(())
@@ -270,7 +322,12 @@ impl Cloud {
             id: format!("job-{}", self.jobs.len()),
             launch,
             replaces,
-            listed: self.now + lag,
+            listed: self.now
+                + if self.has(Switch::SlowLists) {
+                    SLOW_LIST_LAG
+                } else {
+                    lag
+                },
             ..Job::default()
         }))
     }
@@ -279,7 +336,7 @@ impl Cloud {
     pub fn job_in_the_way(&self, launch: &Submission) -> Option<usize> {
         self.active_jobs_named(launch)
             .next()
-            .filter(|_| launch.purpose == Purpose::Launch)
+            .filter(|_| launch.purpose == Purpose::Launch && !self.has(Switch::DuplicateNames))
     }
 
     fn add(&mut self, job: Job) -> usize {
@@ -299,6 +356,7 @@ impl Cloud {
         let state = match (mode, &job.state) {
             (StopMode::Drain, _) if !self.is_streaming => return Err(error(400, "not a streaming workflow")),
             _ if !job.is_active() => return Err(error(400, "Job has terminated")),
+            (_, Queued | Pending) if self.has(Switch::DroppedStops) => return Ok(()),
             (_, Pending) | (StopMode::Drain, Queued | Cancelling) => return Err(error(400, "not yet ready")),
             (_, Queued) => Cancelled,
             (StopMode::Drain, _) => Draining,
@@ -313,7 +371,16 @@ impl Cloud {
             self.has_seen_failure = true;
             return Err(error(400, "not running"));
         }
-        self.jobs[index].bounds = bounds.clone();
+        if self.has(Switch::SilentScaling) {
+            return Ok(());
+        }
+        // Only the paths in the mask change. One that is masked but absent would show here.
+        let is_absent = bounds.update_mask().contains("max_num_workers") && bounds.max_num_workers.is_none();
+        let reset = Bounds {
+            max_num_workers: (is_absent && self.has(Switch::MaskResetsToDefault)).then_some(100),
+            ..Bounds::default()
+        };
+        self.jobs[index].bounds = bounds.or(&reset).or(&self.jobs[index].bounds);
         Ok(())
     }
 
@@ -345,7 +412,7 @@ impl Cloud {
             .map(|old| (old, matches!(self.jobs[old].state, Running | Draining)));
         let next = match (&job.state, old) {
             (Queued, _) if fails && rng.u8(..4) == 0 => {
-                self.jobs[index].failure = QUOTA_REFUSAL;
+                self.jobs[index].failure = self.quota_refusal();
                 Failed
             }
             (Queued | Pending | Running, _) if fails => Failed,
@@ -353,9 +420,12 @@ impl Cloud {
             (Pending, Some((_, false))) => Failed,
             (Pending, Some(_)) if job.launch.purpose == Purpose::Check => Done,
             (Pending, Some((old, true))) => {
-                self.enter(old, Updated);
+                let ends_drained = self.jobs[old].state == Draining && self.has(Switch::DrainedWhenReplaced);
+                self.enter(old, if ends_drained { Drained } else { Updated });
                 self.jobs[old].replaced_by = Some(index);
-                self.jobs[index].bounds = self.jobs[old].bounds.clone();
+                if !self.has(Switch::LaunchBoundsWin) {
+                    self.jobs[index].bounds = self.jobs[old].bounds.clone();
+                }
                 Running
             }
             (Pending, None) => {
@@ -365,6 +435,7 @@ impl Cloud {
             (Running, _) if self.is_streaming => return,
             (Running, _) if !job.never_finishes => Done,
             (Running, _) if self.now < job.created + MAX_RUNTIME => return,
+            (Running, _) if self.has(Switch::MaxRuntimeIgnored) => Done,
             (Running, _) => Cancelling,
             (Draining, _) => Drained,
             (Cancelling, _) => Cancelled,
@@ -374,6 +445,7 @@ impl Cloud {
     }
 
     fn advance_pod(&mut self, index: usize, rng: &mut Rng, trouble: f32) {
+        let quota_refusal = self.quota_refusal();
         let fails = rng.f32() < trouble;
         let pod = &mut self.pods[index];
         let is_direct = pod.run.is_some()
@@ -385,7 +457,7 @@ impl Cloud {
         let next = match &pod.launcher.phase {
             Phase::Succeeded | Phase::Failed(_) => return,
             Phase::Running if fails && !is_direct && rng.u8(..4) == 0 => {
-                Phase::Failed(format!("exit code 1. {QUOTA_REFUSAL}"))
+                Phase::Failed(format!("exit code 1. {quota_refusal}"))
             }
             _ if fails => Phase::Failed("exit code 1".to_owned()),
             Phase::Waiting(_) => Phase::Running,

@@ -26,6 +26,7 @@ pub fn world_of(seed: u64) -> World {
     spec.restarts = rng.choice([Restarts::Unset, Restarts::Never, Restarts::Once]).unwrap();
     let mut world = World::new(rng.u64(..), spec);
     world.trouble = rng.choice([0.0, 0.05, 0.15, 0.3]).unwrap();
+    world.cloud.switches = super::switches::draw(&mut rng.fork());
     if pipeline != Direct && rng.u8(..4) == 0 {
         // The job runs already, under the spec's name or another.
         let name = rng.u8(..2);
@@ -245,7 +246,9 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
         0..2 => {
             let mode = if rng.bool() { StopMode::Drain } else { StopMode::Cancel };
             let was_stopping = cloud.jobs[index].state.is_stopping();
-            cloud.jobs[index].is_stopped_by_hand |= cloud.stop(index, mode).is_ok() && !was_stopping;
+            let before = cloud.jobs[index].state.clone();
+            cloud.stop(index, mode).ok();
+            cloud.jobs[index].is_stopped_by_hand |= cloud.jobs[index].state != before && !was_stopping;
             "stopped by hand"
         }
         2..4 if is_running => {

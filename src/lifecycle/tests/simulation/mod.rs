@@ -11,6 +11,7 @@ mod settling;
 pub mod spec;
 mod statements;
 mod story;
+mod switches;
 mod tally;
 pub mod world;
 
@@ -26,7 +27,14 @@ const HISTORIES_IN_CI: u64 = 3000;
 fn outcome_of(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
     let mut world = history::world_of(seed);
     world.sabotage = sabotage;
-    history::run(&mut world)?;
+    if let Err(fault) = history::run(&mut world) {
+        if !switches::LIMITS.iter().any(|limit| world.cloud.has(*limit)) {
+            return Err(fault);
+        }
+        world
+            .tally
+            .count("a broken promise under a switch that the manual names as a limit");
+    }
     for (count, excuse) in world.tally.excuses.iter_mut().zip(account::Excuse::ALL) {
         *count = world.judge.excuses.iter().filter(|used| **used == excuse).count() as u64;
     }
@@ -35,7 +43,7 @@ fn outcome_of(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
 
 fn story_of(seed: u64) -> String {
     let mut world = history::world_of(seed);
-    world.log = Some(Vec::new());
+    world.log = Some(vec![format!("switches: {:?}", world.cloud.switches)]);
     let outcome = history::run(&mut world);
     format!("{}\nSEED={seed}: {outcome:?}", story::tell(&world))
 }
@@ -98,8 +106,15 @@ fn random_histories_keep_every_promise() {
 #[test]
 fn each_fault_that_is_put_back_is_caught_by_the_run_in_ci() {
     for &(sabotage, harm) in sabotage::EXPECTED_HARM {
-        let mut faults = (0..HISTORIES_IN_CI).filter_map(|seed| outcome_of(seed, Some(sabotage)).err());
-        assert!(faults.any(|fault| fault.contains(harm)), "{sabotage:?}");
+        let (mut faults, mut others) = (
+            (0..HISTORIES_IN_CI).filter_map(|seed| outcome_of(seed, Some(sabotage)).err()),
+            Vec::new(),
+        );
+        let is_caught = faults.any(|fault| {
+            others.push(fault.clone());
+            fault.contains(harm)
+        });
+        assert!(is_caught, "{sabotage:?} brought about only {others:?}");
     }
 }
 

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 
 use super::account::Latest;
-use super::cloud::{MOST_LIST_LAG, Pod, QUOTA_REFUSAL, Source, Submission, error};
+use super::cloud::{MOST_LIST_LAG, Pod, Source, Submission, error};
 use super::judge::Kept;
 use super::object::{OWNERS, Object};
 use super::sabotage::{self, Sabotage};
@@ -205,6 +205,10 @@ impl Operator<'_> {
             let sent = (run.origin == JobOrigin::Launched).then_some(sent);
             self.world
                 .ask_judge(|judge, truth| judge.check_claim(truth, index, job, is_adoption, sent))?;
+            if is_adoption {
+                // A backup from before would bring back another spec as the one that the job runs, and none can say which is true.
+                self.world.tracking[index].past.clear();
+            }
         }
         Ok(())
     }
@@ -309,7 +313,7 @@ impl Operator<'_> {
             });
             return Ok(Ok(None));
         }
-        if world.rng.f32() < world.trouble / 8.0 {
+        if world.rng.f32() < world.trouble / 2.0 {
             // Someone else launches under this name a moment before.
             world
                 .cloud
@@ -415,7 +419,7 @@ impl Environment for Operator<'_> {
                 (429, "slow down"),
                 (503, "down"),
                 (400, "wrong"),
-                (400, QUOTA_REFUSAL),
+                (400, self.world.cloud.quota_refusal()),
             ];
             let (code, text) = self.world.rng.choice(refusals).unwrap();
             self.world.cloud.has_seen_failure |= code == 400;

@@ -68,6 +68,12 @@ pub fn spoil_answer(world: &World, index: usize, query: &Query, answer: &mut Res
     let record = &world.objects[index].record;
     match (sabotage, answer) {
         (Sabotage::SkipSearch, Ok(Answer::JobsNamed(jobs))) if record.intent.is_none() => jobs.clear(),
+        // Or the search would find the failed update again, and make up for the fault.
+        (Sabotage::AnyEditRetriesUpdate, Ok(Answer::JobsNamed(jobs))) if record.intent.is_none() => {
+            let account = &world.judge.accounts[index];
+            let failed = account.failed_update.filter(|_| !account.has_ever_lost_status);
+            jobs.retain(|job| world.cloud.index_of(&job.id) != failed);
+        }
         (Sabotage::SearchOneName, Ok(Answer::OwnJobNames(names))) => names.clear(),
         (Sabotage::AnyQuotaWordsAreWaitedOut, Ok(Answer::Failure(text))) if text != PIPELINE_ERRORS[0] => {
             *text = format!("{QUOTA_REFUSAL} {text}");
