@@ -7,6 +7,8 @@ mod cli;
 mod controller;
 mod dataflow;
 mod emulator;
+#[cfg(test)]
+mod fuzz;
 mod import;
 mod lifecycle;
 mod manifest;
@@ -16,6 +18,7 @@ mod rules;
 mod settings;
 mod text;
 mod wire;
+mod yaml;
 
 /// Runs the command line of this process.
 pub fn main() -> std::process::ExitCode {

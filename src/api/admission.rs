@@ -10,6 +10,11 @@ use serde_json::{Map, Value};
 use super::Kind;
 use crate::text::{child_path, did_you_mean, quoted};
 
+/// How many of one kind are reported for one object.
+pub const MOST_FLAWS: usize = 100;
+/// For one list or mapping. The API server would take more, but the rules' work has to have a bound.
+pub const MOST_ITEMS: usize = 5000;
+
 /// Something for which the API server would refuse a spec.
 #[derive(Debug)]
 pub struct Flaw {
@@ -68,6 +73,9 @@ struct Checker {
 
 impl Checker {
     fn report(&mut self, kind: FlawKind, field: &str, message: String, hint: impl Into<String>) {
+        if self.flaws.len() == MOST_FLAWS {
+            return;
+        }
         self.flaws.push(Flaw {
             kind,
             field: field.to_owned(),
@@ -78,6 +86,17 @@ impl Checker {
 
     /// Returns whether the value can be parsed as the schema's type.
     fn keep(&mut self, schema: &Value, value: &mut Value, field: &str) -> bool {
+        let items = value.as_array().map(Vec::len).or(value.as_object().map(Map::len));
+        if let Some(count) = items.filter(|count| *count > MOST_ITEMS) {
+            let message = format!("has {count} items, which is more than the limit of {MOST_ITEMS}");
+            self.report(
+                FlawKind::Invalid,
+                field,
+                message,
+                "put long lists in Cloud Storage, and pass their path",
+            );
+            return false;
+        }
         let int_or_string = schema["x-kubernetes-int-or-string"] == true;
         let expected = if int_or_string {
             "string"

@@ -54,6 +54,9 @@ pub struct JobSpec {
     /// Ids of rules to waive for this job. A policy's rules and the operator's own guards cannot be waived.
     #[serde(default)]
     pub ignore_rules: Vec<String>,
+    /// Variables and substitutions that `import` could not work out. Each is an error until it is taken off this list.
+    #[serde(default)]
+    pub unresolved: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

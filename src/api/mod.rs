@@ -15,7 +15,7 @@ mod record;
 mod status;
 
 pub use address::JobAddress;
-pub use admission::{Flaw, FlawKind, admit, check_shape};
+pub use admission::{Flaw, FlawKind, MOST_FLAWS, MOST_ITEMS, admit, check_shape};
 pub use behaviour::*;
 pub use bounds::Bounds;
 pub use crd::Kind;

@@ -35,7 +35,7 @@ pub struct PolicySpec {
     pub limits: Limits,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Limits {
     /// Allowed projects. In every list, * matches any text and ? one character; an empty list sets no limit.

@@ -53,6 +53,15 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether a job or a launch of this record is in that project and region.
+    pub fn has_address(&self, address: &JobAddress) -> bool {
+        let in_doubt = self.intent.iter().map(|intent| &intent.attempt.address);
+        self.runs()
+            .map(Run::address)
+            .chain(in_doubt)
+            .any(|known| known.same_region(address))
+    }
+
     pub fn is_blank(&self) -> bool {
         is_default(self)
     }

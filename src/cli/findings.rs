@@ -10,7 +10,7 @@ use super::{json_text, one_line};
 use crate::api::Finding;
 use crate::manifest::Manifest;
 use crate::rules::{all_rules, looks_secret};
-use crate::text::{plain, url_part};
+use crate::text::{cut, plain, url_part};
 
 /// A longer line is minified JSON, or a value that would drown the finding.
 const LONGEST_LINE: usize = 400;
@@ -64,7 +64,7 @@ impl<'a> Located<'a> {
         Self {
             snippet: snippet(),
             finding,
-            object: object.to_owned(),
+            object: cut(object, 320).into_owned(),
             file: &manifest.source.name,
             line: mark.line,
             column: mark.column,
@@ -86,7 +86,7 @@ impl<'a> Located<'a> {
 fn shows_secret(line: &str, object: &Value) -> bool {
     let mut parameters = object["spec"]["parameters"].as_object().into_iter().flatten();
     parameters
-        .any(|(name, value)| looks_secret(name, &plain(value)) && (line.contains(name) || line.contains(&plain(value))))
+        .any(|(name, value)| (line.contains(name) || line.contains(&plain(value))) && looks_secret(name, &plain(value)))
 }
 
 pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {

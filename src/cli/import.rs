@@ -21,18 +21,22 @@ enum Format {
     Json,
 }
 
+/// What a launch can carry.
+const LARGEST_PIPELINE: u64 = 1 << 20;
+
 /// Only what is a Beam pipeline, so that a script cannot have any other file copied into a manifest.
 fn read_pipeline(script: &Source, path: &str) -> Option<String> {
     let beside_script = Path::new(&script.name).with_file_name(path);
-    let file = [beside_script.as_path(), Path::new(path)]
-        .into_iter()
-        .find(|file| file.is_file())?;
+    let file = [beside_script.as_path(), Path::new(path)].into_iter().find(|file| {
+        file.metadata()
+            .is_ok_and(|about| about.is_file() && about.len() <= LARGEST_PIPELINE)
+    })?;
     Some(Source::read(file).ok()?.text).filter(|text| crate::text::regex!("(?m)^pipeline:").is_match(text))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
-    let Imported { drafts, unread } = import::import(
-        &manifest::sources(&args.paths, import::EXTENSIONS)?,
+    let Imported { drafts, unread, .. } = import::import(
+        &manifest::sources(&args.paths, import::EXTENSIONS, tell)?,
         &args.options,
         &read_pipeline,
     )?;
@@ -56,7 +60,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         Format::Json => json_text(&manifests)?,
         Format::Yaml => manifests
             .iter()
-            .map(manifest::to_yaml)
+            .map(super::escape::yaml_text)
             .collect::<Result<Vec<_>, _>>()?
             .join("---\n"),
     };

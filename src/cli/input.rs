@@ -1,6 +1,6 @@
 //! The jobs and policies that an offline command is given, judged as the controller would.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -11,7 +11,10 @@ use crate::api::{Finding, Kind};
 use crate::manifest::{self, Manifest, Source};
 use crate::rules::{self, Assessment, Checks, KnownTemplate, Policies, Policy, Subject, Surroundings};
 
+use crate::text::cut;
+
 const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
+const MOST_POLICIES: usize = 1000;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(clap::Args)]
@@ -28,7 +31,7 @@ pub struct ClusterArgs {
 }
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-    manifest::sources(paths, EXTENSIONS)
+    manifest::sources(paths, EXTENSIONS, tell)
 }
 
 pub fn nothing_in(sources: &[Source], paths: &[PathBuf]) -> anyhow::Error {
@@ -59,6 +62,8 @@ pub struct Job<'a> {
 pub struct Cluster<'a> {
     args: &'a ClusterArgs,
     policies: Vec<Policy>,
+    /// Those that stand among the jobs. They apply only where they are known to.
+    own_policies: Vec<Policy>,
     namespaces: HashMap<String, BTreeMap<String, String>>,
     pub templates: Vec<KnownTemplate>,
 }
@@ -70,7 +75,7 @@ impl<'a> Cluster<'a> {
         let given = manifest::objects(&sources)?;
         let policies = given.iter().filter(|manifest| manifest.kind() == Some(Kind::Policy));
         let policies: Vec<_> = policies
-            .map(|policy| Policy::read(policy.name(), policy.json()["spec"].clone()))
+            .map(|policy| Policy::read(&policy.name(), policy.json()["spec"].clone()))
             .collect();
         ensure!(
             args.policies.is_empty() || !policies.is_empty(),
@@ -78,8 +83,8 @@ impl<'a> Cluster<'a> {
         );
         let labels_of = |namespace: &Manifest| {
             let mut labels = BTreeMap::deserialize(&namespace.json()["metadata"]["labels"]).unwrap_or_default();
-            labels.insert(NAME_LABEL.to_owned(), namespace.name().to_owned());
-            (namespace.name().to_owned(), labels)
+            labels.insert(NAME_LABEL.to_owned(), namespace.name().into_owned());
+            (namespace.name().into_owned(), labels)
         };
         let namespaces = manifests
             .iter()
@@ -90,30 +95,70 @@ impl<'a> Cluster<'a> {
         let cluster = Self {
             args,
             policies,
+            own_policies: Vec::new(),
             namespaces,
             templates: Vec::new(),
         };
 
-        let used = manifests
-            .iter()
-            .filter(|manifest| manifest.kind() == Some(Kind::Job))
-            .map(|job| cluster.namespace(job));
-        for namespace in used
-            .filter(|name| !cluster.namespaces.contains_key(*name))
-            .collect::<std::collections::BTreeSet<_>>()
-        {
+        ensure!(
+            cluster.policies.len() <= MOST_POLICIES,
+            "--policy holds more than the limit of {MOST_POLICIES} policies"
+        );
+        if let Some(namespaces) = cluster.unknown_namespaces(manifests) {
             for policy in cluster
                 .policies
                 .iter()
                 .filter(|policy| policy.selects_by_other_than(NAME_LABEL))
             {
                 tell(format!(
-                    "note: the policy {} is taken to select {namespace}; give that Namespace too, and its labels decide",
+                    "note: the policy {} is taken to select {namespaces}; give that Namespace too, and its labels decide",
                     policy.name
                 ));
             }
         }
         Ok(cluster)
+    }
+
+    /// Applies the policies among the `manifests` too. One of the same name under `--policy` is taken in its place.
+    pub fn add_own_policies(&mut self, manifests: &[Manifest]) -> anyhow::Result<()> {
+        let unknown = self.unknown_namespaces(manifests);
+        for manifest in manifests
+            .iter()
+            .filter(|manifest| manifest.kind() == Some(Kind::Policy))
+        {
+            ensure!(
+                self.own_policies.len() < MOST_POLICIES,
+                "there are more than the limit of {MOST_POLICIES} policies"
+            );
+            let policy = Policy::read(&manifest.name(), manifest.json()["spec"].clone());
+            if let Some(namespaces) = unknown.as_ref().filter(|_| policy.selects_by_other_than(NAME_LABEL)) {
+                tell(format!(
+                    "note: the policy {} is not applied to {namespaces}; give that Namespace too, and its labels decide",
+                    policy.name
+                ));
+            }
+            // One that cannot be read has findings of its own.
+            if policy.spec.is_ok()
+                && !self
+                    .policies
+                    .iter()
+                    .chain(&self.own_policies)
+                    .any(|known| known.name == policy.name)
+            {
+                self.own_policies.push(policy);
+            }
+        }
+        Ok(())
+    }
+
+    /// Names the namespaces of jobs whose labels are not known.
+    fn unknown_namespaces(&self, manifests: &[Manifest]) -> Option<String> {
+        let jobs = manifests.iter().filter(|manifest| manifest.kind() == Some(Kind::Job));
+        let names: BTreeSet<&str> = jobs
+            .map(|job| self.namespace(job))
+            .filter(|name| !self.namespaces.contains_key(*name))
+            .collect();
+        (!names.is_empty()).then(|| cut(&Vec::from_iter(names).join(", "), 200).into_owned())
     }
 
     fn namespace<'m>(&'m self, manifest: &'m Manifest) -> &'m str {
@@ -125,7 +170,7 @@ impl<'a> Cluster<'a> {
             .iter()
             .filter(|manifest| manifest.kind() == Some(Kind::Job))
             .map(|manifest| {
-                let mut subject = Subject::read(manifest.name(), manifest.json()["spec"].clone(), Checks::Admission);
+                let mut subject = Subject::read(&manifest.name(), manifest.json()["spec"].clone(), Checks::Admission);
                 subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
                 Job {
                     manifest,
@@ -137,14 +182,15 @@ impl<'a> Cluster<'a> {
 
     pub fn policies(&self, job: &Job) -> Policies<'_> {
         let namespace = self.namespace(job.manifest);
-        let selects = |policy: &&Policy| match self.namespaces.get(namespace) {
-            Some(labels) => policy.selects(labels),
-            None => {
-                policy.selects_by_other_than(NAME_LABEL)
-                    || policy.selects(&[(NAME_LABEL.to_owned(), namespace.to_owned())].into())
-            }
+        let only_name = [(NAME_LABEL.to_owned(), namespace.to_owned())].into();
+        // `None` if that depends on labels that are not known.
+        let selects = |policy: &Policy| match self.namespaces.get(namespace) {
+            Some(labels) => Some(policy.selects(labels)),
+            None => (!policy.selects_by_other_than(NAME_LABEL)).then(|| policy.selects(&only_name)),
         };
-        Policies::new(self.policies.iter().filter(selects), self.args.require_policy)
+        let given = self.policies.iter().filter(|policy| selects(policy) != Some(false));
+        let own = self.own_policies.iter().filter(|policy| selects(policy) == Some(true));
+        Policies::new(given.chain(own), self.args.require_policy)
     }
 
     pub fn assess<'j>(&self, job: &'j Job) -> Assessment<'j> {
@@ -178,6 +224,13 @@ impl Claims {
         }
         // A dry run, like a Direct run, never has the job.
         if address.project.is_empty() || settings.target.is_direct() || behaviour.dry_run {
+            return None;
+        }
+        // Each object with `generateName` gets a name of its own, and so does its job.
+        if job.manifest.name_prefix().is_some()
+            && job.subject.json.get("jobName").is_none()
+            && behaviour.adoption.job_id.is_empty()
+        {
             return None;
         }
         let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());

@@ -1,6 +1,7 @@
 //! Arguments and output. Results go to stdout, and everything else to stderr.
 
 mod artefacts;
+mod escape;
 mod findings;
 mod import;
 mod input;
@@ -13,6 +14,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use escape::{json_text, one_line};
 
 #[derive(Parser)]
 #[command(
@@ -63,22 +65,6 @@ impl From<String> for Output {
             has_failed: false,
         }
     }
-}
-
-fn json_text(value: &impl serde::Serialize) -> anyhow::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
-}
-
-/// Text from users' files must not move a terminal's cursor, or start a line that a CI runner would obey.
-fn one_line(text: &str) -> String {
-    let escape = |letter: char| {
-        if letter.is_control() {
-            letter.escape_default().to_string()
-        } else {
-            letter.to_string()
-        }
-    };
-    text.chars().map(escape).collect::<String>().replace("##[", "## [")
 }
 
 /// Says something on stderr. Nobody may be listening, which is no reason to fail.

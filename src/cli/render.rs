@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::escape::shell_word;
 use super::input::{self, Cluster, ClusterArgs, Job};
 use super::{Output, json_text, one_line, tell};
 use crate::api::{Language, Purpose};
@@ -124,12 +125,10 @@ fn view(args: &Args, cluster: &Cluster, job: &Job, settings: &Settings) -> Value
 fn text(item: &Value) -> anyhow::Result<String> {
     let rows = |name: &str| item[name].as_array().map(|rows| rows.iter());
     let body = if let Some(args) = rows("args") {
-        let quoting = shlex::Quoter::new().allow_nul(true);
-        let quote = |arg: &Value| match plain(arg) {
-            safe if crate::text::regex!("^[-_a-zA-Z0-9=/:.,@+]+$").is_match(&safe) => Ok(safe),
-            other => quoting.quote(&other).map(Into::into),
-        };
-        args.map(quote).collect::<Result<Vec<String>, _>>()?.join(" \\\n") + "\n"
+        args.map(|arg| shell_word(&plain(arg)))
+            .collect::<Result<Vec<String>, _>>()?
+            .join(" \\\n")
+            + "\n"
     } else if let Some(defaults) = rows("defaults") {
         defaults
             .map(|row| {
@@ -145,9 +144,9 @@ fn text(item: &Value) -> anyhow::Result<String> {
         format!(
             "{} {}\n{}",
             plain(&item["method"]),
-            plain(&item["url"]),
+            one_line(&plain(&item["url"])),
             json_text(&item["body"])?
         )
     };
-    Ok(format!("# {}\n{body}", plain(&item["object"])))
+    Ok(format!("# {}\n{body}", one_line(&plain(&item["object"]))))
 }

@@ -5,8 +5,8 @@ use anyhow::Context;
 use super::findings::{Format, Located, format};
 use super::input::{self, Claims, Cluster, ClusterArgs};
 use super::{Output, counted, tell};
-use crate::api::{self, Kind};
-use crate::manifest::{self, Source};
+use crate::api::{self, Finding, Kind};
+use crate::manifest::{self, Manifest, Source};
 use crate::rules::{KnownTemplate, flaw_finding};
 use crate::wire::TemplateMetadata;
 
@@ -30,6 +30,29 @@ pub struct Args {
     output: Format,
 }
 
+const MOST_LISTED: usize = 5000;
+
+#[derive(Default)]
+struct Report<'a> {
+    listed: Vec<Located<'a>>,
+    errors: usize,
+    warnings: usize,
+}
+
+impl<'a> Report<'a> {
+    fn add(&mut self, finding: Finding, object: &str, manifest: &'a Manifest) {
+        let count = if finding.is_error() {
+            &mut self.errors
+        } else {
+            &mut self.warnings
+        };
+        *count += 1;
+        if *count <= MOST_LISTED {
+            self.listed.push(Located::new(finding, object, manifest));
+        }
+    }
+}
+
 fn template(argument: &str) -> anyhow::Result<KnownTemplate> {
     let (path, file) = match argument.split_once('=').filter(|_| argument.starts_with("gs://")) {
         Some((path, file)) => (Some(path.to_owned()), file),
@@ -48,6 +71,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
     let mut cluster = Cluster::read(&args.cluster, &manifests)?;
+    cluster.add_own_policies(&manifests)?;
     cluster.templates = args
         .template_metadata
         .iter()
@@ -63,7 +87,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         "with several --template-metadata, say which template each is for: GCS_PATH=FILE"
     );
 
-    let (mut found, mut claims, mut jobs) = (Vec::new(), Claims::default(), 0);
+    let (mut found, mut claims, mut jobs) = (Report::default(), Claims::default(), 0);
     let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);
@@ -71,12 +95,9 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
             unused.retain(|known| *known != path);
         }
         let duplicate = claims.add(&job, &assessment);
-        found.extend(
-            duplicate
-                .into_iter()
-                .chain(assessment.findings)
-                .map(|finding| Located::new(finding, &job.object, job.manifest)),
-        );
+        for finding in assessment.findings.into_iter().chain(duplicate) {
+            found.add(finding, &job.object, job.manifest);
+        }
         jobs += 1;
     }
     let policies: Vec<_> = manifests
@@ -87,13 +108,9 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         let of_spec = api::admit(Kind::Policy, &mut policy.json()["spec"].clone())
             .into_iter()
             .map(flaw_finding);
-        found.extend(
-            policy
-                .flaws(Kind::Policy)
-                .into_iter()
-                .chain(of_spec)
-                .map(|finding| Located::new(finding, policy.name(), policy)),
-        );
+        for finding in policy.flaws(Kind::Policy).into_iter().chain(of_spec) {
+            found.add(finding, &policy.name(), policy);
+        }
     }
     if jobs == 0 && policies.is_empty() && !args.allow_empty {
         return Err(input::nothing_in(&sources, &args.paths));
@@ -101,15 +118,24 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     unused
         .iter()
         .for_each(|path| tell(format!("note: no job uses the template {path}")));
-    let errors = found.iter().filter(|located| located.finding.is_error()).count();
+    let Report {
+        listed,
+        errors,
+        warnings,
+    } = found;
+    if listed.len() < errors + warnings {
+        tell(format!(
+            "note: only the first {MOST_LISTED} errors and {MOST_LISTED} warnings are listed"
+        ));
+    }
     tell(format!(
         "{} checked: {}, {}",
         counted(jobs, "DataflowJob"),
         counted(errors, "error"),
-        counted(found.len() - errors, "warning")
+        counted(warnings, "warning")
     ));
     Ok(Output {
-        stdout: format(&found, args.output)?,
-        has_failed: errors > 0 || (args.strict && !found.is_empty()),
+        stdout: format(&listed, args.output)?,
+        has_failed: errors > 0 || (args.strict && warnings > 0),
     })
 }

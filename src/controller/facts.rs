@@ -12,7 +12,7 @@ use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
 use crate::dataflow::Subscription;
 use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
 use crate::render::{self, Launch};
-use crate::rules::Subject;
+use crate::rules::{Policies, Subject};
 use crate::settings::Settings;
 use crate::text::{cut, regex};
 use crate::wire::{CallError, ErrorKind, Request, is_job_quota_refusal, mentions_job_quota};
@@ -29,6 +29,7 @@ pub struct FactFetcher<'a> {
     pub settings: Option<&'a Settings<'a>>,
     subject: &'a Subject,
     owner: &'a str,
+    policies: &'a Policies<'a>,
     /// The identity that policies give now.
     identity: Option<String>,
     permit: Option<(String, RateLimit)>,
@@ -44,7 +45,7 @@ impl<'a> FactFetcher<'a> {
         subject: &'a Subject,
         settings: Option<&'a Settings<'a>>,
         owner: &'a str,
-        identity: Option<String>,
+        policies: &'a Policies<'a>,
         permit: Option<(String, RateLimit)>,
     ) -> Self {
         Self {
@@ -53,7 +54,8 @@ impl<'a> FactFetcher<'a> {
             subject,
             settings,
             owner,
-            identity,
+            policies,
+            identity: policies.identity(),
             permit,
             values: Values::default(),
             wants_permit: None,
@@ -219,8 +221,17 @@ impl<'a> FactFetcher<'a> {
             return Ok(Vec::new());
         }
         let mut found = launchers::list(self.context, &self.key.namespace, self.owner).await?;
+        // Whoever can write Jobs can write the intent on one, so it chooses neither a project nor an identity.
+        let is_allowed = |address: &JobAddress| {
+            address.project.is_empty() || record.has_address(address) || self.policies.allow(address)
+        };
+        found.retain(|launcher| {
+            launcher
+                .intent
+                .as_ref()
+                .is_none_or(|intent| is_allowed(&intent.attempt.address))
+        });
         for launcher in &mut found {
-            // Whoever can write Jobs can write this annotation, so it does not get to choose an identity.
             launcher
                 .intent
                 .iter_mut()
@@ -251,7 +262,7 @@ impl<'a> FactFetcher<'a> {
     }
 
     /// Text from a launch that had Secrets can be cleaned only while they still hold what they held then. An adopted
-    /// job has no `versions`, but may well have been given what the spec's Secrets hold now.
+    /// job has no `versions`: nobody knows what it was given.
     async fn without_secrets(&mut self, text: &str, versions: &Option<String>) -> Result<String, CallError> {
         let has_secrets = self
             .subject
@@ -264,9 +275,11 @@ impl<'a> FactFetcher<'a> {
         }
         Ok(match self.read_values().await {
             Err(error) if error.is_transient() => return Err(error),
-            Ok(now) if versions.is_none() || now == *versions => self.values.redact(text),
+            Ok(now) if now == *versions => self.values.redact(text),
             _ if is_job_quota_refusal(text) => JOB_QUOTA.to_owned(),
-            _ => "The message is withheld, as it may repeat a Secret that has changed since the launch.".to_owned(),
+            _ => {
+                "The message is withheld, as it may repeat a Secret whose value at the launch is not known.".to_owned()
+            }
         })
     }
 

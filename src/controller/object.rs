@@ -152,6 +152,16 @@ impl Object {
         })
     }
 
+    /// Far larger than a real job's. Many of them at once would take all the memory.
+    pub fn is_large(&self) -> bool {
+        [&self.spec, &self.status]
+            .into_iter()
+            .flatten()
+            .map(|raw| raw.get().len())
+            .sum::<usize>()
+            > 64 << 10
+    }
+
     /// Objects of one lane wait for the same Dataflow. The namespace stands in for what its policies give.
     pub fn lane(&self) -> String {
         let Peek { project, region, .. } = parse(&self.spec);

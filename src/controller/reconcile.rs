@@ -16,7 +16,7 @@ use crate::lifecycle::{
     self, Action, Answer, Decision, Environment, Inputs, Outcome, Query, ReadOnly, Report, Timing, Write,
 };
 use crate::render::{self, Launch, Owner};
-use crate::rules::{Assessment, Checks, Subject, Surroundings, assess};
+use crate::rules::{Assessment, Checks, Policies, Subject, Surroundings, assess};
 use crate::wire::{CallError, ErrorKind};
 
 /// More than the operator ever writes into the annotation. Each costs a list.
@@ -31,14 +31,13 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
     let subject = Subject::read(&key.name, object.spec(), Checks::Shape);
     let team = context.teams.of(&key.namespace)?;
     let policies = team.policies(config.require_policy);
-    let identity = policies.identity();
     let surroundings = Surroundings {
         policies,
         programs_disabled: !config.enable_programs,
         templates: &[],
     };
     let assessment = assess(&subject, &surroundings);
-    let inputs = inputs(context, object, &subject, &assessment, &identity);
+    let inputs = inputs(context, object, &subject, &assessment, &surroundings.policies)?;
     let generation = object.meta().generation.unwrap_or(0);
     let report = Report {
         generation,
@@ -70,7 +69,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
             &subject,
             assessment.valid_settings(),
             &inputs.owner,
-            identity,
+            &surroundings.policies,
             plans.permit.take(),
         ),
         writer: StatusWriter {
@@ -94,38 +93,44 @@ fn inputs(
     object: &Object,
     subject: &Subject,
     assessment: &Assessment,
-    identity: &Option<String>,
-) -> Inputs {
+    policies: &Policies,
+) -> Result<Inputs, Error> {
+    let identity = policies.identity();
     let (config, key) = (&context.config, object.key());
     let timing = Timing {
         poll: config.poll_interval,
         grace: config.launch_grace,
     };
     let of_spec = Inputs::new(subject, assessment, identity.clone(), timing);
-    // Users can write the annotation, so it does not open to a refused team what its spec may not.
-    let is_refused = assessment.violates_policy() && !object.has_finalizer();
-    let annotation = object.annotation(PLACES_ANNOTATION).filter(|_| !is_refused);
-    let written: Vec<String> = annotation
+    let written: Vec<String> = object
+        .annotation(PLACES_ANNOTATION)
         .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();
     let addresses = written
         .iter()
         .take(MOST_ADDRESSES)
         .filter_map(|text| JobAddress::parse(text, identity.clone()));
+    // Users can write the annotation, so it opens only what a spec may name, or what status records already.
+    let record = || object.status().map(|status| status.record).unwrap_or_default();
+    let (addresses, refused): (Vec<_>, Vec<_>) =
+        addresses.partition(|address| policies.allow(address) || record().has_address(address));
+    if !refused.is_empty() && policies.unavailable.is_some() && object.is_deleting() {
+        return Err(Error::Stale("the policies"));
+    }
     let read_only = match ReadOnly::of(&of_spec.behaviour, object.annotation(PAUSED_ANNOTATION)) {
         _ if config.dry_run => Some(ReadOnly::Offline),
         None if config.paused => Some(ReadOnly::Paused),
         own => own,
     };
     let installation = config.installation_id.as_deref().unwrap_or_default();
-    Inputs {
+    Ok(Inputs {
         owner: lifecycle::owner_label(installation, &key.namespace, &key.name),
         uid: object.uid().to_owned(),
         is_deleting: object.is_deleting(),
         read_only,
-        last_addresses: addresses.collect(),
+        last_addresses: addresses,
         ..of_spec
-    }
+    })
 }
 
 /// The real cluster and the real Dataflow.

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::cluster::Cluster;
 use crate::api::{JobSpec, KeyRef, SECRET_LABEL};
-use crate::text::{digest, url_part};
+use crate::text::{digest, regex, url_part};
 use crate::wire::{CallError, ErrorKind};
 
 /// A value and, for a Secret's, what names its version.
@@ -116,21 +116,64 @@ async fn read_config(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &
 const PIECE: usize = 8;
 
 fn redact<'a>(text: &str, secrets: impl Iterator<Item = &'a str>) -> String {
-    let mut is_hidden = vec![false; text.len()];
+    let mut forms = Vec::new();
     for secret in secrets.map(str::trim).filter(|secret| !secret.is_empty()) {
         let escaped = json!(secret).to_string();
-        let base64 = data_encoding::BASE64_NOPAD.encode(secret.as_bytes());
-        for form in [secret, &escaped[1..escaped.len() - 1], &url_part(secret), &base64] {
-            let size = form.len().min(PIECE);
-            let pieces: std::collections::HashSet<&[u8]> = form.as_bytes().windows(size).collect();
-            for (start, _) in text
-                .as_bytes()
-                .windows(size)
-                .enumerate()
-                .filter(|(_, window)| pieces.contains(window))
-            {
-                is_hidden[start..start + size].fill(true);
-            }
+        forms.extend([
+            secret.to_owned(),
+            secret.to_uppercase(),
+            secret.to_lowercase(),
+            secret.replace(' ', "+"),
+            url_part(secret),
+        ]);
+        forms.extend([
+            escaped[1..escaped.len() - 1].to_owned(),
+            data_encoding::BASE64_NOPAD.encode(secret.as_bytes()),
+        ]);
+    }
+    // Encoders differ in what they escape, so a text is decoded if a secret shows in the result.
+    let mut text = text.to_owned();
+    for decode in [without_percent_escapes, without_json_escapes].repeat(2) {
+        let decoded = decode(&text);
+        if hide(&decoded, &forms) != decoded {
+            text = decoded;
+        }
+    }
+    hide(&text, &forms)
+}
+
+fn without_percent_escapes(text: &str) -> String {
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
+}
+
+fn without_json_escapes(text: &str) -> String {
+    let escapes = regex!(r#"(\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+"#);
+    let decode = |found: &regex::Captures| {
+        serde_json::from_str(&format!("\"{}\"", &found[0])).unwrap_or_else(|_| found[0].to_owned())
+    };
+    escapes.replace_all(text, decode).into_owned()
+}
+
+/// Puts `***` for each piece of one of the `forms`, in any case.
+fn hide(text: &str, forms: &[String]) -> String {
+    let (lower, mut is_hidden) = (text.to_ascii_lowercase(), vec![false; text.len()]);
+    for form in forms.iter().map(|form| form.to_ascii_lowercase()) {
+        let size = form.len().min(PIECE);
+        let windows: std::collections::HashSet<&[u8]> = lower.as_bytes().windows(size).collect();
+        let pieces: std::collections::HashSet<&[u8]> = form
+            .as_bytes()
+            .windows(size)
+            .filter(|piece| windows.contains(piece))
+            .collect();
+        for (start, _) in lower
+            .as_bytes()
+            .windows(size)
+            .enumerate()
+            .filter(|(_, window)| pieces.contains(window))
+        {
+            is_hidden[start..start + size].fill(true);
         }
     }
     let mut clean = String::new();
@@ -156,6 +199,9 @@ mod tests {
             ("cut: s3cr\"et pas...", "cut: ***..."),
             (r#"{"p":"s3cr\"et pass/wörd-value"}"#, r#"{"p":"***"}"#),
             ("?p=s3cr%22et%20pass%2Fw%C3%B6rd-value&", "?p=***&"),
+            ("S3CR\"ET PASS/WÖRD-VALUE!", "***!"),
+            ("?p=s3cr%22et+pass/w%c3%b6rd%2Dvalue&", "?p=***&"),
+            (r"s3cr\u0022et pass\/w\u00f6rd-value", "***"),
             ("nothing of it", "nothing of it"),
         ] {
             assert_eq!(redact(echo, [secret, ""].into_iter()), clean);

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use super::Context;
 use super::object::Object;
 
-/// A page is parsed whole, so its size decides the memory that a list takes.
-const PAGE_SIZE: u32 = 250;
+/// A page is parsed whole, and each object in it can have 1.5 MB, so this decides the memory that a list takes.
+const PAGE_SIZE: u32 = 40;
 /// After this, jobs are reconciled without policies: refused, but still tracked and stopped.
 const WAIT_FOR_POLICIES: Duration = Duration::from_secs(30);
 

@@ -25,7 +25,7 @@ pub fn read(manifest: &Manifest) -> Option<Draft> {
     if !manifest.api_version().starts_with("dataflow.cnrm.cloud.google.com/") {
         return None;
     }
-    let mut draft = Draft::new(manifest.name());
+    let mut draft = Draft::new(&manifest.name());
     draft.origin = format!("{}:{}", manifest.source.name, manifest.document.mark.line);
     draft.namespace = manifest.namespace().map(str::to_owned);
     draft.spec["pipeline"] = json!({});

@@ -1,12 +1,12 @@
 //! A manifest in the making, and what its reader has to be told.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
 use super::Options;
 use super::shell::Command;
-use crate::api::{API_VERSION, Kind, Severity};
+use crate::api::{API_VERSION, Kind, MOST_FLAWS, Severity};
 use crate::rules::{Checks, PROGRAM_IMAGE_FIELD, Subject, Surroundings, assess};
 use crate::settings::table::{JOB_NAME, PROJECT, REGION};
 use crate::settings::{Entry, Meaning, Route, Setting, legal_job_name};
@@ -28,6 +28,9 @@ pub enum Level {
     Warning,
     Note,
 }
+
+/// Each object's namespace and name, and the last number that was put after that name.
+type Names = HashMap<(Option<String>, String), u32>;
 
 #[derive(Debug)]
 pub struct Draft {
@@ -53,7 +56,8 @@ impl Draft {
 
     pub(super) fn note(&mut self, level: Level, message: impl Into<String>) {
         let note = (level, message.into());
-        if !self.notes.contains(&note) {
+        let alike = || self.notes.iter().filter(|(other, _)| *other == level);
+        if alike().count() < MOST_FLAWS && !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
@@ -135,28 +139,30 @@ impl Draft {
             .iter()
             .map(|(_, value)| value)
             .filter(|_| self.spec["pipeline"].get("program").is_some());
-        for unresolved in command
+        let unresolved = command
             .words
             .iter()
             .chain(in_manifest)
-            .flat_map(|word| &word.unresolved)
-            .collect::<Vec<_>>()
-        {
+            .flat_map(|word| &word.unresolved);
+        let unresolved: Vec<_> = unresolved.take(MOST_FLAWS).map(|text| cut(text, 120)).collect();
+        for text in unresolved {
             self.note(
                 Level::Error,
-                format!("{} is not resolved; replace it with its value", cut(unresolved, 120)),
+                format!("{text} is not resolved; replace it with its value"),
             );
+            // So that the manifest is refused too, should nobody read the note.
+            if !self.spec["unresolved"]
+                .as_array()
+                .is_some_and(|listed| listed.iter().any(|item| *item == *text))
+            {
+                self.push("unresolved", &text);
+            }
         }
         self
     }
 
     /// Applies the options, names the object, and has the rules look at it.
-    pub(super) fn finish(
-        &mut self,
-        options: &Options,
-        names: &mut HashSet<(Option<String>, String)>,
-        places: &mut HashSet<String>,
-    ) {
+    pub(super) fn finish(&mut self, options: &Options, names: &mut Names, places: &mut HashSet<String>) {
         for (setting, given) in [(&PROJECT, &options.project), (&REGION, &options.region)] {
             if let (None, Some(given), false) = (
                 self.get(setting),
@@ -195,13 +201,18 @@ impl Draft {
         self.check(places);
     }
 
-    fn name_object(&mut self, job_name: Option<&str>, names: &mut HashSet<(Option<String>, String)>) {
+    fn name_object(&mut self, job_name: Option<&str>, names: &mut Names) {
         let stem = legal_job_name(job_name.filter(|_| self.name.is_empty()).unwrap_or(&self.name));
         let stem = stem[..stem.len().min(240)].trim_end_matches('-');
-        let mut candidates = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}-{number}")));
-        self.name = candidates
-            .find(|name| names.insert((self.namespace.clone(), name.clone())))
-            .unwrap_or_default();
+        let key = |name: &str| (self.namespace.clone(), name.to_owned());
+        let mut name = stem.to_owned();
+        while names.contains_key(&key(&name)) {
+            let number = names.entry(key(stem)).or_default();
+            *number += 1;
+            name = format!("{stem}-{number}");
+        }
+        names.insert(key(&name), 1);
+        self.name = name;
         if let (true, Some(spec)) = (job_name == Some(&self.name), self.spec.as_object_mut()) {
             spec.shift_remove("jobName");
         }
@@ -230,16 +241,16 @@ impl Draft {
                 format!("set {PROGRAM_IMAGE_FIELD} to an image in which the command runs, or pass --image"),
             );
             // Only so that the rest can be judged.
-            spec["pipeline"]["program"]["image"] = json!("image");
+            spec["pipeline"]["program"]["image"] = json!("image:1");
         }
         let subject = Subject::read(&self.name, spec, Checks::Admission);
         let assessment = assess(&subject, &Surroundings::default());
         let has_unresolved = self.notes.iter().any(|(_, note)| note.contains("is not resolved"));
-        for finding in assessment
-            .findings
-            .iter()
-            .filter(|finding| !(has_unresolved && finding.message.contains(['$', '`'])))
-        {
+        for finding in assessment.findings.iter().filter(|finding| {
+            !(has_unresolved
+                && (finding.message.contains(['$', '`'])
+                    || ["unresolved", "unfilled-variable"].contains(&finding.rule.as_str())))
+        }) {
             match (finding.rule.as_str(), finding.severity) {
                 ("project-required", _) => self.note(
                     Level::Todo,

@@ -14,7 +14,7 @@ fn drafts(name: &str, text: &str) -> anyhow::Result<Vec<Draft>> {
         image: Some("image".to_owned()),
         ..Options::default()
     };
-    let Imported { drafts, unread } = import(&[Source::new(name, text)], &options, &|_, _| None)?;
+    let Imported { drafts, unread, .. } = import(&[Source::new(name, text)], &options, &|_, _| None)?;
     anyhow::ensure!(unread.is_empty(), "{unread:?}");
     Ok(drafts)
 }

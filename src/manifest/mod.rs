@@ -1,20 +1,24 @@
 //! Reading users' manifests as kubectl would, and remembering where each field is.
 
 mod objects;
-mod scalar;
+
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 pub use objects::{Manifest, objects};
-pub use yaml::{Document, Mark};
+
+use crate::yaml::{self, Budget, Document, Mark};
 
 /// The largest file that is read.
 pub const MOST_BYTES: u64 = 32 << 20;
+/// For the texts of all files together.
+const MOST_BYTES_IN_ALL: usize = 48 << 20;
+/// For what is read from them.
+const BUDGET_MEBIBYTES: usize = 128;
 
 /// The text of one file, or of standard input.
 pub struct Source {
@@ -64,7 +68,11 @@ impl Source {
     }
 
     pub fn documents(&self) -> anyhow::Result<Vec<Document>> {
-        match yaml::parse(&self.text) {
+        self.keep(&mut Budget::of_mebibytes(BUDGET_MEBIBYTES), |document| vec![document])
+    }
+
+    fn keep(&self, budget: &mut Budget, keep: impl Fn(Document) -> Vec<Document>) -> anyhow::Result<Vec<Document>> {
+        match yaml::parse_and_keep(&self.text, budget, keep) {
             // A folder may hold Helm templates and other files that are not YAML yet.
             Err(_) if self.is_incidental && !self.text.contains("Dataflow") => Ok(Vec::new()),
             parsed => parsed.map_err(|error| anyhow::anyhow!("{}:{error}", self.name)),
@@ -81,32 +89,56 @@ pub fn to_yaml(value: &serde_json::Value) -> anyhow::Result<String> {
 }
 
 /// Each path is a file, `-`, or a folder, of which the files with these extensions are read. None is read twice.
-pub fn sources(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<Source>> {
-    let (mut sources, mut seen) = (Vec::new(), std::collections::HashSet::new());
+pub fn sources(paths: &[PathBuf], extensions: &[&str], warn: impl Fn(String)) -> anyhow::Result<Vec<Source>> {
+    let (mut sources, mut seen, mut bytes) = (Vec::new(), std::collections::HashSet::new(), 0);
+    // Folders count too, or a few that link to each other would be walked in every order.
     let mut is_new = |path: &Path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    let is_wanted = |path: &Path| {
+        path.extension()
+            .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+    };
+    let mut add = |source: Source| {
+        bytes += source.text.len();
+        sources.push(source);
+        let limit = MOST_BYTES_IN_ALL >> 20;
+        ensure!(
+            bytes <= MOST_BYTES_IN_ALL,
+            "the files together are larger than the limit of {limit} MiB; give fewer at a time"
+        );
+        Ok(())
+    };
     for path in paths {
         if !path.is_dir() {
-            sources.extend(is_new(path).then(|| Source::read(path)).transpose()?);
+            if is_new(path) {
+                add(Source::read(path)?)?;
+            }
             continue;
         }
-        let is_visible =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_to_read = |entry: &walkdir::DirEntry| {
+            let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+            !is_hidden && (entry.file_type().is_dir() || is_wanted(entry.path())) && is_new(entry.path())
+        };
         for entry in walkdir::WalkDir::new(path)
             .follow_links(true)
             .sort_by_file_name()
             .into_iter()
-            .filter_entry(is_visible)
+            .filter_entry(is_to_read)
         {
-            let entry = entry?;
-            let is_wanted = entry
-                .path()
-                .extension()
-                .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)));
-            if entry.file_type().is_file() && is_wanted && is_new(entry.path()) {
-                sources.push(Source {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => add(Source {
                     is_incidental: true,
                     ..Source::read(entry.path())?
-                });
+                })?,
+                Ok(_) => {}
+                Err(error) if error.loop_ancestor().is_some() => {}
+                Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
+                    Some(link) if is_wanted(link) => warn(format!(
+                        "warning: {} is a link to nothing, and is skipped",
+                        link.display()
+                    )),
+                    Some(_) => {}
+                    None => return Err(error.into()),
+                },
             }
         }
     }

@@ -1,12 +1,15 @@
 //! From documents to Kubernetes objects, and what the API server would say of everything outside their spec.
 
+use std::borrow::Cow;
+
+use anyhow::ensure;
 use serde_json::Value;
 
-use super::yaml::Quirk;
-use super::{Document, Mark, Source};
-use crate::api::{API_VERSION, Finding, Flaw, FlawKind, GROUP, Kind};
+use super::{BUDGET_MEBIBYTES, Document, Mark, Source};
+use crate::api::{API_VERSION, Finding, Flaw, FlawKind, GROUP, Kind, MOST_FLAWS};
 use crate::rules::{annotation_finding, flaw_finding};
 use crate::text::{child_path, did_you_mean, quoted, regex};
+use crate::yaml::{Budget, Quirk, measure};
 
 const TOP_FIELDS: &[&str] = &["apiVersion", "kind", "metadata", "spec", "status"];
 #[rustfmt::skip]
@@ -15,44 +18,59 @@ const METADATA_FIELDS: &[&str] = &[
     "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "ownerReferences", "selfLink",
 ];
 
+const MOST_OBJECTS: usize = 25_000;
+/// In memory. An API server stores 1.5 MB of text.
+const LARGEST_OBJECT: usize = 8 << 20;
+
 /// One object of any kind, and the file that it is in.
 pub struct Manifest<'a> {
     pub source: &'a Source,
     pub document: Document,
 }
 
-/// Every object, with lists unpacked.
+/// Every object that has to do with Dataflow, and every Namespace, with lists unpacked.
 pub fn objects(sources: &[Source]) -> anyhow::Result<Vec<Manifest<'_>>> {
-    let mut manifests = Vec::new();
+    let (mut manifests, mut budget) = (Vec::new(), Budget::of_mebibytes(BUDGET_MEBIBYTES));
     for source in sources {
-        let mut pending = source.documents()?;
-        pending.reverse();
-        while let Some(Document { mut value, mut mark }) = pending.pop() {
-            let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-            if let Some(index) = value
-                .as_object()
-                .and_then(|fields| fields.keys().position(|key| key == "items"))
-                .filter(|_| is_list)
-            {
-                (value, mark) = (value["items"].take(), std::mem::take(&mut mark.children[index]));
-            }
-            match value {
-                Value::Array(items) => pending.extend(
-                    items
-                        .into_iter()
-                        .zip(mark.children)
-                        .map(|(value, mark)| Document { value, mark })
-                        .rev(),
-                ),
-                Value::Object(_) => manifests.push(Manifest {
-                    source,
-                    document: Document { value, mark },
-                }),
-                _ => {}
-            }
+        for document in source.keep(&mut budget, objects_in)? {
+            let (name, line) = (&source.name, document.mark.line);
+            ensure!(
+                measure(&document.value).0 <= LARGEST_OBJECT,
+                "{name}:{line}: this object takes more than the limit of {} MiB of memory; put large values in Cloud Storage",
+                LARGEST_OBJECT >> 20
+            );
+            ensure!(
+                manifests.len() < MOST_OBJECTS,
+                "there are more objects than the limit of {MOST_OBJECTS}; give fewer at a time"
+            );
+            manifests.push(Manifest { source, document });
         }
     }
     Ok(manifests)
+}
+
+fn objects_in(Document { mut value, mut mark }: Document) -> Vec<Document> {
+    let kind = value["kind"].as_str().unwrap_or_default();
+    let is_wanted = kind == "Namespace"
+        || kind.to_lowercase().starts_with("dataflow")
+        || value["apiVersion"]
+            .as_str()
+            .is_some_and(|version| version.starts_with(GROUP));
+    let items = value
+        .as_object()
+        .and_then(|fields| fields.keys().position(|key| key == "items"));
+    if let Some(index) = items.filter(|_| kind.ends_with("List")) {
+        (value, mark) = (value["items"].take(), std::mem::take(&mut mark.children[index]));
+    }
+    match value {
+        Value::Array(items) => items
+            .into_iter()
+            .zip(mark.children)
+            .flat_map(|(value, mark)| objects_in(Document { value, mark }))
+            .collect(),
+        Value::Object(_) if is_wanted => vec![Document { value, mark }],
+        _ => Vec::new(),
+    }
 }
 
 impl Manifest<'_> {
@@ -87,8 +105,18 @@ impl Manifest<'_> {
         }
     }
 
-    pub fn name(&self) -> &str {
-        self.json()["metadata"]["name"].as_str().unwrap_or_default()
+    /// For an object with `generateName`, a name like the one that the API server will give it.
+    pub fn name(&self) -> Cow<'_, str> {
+        match (self.json()["metadata"]["name"].as_str(), self.name_prefix()) {
+            (_, Some(prefix)) => generated_name(prefix).into(),
+            (name, None) => name.unwrap_or_default().into(),
+        }
+    }
+
+    /// `generateName`, unless the object has a name.
+    pub fn name_prefix(&self) -> Option<&str> {
+        let metadata = &self.json()["metadata"];
+        metadata["generateName"].as_str().filter(|_| metadata["name"].is_null())
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -127,9 +155,17 @@ impl Manifest<'_> {
             .0
             .into_iter()
             .map(flaw_finding)
-            .chain(annotations.filter_map(|(key, value)| annotation_finding(key, value)))
+            .chain(
+                annotations
+                    .filter_map(|(key, value)| annotation_finding(key, value))
+                    .take(MOST_FLAWS),
+            )
             .collect()
     }
+}
+
+fn generated_name(prefix: &str) -> String {
+    format!("{}xxxxx", &prefix[..prefix.floor_char_boundary(58)])
 }
 
 fn has_quirk(mark: &Mark) -> bool {
@@ -140,6 +176,9 @@ struct Flaws(Vec<Flaw>);
 
 impl Flaws {
     fn add(&mut self, kind: FlawKind, field: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) {
+        if self.0.len() == MOST_FLAWS {
+            return;
+        }
         self.0.push(Flaw {
             kind,
             field: field.into(),
@@ -174,7 +213,16 @@ impl Flaws {
         };
         let form = "use lower-case letters, digits and hyphens, with a letter or digit at each end";
         match &metadata["name"] {
-            Value::Null => self.add(FlawKind::Missing, "metadata.name", "is required", "name the object"),
+            Value::Null => match &metadata["generateName"] {
+                Value::Null => self.add(FlawKind::Missing, "metadata.name", "is required", "name the object"),
+                Value::String(prefix) if !prefix.is_empty() && is_name(&generated_name(prefix)) => {}
+                prefix => self.text(
+                    prefix,
+                    "metadata.generateName".to_owned(),
+                    "the start of a Kubernetes name",
+                    form,
+                ),
+            },
             Value::String(name) if name.len() <= 253 && is_name(name) => {}
             name => self.text(name, "metadata.name".to_owned(), "a Kubernetes name", form),
         }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Launch, experiments};
 use crate::api::Language;
+use crate::rules::go_worker_binary;
 use crate::settings::table::{JOB_NAME, SNAPSHOT};
 use crate::settings::{Channel, Dialect, Given, Settings};
 
@@ -51,6 +52,7 @@ pub fn flags(settings: &Settings, launch: &Launch, language: Language) -> Vec<St
                 .map(|mappings| format!("{name}={}", json!(mappings))),
         );
     }
+    options.extend(go_worker_binary(settings).map(|path| format!("worker_binary={path}")));
     options.extend(settings.pipeline_options.iter().cloned());
     options.extend(
         launch

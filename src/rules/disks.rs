@@ -7,7 +7,7 @@ use crate::text::{did_you_mean, quoted, regex};
 rules! {
     DISK_FORM = error("disk-type", "A disk type is a short name, or `compute.googleapis.com/projects/P/zones/Z/diskTypes/T`.");
     DISK_UNKNOWN = warning("unknown-disk-type", "The disk type is one that Dataflow lists.");
-    DISK_ENGINE = error("disk-type-engine", "A job on Streaming Engine has no Persistent Disk type.");
+    DISK_ENGINE = warning("disk-type-engine", "A job on Streaming Engine has no Persistent Disk type. Google advises so, but such jobs run.");
     DISK_MACHINE = error("disk-type-machine", "N4 and C4A machines have no Persistent Disk type, and Hyperdisk has a machine type.");
     DISK_SMALL = error("disk-too-small", "A disk has 25 GB or more. From 25 to 29 this only warns, as Google asks for 30.");
     BOOT_DISK = warning("boot-disk", "The streaming boot disk size is set only without Streaming Engine.");
@@ -83,8 +83,8 @@ fn check_type<'a>(settings: &'a Settings, out: &mut Findings) -> Option<&'a str>
     let machine = settings.machine();
     if short.starts_with("pd-") {
         if settings.is(JobType::Streaming) && settings.engine() != Some(false) {
-            let message = "a job on Streaming Engine takes no Persistent Disk type";
-            out.add_if_certain(settings.engine().is_some(), DISK_ENGINE, &field, message, "remove it");
+            let message = "Google advises against a Persistent Disk type on Streaming Engine";
+            out.add(DISK_ENGINE, &field, message, "remove it");
         }
         if let Some(machine) = machine.filter(|machine| machine.is_series(&["n4", "n4a", "n4d", "c4a"])) {
             out.add(

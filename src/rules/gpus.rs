@@ -32,7 +32,7 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     if let Some(driver) = gpu
         .driver
         .as_deref()
-        .filter(|driver| !["default", "latest"].contains(driver))
+        .filter(|driver| !["default", "latest", "5xx"].contains(driver))
     {
         out.add(
             GPU_UNKNOWN,

@@ -13,6 +13,14 @@ use crate::text::{cut, plain, quoted};
 pub(super) fn check(policy: &str, limits: &Limits, settings: &Settings, out: &mut Findings) {
     let mut check = Check { policy, settings, out };
     check.code(limits);
+    if *limits
+        != (Limits {
+            templates: limits.templates.clone(),
+            ..Limits::default()
+        })
+    {
+        check.definitions();
+    }
     if settings.target.is_direct() {
         return;
     }
@@ -38,7 +46,7 @@ pub(super) fn check(policy: &str, limits: &Limits, settings: &Settings, out: &mu
 }
 
 /// No name that we limit has `..` as a segment, and a server might resolve one past the pattern's prefix.
-fn allows(patterns: &[String], value: &str) -> bool {
+pub(super) fn allows(patterns: &[String], value: &str) -> bool {
     !value.contains("/../")
         && !value.contains([',', ' '])
         && patterns.iter().any(|pattern| WildMatch::new(pattern).matches(value))
@@ -59,6 +67,33 @@ impl Check<'_> {
         let message = format!("{what}, but the policy {} asks for {wanted}", self.policy);
         self.out
             .add(LIMIT, field, message, "set a value that the policy allows");
+    }
+
+    /// A Beam YAML definition can set any option, so one that cannot be read in full could pass any limit.
+    fn definitions(&mut self) {
+        let settings = self.settings;
+        let mut refuse = |field: &str, why: &str| {
+            let message = format!(
+                "may set pipeline options that the policy {} cannot check: {why}",
+                self.policy
+            );
+            let hint =
+                "put the text in spec.pipeline.yaml.definition, with plain Jinja variables that spec.parameters gives";
+            self.out.add(LIMIT, field, message, hint);
+        };
+        let read = settings.definition.as_ref();
+        if let Some((definition, why)) = read.and_then(|definition| Some((definition, definition.doubt?))) {
+            refuse(&definition.field, why);
+        }
+        let texts = settings
+            .entries
+            .iter()
+            .filter(|entry| entry.is_named("yamlpipeline") || entry.is_named("yamlpipelinefile"));
+        for (index, entry) in texts.enumerate() {
+            if index > 0 || read.is_none_or(|definition| definition.field != entry.field) {
+                refuse(&entry.field, "it is a definition that the operator does not read");
+            }
+        }
     }
 
     /// Limits on the code that runs: the template or the program, and the workers' image.

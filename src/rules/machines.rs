@@ -21,7 +21,7 @@ rules! {
 const WORKER_MEMORY_MB: u32 = 1740;
 const CLASSES: &[&str] = &[
     "standard", "highmem", "highcpu", "megamem", "ultramem", "hypermem", "highgpu", "megagpu", "ultragpu", "edgegpu",
-    "custom", "shared",
+    "custom", "shared", "hightpu",
 ];
 
 pub(super) fn check(settings: &Settings, out: &mut Findings) {

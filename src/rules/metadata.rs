@@ -1,15 +1,17 @@
 //! Parameters against what their template declares.
 
+use std::collections::HashSet;
+
 use regex::Regex;
 
 use super::Findings;
-use crate::settings::{BEAM_OPTIONS, Meaning, Route, Settings};
-use crate::text::{child_path, cut, did_you_mean, quoted};
+use crate::settings::{BEAM_OPTIONS, Entry, Meaning, Route, Settings, Target};
+use crate::text::{child_path, cut, did_you_mean, plain, quoted};
 use crate::wire::{ParameterMetadata, TemplateMetadata};
 
 rules! {
     MISSING = error("parameter-missing", "Every required parameter is given. One with a default, or shown only for some choices, only warns.");
-    UNDECLARED = error("parameter-undeclared", "Every parameter is one that the template declares, or a pipeline option.");
+    UNDECLARED = error("parameter-undeclared", "Every parameter is one that the template declares, or a pipeline option that Dataflow is known to take. Other options of Beam only warn.");
     PATTERN = error("parameter-pattern", "A value matches its parameter's pattern. A partial match, or a pattern that will not compile, only warns.");
     CHOICE = error("parameter-enum", "A value is one of its parameter's choices.");
 }
@@ -19,6 +21,8 @@ pub struct KnownTemplate {
     /// The template it describes; `None` for every template.
     path: Option<String>,
     name: String,
+    /// A Flex Template's spec file need not describe its parameters, and then nothing is known of them.
+    has_metadata: bool,
     parameters: Vec<(ParameterMetadata, Vec<Option<Pattern>>)>,
 }
 
@@ -28,7 +32,8 @@ struct Pattern {
 }
 
 impl KnownTemplate {
-    pub fn new(path: Option<String>, metadata: TemplateMetadata) -> Self {
+    pub fn new(path: Option<String>, metadata: Option<TemplateMetadata>) -> Self {
+        let (has_metadata, metadata) = (metadata.is_some(), metadata.unwrap_or_default());
         let compile = |text: &String| {
             Some(Pattern {
                 anywhere: Regex::new(text).ok()?,
@@ -42,6 +47,7 @@ impl KnownTemplate {
         Self {
             path,
             name: metadata.name,
+            has_metadata,
             parameters: parameters.collect(),
         }
     }
@@ -62,6 +68,7 @@ pub(super) fn check(settings: &Settings, templates: &[KnownTemplate], out: &mut 
         .iter()
         .find(|template| template.path() == Some(&path))
         .or_else(general)
+        .filter(|template| template.has_metadata)
     else {
         return;
     };
@@ -71,25 +78,14 @@ pub(super) fn check(settings: &Settings, templates: &[KnownTemplate], out: &mut 
             .iter()
             .filter(|entry| matches!(entry.route, Route::Parameter | Route::ParameterSource))
     };
-    let declared = || template.parameters.iter().map(|(parameter, _)| parameter.name.as_str());
 
-    for entry in given().filter(|entry| !declared().any(|name| name == entry.name)) {
-        if !matches!(entry.meaning, Meaning::Setting(_) | Meaning::List(_))
-            && !BEAM_OPTIONS.contains(&entry.name.as_str())
-        {
-            let hint = did_you_mean(&entry.name, declared())
-                .unwrap_or_else(|| "remove it, or add it to the template's metadata".to_owned());
-            out.add(
-                UNDECLARED,
-                &entry.field,
-                format!(
-                    "the template {} declares no parameter {}",
-                    quoted(&template.name),
-                    entry.name
-                ),
-                hint,
-            );
-        }
+    let declared: HashSet<&str> = template
+        .parameters
+        .iter()
+        .map(|(parameter, _)| parameter.name.as_str())
+        .collect();
+    for entry in given().filter(|entry| !declared.contains(entry.name.as_str())) {
+        check_undeclared(settings, template, entry, out);
     }
     for (parameter, patterns) in &template.parameters {
         let field = child_path("spec.parameters", &parameter.name);
@@ -100,6 +96,44 @@ pub(super) fn check(settings: &Settings, templates: &[KnownTemplate], out: &mut 
             None => check_missing(settings, parameter, field, out),
         }
     }
+}
+
+/// Options that Flex launches have been seen to pass as undeclared parameters.
+#[rustfmt::skip]
+const TAKEN_BY_FLEX: &[&str] = &[
+    "numWorkers", "maxNumWorkers", "autoscalingAlgorithm", "workerMachineType", "experiments", "sdkContainerImage",
+    "num_workers", "max_num_workers", "temp_location", "staging_location", "enable_streaming_engine", "disk_size_gb",
+    "sdk_container_image", "serviceAccount",
+];
+/// Options for which Dataflow has been seen to answer "Unrecognized parameter".
+const REFUSED: &[&str] = &[
+    "use_public_ips",
+    "streaming",
+    "defaultWorkerLogLevel",
+    "defaultSdkHarnessLogLevel",
+];
+
+fn check_undeclared(settings: &Settings, template: &KnownTemplate, entry: &Entry, out: &mut Findings) {
+    let (name, is_flex) = (entry.name.as_str(), settings.target == Target::Flex);
+    if is_flex && TAKEN_BY_FLEX.contains(&name) {
+        return;
+    }
+    let is_option = matches!(entry.meaning, Meaning::Setting(_) | Meaning::List(_)) || BEAM_OPTIONS.contains(&name);
+    let is_refused = !is_option || REFUSED.contains(&name) || (!is_flex && name == "autoscalingAlgorithm");
+    let hint = match entry.meaning {
+        Meaning::Setting(setting) if setting.path.is_some() => match entry.read_as(setting) {
+            Ok(value) => format!("remove it, and set {}: {}", setting.title(), cut(&plain(&value), 160)),
+            Err(_) => format!("remove it, and use {}", setting.title()),
+        },
+        _ if is_option && is_flex => "move it to spec.pipelineOptions".to_owned(),
+        _ => did_you_mean(
+            name,
+            template.parameters.iter().map(|(parameter, _)| parameter.name.as_str()),
+        )
+        .unwrap_or_else(|| "remove it, or add it to the template's metadata".to_owned()),
+    };
+    let message = format!("the template {} declares no parameter {name}", quoted(&template.name));
+    out.add_if_certain(is_refused, UNDECLARED, &entry.field, message, hint);
 }
 
 fn check_missing(settings: &Settings, parameter: &ParameterMetadata, field: String, out: &mut Findings) {

@@ -8,8 +8,10 @@ macro_rules! rules {
     };
 }
 
+mod definition;
 mod disks;
 mod gpus;
+mod hints;
 mod limits;
 mod locations;
 mod machines;
@@ -19,17 +21,20 @@ mod names;
 mod pass_through;
 mod pipeline;
 mod policy;
+mod program;
 mod schema;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod unfilled;
 
 pub use metadata::KnownTemplate;
-pub use pipeline::{PROGRAM_IMAGE_FIELD, looks_secret};
+pub use pipeline::looks_secret;
 pub use policy::{Policies, Policy};
+pub use program::{PROGRAM_IMAGE_FIELD, go_worker_binary};
 pub use schema::{Checks, Subject, annotation_finding, duplicate_job, flaw_finding};
 
-use crate::api::{Finding, Severity};
+use crate::api::{Finding, MOST_FLAWS, Severity};
 use crate::settings::{Settings, Target};
 use crate::text::{cut, did_you_mean};
 
@@ -83,6 +88,9 @@ impl Rule {
 pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Manifest", schema::RULES),
     ("Pipeline", pipeline::RULES),
+    ("Beam YAML", definition::RULES),
+    ("Programs and images", program::RULES),
+    ("Variables", unfilled::RULES),
     ("Names and labels", names::RULES),
     ("Regions and networks", locations::RULES),
     ("Storage and keys", storage::RULES),
@@ -91,6 +99,7 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
     ("Parameters and pass-throughs", pass_through::RULES),
+    ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),
     ("Policies", policy::RULES),
 ];
@@ -104,7 +113,7 @@ struct Findings(Vec<Finding>);
 
 impl Findings {
     fn add(&mut self, rule: &Rule, field: impl Into<String>, message: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(rule.finding(field, message, hint));
+        self.add_if_certain(true, rule, field, message, hint);
     }
 
     /// Like `add`, but only a warning unless `is_certain`.
@@ -116,15 +125,18 @@ impl Findings {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) {
-        let finding = rule.finding(field, message, hint);
-        self.0.push(if is_certain {
-            finding
-        } else {
-            Finding {
-                severity: Severity::Warning,
-                ..finding
-            }
-        });
+        let severity = if is_certain { rule.severity } else { Severity::Warning };
+        // Each rule has its own count, so that a flood of findings that are waived hides no other.
+        let alike = self
+            .0
+            .iter()
+            .filter(|found| found.rule == rule.id && found.severity == severity);
+        if alike.count() < MOST_FLAWS {
+            self.0.push(Finding {
+                severity,
+                ..rule.finding(field, message, hint)
+            });
+        }
     }
 }
 
@@ -181,6 +193,15 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
         .filter(|flaw| !is_explained(flaw))
         .cloned()
         .collect();
+    // A job name that comes from an illegal object name is the same mistake.
+    let has_own_job_name = subject.json.get("jobName").is_some();
+    if !has_own_job_name
+        && flaws
+            .iter()
+            .any(|flaw| ["metadata.name", "metadata.generateName"].contains(&flaw.field.as_str()))
+    {
+        findings.retain(|finding| finding.rule != names::JOB_NAME_FORM.id);
+    }
     findings.splice(0..0, flaws);
     findings.dedup();
     findings.sort_by_key(|finding| finding.severity);
@@ -188,7 +209,10 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
 }
 
 fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Findings) {
-    pipeline::check(settings, surroundings.programs_disabled, out);
+    pipeline::check(settings, out);
+    definition::check(settings, out);
+    program::check(settings, surroundings.programs_disabled, out);
+    unfilled::check(settings, out);
     pass_through::check(settings, out);
     if matches!(settings.target, Target::Direct(_)) {
         return;
@@ -202,6 +226,7 @@ fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Fi
         gpus::check,
         disks::check,
         modes::check,
+        hints::check,
     ] {
         check(settings, out);
     }

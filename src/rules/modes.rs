@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Findings;
 use crate::api::{JobType, Language};
 use crate::settings::table::*;
-use crate::settings::{Setting, Settings};
+use crate::settings::{Origin, Setting, Settings, Target};
 use crate::text::regex;
 
 rules! {
@@ -17,7 +17,7 @@ rules! {
     FLEXRS_CONFLICT = error("flexrs", "FlexRS has no GPU, reservations, zone, autoscaling choice, or M2, M3 or H3 machines.");
     WORKER_ORDER = error("worker-bounds", "The initial and minimum workers do not exceed the maximum.");
     WORKER_QUOTA = error("too-many-workers", "A job has at most 2000 workers, or 4000 with Streaming Engine or Shuffle and no zone. Over 1000 on a template only warns.");
-    AUTOSCALING = error("autoscaling", "Autoscaling without Streaming Engine has a maximum. Its settings only warn when it is off.");
+    AUTOSCALING = error("autoscaling", "Autoscaling without Streaming Engine has a maximum, and starts with a fifteenth of it. Its settings only warn when it is off, as does a Flex Template that may ignore that.");
     RUNTIME = error("max-runtime", "A batch job's time limit is from one second to ten days.");
     OPTION_USE = warning("option-unused", "An option comes with what it needs to have an effect.");
 }
@@ -279,7 +279,30 @@ fn check_workers(settings: &Settings, out: &mut Findings) {
                 "set spec.scaling.maxWorkers",
             );
         }
+        Some("ThroughputBased") if settings.is(JobType::Streaming) && settings.engine() == Some(false) => {
+            // Each worker holds at most 15 of the disks, of which there is one for each worker of the maximum.
+            let least = most.unwrap_or(0).unsigned_abs().div_ceil(15);
+            if let Some(initial) = settings
+                .number(&INITIAL_WORKERS)
+                .filter(|initial| initial.unsigned_abs() < least)
+            {
+                let message = format!(
+                    "without Streaming Engine a job starts with a fifteenth of its maximum, and {initial} is less"
+                );
+                let hint = format!("use {least} or more, lower the maximum, or set spec.streaming.engine: true");
+                out.add(AUTOSCALING, settings.field(&INITIAL_WORKERS), message, hint);
+            }
+        }
         Some("None") => {
+            let is_in_environment = settings.target == Target::Flex
+                && settings
+                    .get(&ALGORITHM)
+                    .is_some_and(|given| !matches!(given.origin, Origin::Entry(_)));
+            if is_in_environment && most.is_none() {
+                let message = "a Flex Template may ignore this and scale up all the same";
+                let hint = "set spec.scaling.maxWorkers to the number of workers too";
+                out.add_if_certain(false, AUTOSCALING, settings.field(&ALGORITHM), message, hint);
+            }
             for given in [&MIN_WORKERS, &UTILIZATION_HINT]
                 .into_iter()
                 .filter_map(|setting| settings.get(setting))

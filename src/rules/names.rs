@@ -42,9 +42,16 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         .text(&SERVICE_ACCOUNT)
         .filter(|account| !regex!(r"^[-._a-z0-9]+@[-.a-z0-9]+\.gserviceaccount\.com$").is_match(account))
     {
-        let is_email = regex!(r"^[!-?A-~]+@[!-?A-~]+\.[a-zA-Z]+$").is_match(account);
+        // IAM writes a member as `serviceAccount:ADDRESS`, and Terraform outputs it so.
+        let member = account
+            .split_once(':')
+            .filter(|(kind, _)| ["serviceaccount", "user", "group"].contains(&kind.to_lowercase().as_str()));
+        let is_email = member.is_none() && regex!(r"^[!-?A-~]+@[!-?A-~]+\.[a-zA-Z]+$").is_match(account);
         let message = format!("{} is not a service account's email address", quoted(account));
-        let hint = "write NAME@PROJECT.iam.gserviceaccount.com";
+        let hint = format!(
+            "write {}",
+            member.map_or("NAME@PROJECT.iam.gserviceaccount.com", |(_, address)| address)
+        );
         out.add_if_certain(!is_email, ACCOUNT_FORM, settings.field(&SERVICE_ACCOUNT), message, hint);
     }
     check_labels(settings, out);

@@ -9,7 +9,7 @@ use crate::settings::{
     BEAM_OPTIONS, Cost, Entry, KNOWN_EXPERIMENTS, ListOption, Meaning, Origin, PYTHON_SWITCHES, Route, Setting,
     Settings, Target, ValueKind, abbreviated,
 };
-use crate::text::{child_path, did_you_mean, quoted, regex};
+use crate::text::{child_path, did_you_mean, plain, quoted, regex};
 
 rules! {
     RESERVED = guard("reserved-option", "Options by which jobs replace each other are left to the operator.");
@@ -35,7 +35,7 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         } else if entry.is_named("runner") {
             check_runner(settings, entry, out);
         } else if is_switch_with_value(settings, entry) {
-            let hint = "write its name alone in spec.pipelineOptions, or use its own field";
+            let hint = switch_hint(entry);
             out.add(
                 OPTION_VALUE,
                 &entry.field,
@@ -55,6 +55,31 @@ fn is_switch_with_value(settings: &Settings, entry: &Entry) -> bool {
         || PYTHON_SWITCHES.contains(&entry.name.as_str());
     let is_flag = matches!(entry.route, Route::Parameter | Route::PipelineOption);
     is_switch && is_flag && entry.value.is_some() && settings.target.program_language() == Some(Language::Python)
+}
+
+/// The name alone turns a switch on, which is no fix for one that was meant to be off.
+fn switch_hint(entry: &Entry) -> String {
+    let is_off = entry
+        .value
+        .as_deref()
+        .is_some_and(|value| value.eq_ignore_ascii_case("false"));
+    match entry.meaning {
+        Meaning::Setting(setting) if setting.path.is_some() => match entry.read_as(setting) {
+            Ok(value) => format!("remove it, and set {}: {}", setting.title(), plain(&value)),
+            Err(_) => format!("remove it, and use {}", setting.title()),
+        },
+        _ if is_off => "remove it; a switch is off unless it is named".to_owned(),
+        _ => "write its name alone in spec.pipelineOptions".to_owned(),
+    }
+}
+
+/// Java and Go take a count of 0 for unset. A template whose language is not given may be one of them.
+fn is_unset_count(settings: &Settings, entry: &Entry, setting: &Setting) -> bool {
+    let is_workers = [&table::INITIAL_WORKERS, &table::MAX_WORKERS].contains(&setting);
+    let is_python = settings
+        .language
+        .map_or(entry.name.contains('_'), |language| language == Language::Python);
+    is_workers && !is_python && entry.value.as_deref() == Some("0")
 }
 
 fn reserved(entry: &Entry) -> Option<&'static str> {
@@ -112,6 +137,15 @@ fn check_entry(settings: &Settings, entry: &Entry, out: &mut Findings) {
                     ),
                 );
             }
+        }
+        Meaning::Setting(setting) if is_unset_count(settings, entry, setting) => {
+            out.add_if_certain(
+                false,
+                OPTION_VALUE,
+                field,
+                format!("{name} is 0, which means unset"),
+                "remove it",
+            );
         }
         Meaning::Setting(setting) => {
             if let Err(expected) = entry.read_as(setting) {

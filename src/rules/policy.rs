@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Findings, flaw_finding, limits};
-use crate::api::{self, Kind, PolicySpec};
+use crate::api::{self, JobAddress, Kind, PolicySpec};
 use crate::settings::Settings;
 use crate::text::leaves;
 
@@ -18,6 +18,9 @@ rules! {
     CONFLICT = guard("policy-conflict", "Policies that apply together agree on their defaults and their identity.");
     LIMIT = guard("policy-limit", "Each limited setting is set, and within its limit by whichever route it arrives.");
 }
+
+/// Each is compared with each other, for every job.
+const MOST_POLICIES: usize = 50;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -121,6 +124,19 @@ impl<'a> Policies<'a> {
         self.specs().find_map(|(_, spec)| spec.impersonate.clone())
     }
 
+    /// Whether a spec could name this project and region. Users can write annotations, so those are held to the same.
+    pub fn allow(&self, address: &JobAddress) -> bool {
+        let is_among = |patterns: &[String], value: &str| patterns.is_empty() || limits::allows(patterns, value);
+        let is_allowed = |policy: &&Policy| {
+            policy.spec.as_ref().is_ok_and(|spec| {
+                is_among(&spec.limits.projects, &address.project) && is_among(&spec.limits.regions, &address.region)
+            })
+        };
+        self.unavailable.is_none()
+            && !(self.are_required && self.applying.is_empty())
+            && self.applying.iter().all(is_allowed)
+    }
+
     pub(super) fn check(&self, settings: Option<&Settings>, out: &mut Findings) {
         let (field, ask) = (
             "metadata.namespace",
@@ -128,6 +144,14 @@ impl<'a> Policies<'a> {
         );
         if let Some(cause) = &self.unavailable {
             return out.add(UNREADABLE, field, cause, ask);
+        }
+        if self.applying.len() > MOST_POLICIES {
+            return out.add(
+                UNREADABLE,
+                field,
+                format!("more policies than the limit of {MOST_POLICIES} select this namespace"),
+                ask,
+            );
         }
         if self.are_required && self.applying.is_empty() {
             out.add(

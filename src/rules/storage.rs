@@ -5,13 +5,13 @@ use std::net::Ipv4Addr;
 use super::Findings;
 use crate::api::Language;
 use crate::settings::table::*;
-use crate::settings::{Origin, Settings, Target};
+use crate::settings::{Given, Origin, Settings, Target};
 use crate::text::{quoted, regex};
 
 rules! {
     GCS_PATH = error("gcs-path", "A Cloud Storage path is `gs://`, a legal bucket name and a path on one line.");
     BUCKET_GOOGLE = warning("bucket-google", "A bucket's name does not hold `google` or start with `goog`, unless it is Google's.");
-    BARE_BUCKET = warning("bare-bucket", "A temp or staging location is a folder, not a whole bucket.");
+    BARE_BUCKET = error("bare-bucket", "A temp or staging location is a folder, not a whole bucket. Only a Java program is refused for it.");
     TEMP_REQUIRED = error("temp-location-required", "A Python or Go program has a temp or staging location. For Google's classic templates this only warns.");
     KMS_FORM = error("kms-key", "A KMS key is `projects/P/locations/L/keyRings/R/cryptoKeys/K`.");
     KMS_REGION = error("kms-region", "The key is in the job's region; global and multi-region keys do not work.");
@@ -32,14 +32,9 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         if let Some(given) = settings
             .get(setting)
             .filter(|given| !is_exempt && !is_derived(given.origin))
-            && check_path(given.value.as_str().unwrap_or_default(), &given.field, out) == Some("")
+            && let Some(object) = check_path(given.value.as_str().unwrap_or_default(), &given.field, out)
         {
-            out.add(
-                BARE_BUCKET,
-                &given.field,
-                "is a whole bucket, and Python replaces such a path in silence",
-                "add a folder, such as /tmp",
-            );
+            check_folder(settings, given, object, out);
         }
     }
     if let Some((path, field)) = settings.template()
@@ -71,6 +66,29 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         );
     }
     check_key(settings, has_temp, out);
+}
+
+fn check_folder(settings: &Settings, given: &Given, object: &str, out: &mut Findings) {
+    let is_checked_by_java = settings.language == Some(Language::Java) && given.setting != &HEAP_DUMPS;
+    // A template may have been built with locations of its own.
+    let is_certain = is_checked_by_java && !settings.target.is_template();
+    let (rule, message, hint) = match object {
+        "" | "/" if is_checked_by_java => (
+            BARE_BUCKET,
+            "is a whole bucket, which Java refuses",
+            "add a folder, such as /tmp",
+        ),
+        "" => (
+            BARE_BUCKET,
+            "is a whole bucket, and Python replaces such a path in silence",
+            "add a folder, such as /tmp",
+        ),
+        _ if is_checked_by_java && object.contains("//") => {
+            (GCS_PATH, "has two slashes in a row, which Java refuses", "remove one")
+        }
+        _ => return,
+    };
+    out.add_if_certain(is_certain, rule, &given.field, message, hint);
 }
 
 /// Returns what follows the bucket, if the path is legal.

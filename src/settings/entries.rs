@@ -5,9 +5,14 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::command::words_of;
+use super::definition::{Definition, Variables};
 use super::{Channel, Rest, Setting, table};
 use crate::api::{JobOptions, JobSpec, Language};
 use crate::text::{child_path, regex};
+
+/// One more is collected, by which a rule knows that there are too many.
+pub const MOST_ENTRIES: usize = crate::api::MOST_ITEMS;
 
 /// One `name` or `name=value` from a pass-through, a parameter, a label or a program's command.
 #[derive(Clone, Debug)]
@@ -67,7 +72,10 @@ impl ListOption {
             let pairs = regex!(r#"["']([^"']*)["']\s*:\s*["']?([^"',}]*)"#).captures_iter(value);
             return match serde_json::from_str::<BTreeMap<String, String>>(value) {
                 Ok(labels) => labels.iter().map(|(key, value)| format!("{key}={value}")).collect(),
-                Err(_) => pairs.map(|pair| format!("{}={}", &pair[1], &pair[2])).collect(),
+                Err(_) => pairs
+                    .take(MOST_ENTRIES + 1)
+                    .map(|pair| format!("{}={}", &pair[1], &pair[2]))
+                    .collect(),
             };
         }
         serde_json::from_str(value).unwrap_or_else(|_| {
@@ -75,6 +83,7 @@ impl ListOption {
                 .split(',')
                 .map(str::trim)
                 .filter(|item| !item.is_empty())
+                .take(MOST_ENTRIES + 1)
                 .map(str::to_owned)
                 .collect()
         })
@@ -154,7 +163,7 @@ impl Entry {
         let (name, value) = split_option(text);
         let exact = match route {
             // A TPU shares the option with GPUs, but none of their syntax or rules.
-            _ if value.is_some_and(|value| value.starts_with("type:tpu")) => {
+            _ if name == "worker_accelerator" && value.is_some_and(|value| value.starts_with("type:tpu")) => {
                 return Self::plain(route, name, value, field, Meaning::Unknown);
             }
             Route::ServiceOption | Route::Experiment => NAMES.services.get(name),
@@ -216,10 +225,14 @@ impl Entry {
 pub(super) struct Collector {
     pub strict: Option<Language>,
     pub entries: Vec<Entry>,
+    pub definition: Option<Definition>,
 }
 
 impl Collector {
     pub fn add(&mut self, route: Route, text: &str, field: &str) {
+        if self.entries.len() > MOST_ENTRIES {
+            return;
+        }
         let entry = Entry::new(route, text, field, self.strict);
         let nested = match (entry.meaning, &entry.value) {
             (Meaning::List(list), Some(value)) => Some((list, list.items(value))),
@@ -267,39 +280,50 @@ impl Collector {
         if let Some(program) = &spec.pipeline.program {
             self.add_command(&program.command);
         }
-        if let Some(yaml) = spec.pipeline.yaml.as_ref().map(|yaml| &yaml.definition) {
-            self.add_yaml_options(yaml, "spec.pipeline.yaml.definition");
-        } else if let Some(yaml) = spec.parameters.get("yaml_pipeline") {
-            self.add_yaml_options(yaml, "spec.parameters.yaml_pipeline");
-        }
+        self.add_definitions(spec);
     }
 
     /// A Beam YAML pipeline can give pipeline options of its own.
-    fn add_yaml_options(&mut self, definition: &str, field: &str) {
-        let parsed: Value = serde_saphyr::from_str(definition).unwrap_or_default();
-        for (name, value) in parsed["options"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null())
-        {
-            self.add(Route::Command, &format!("{name}={}", crate::text::plain(value)), field);
+    fn add_definitions(&mut self, spec: &JobSpec) {
+        let mut sources = self
+            .entries
+            .iter()
+            .filter(|entry| entry.is_named("jinjavariables") || entry.is_named("jinjavariableflags"));
+        let variables = match (sources.next(), sources.next()) {
+            (None, _) => Some(Value::Null),
+            (Some(entry), None) if entry.is_named("jinjavariables") => {
+                entry.value.as_ref().and_then(|text| serde_json::from_str(text).ok())
+            }
+            _ => None,
+        };
+        let variables = variables.map_or(Variables::Hidden, Variables::Given);
+        let own = spec
+            .pipeline
+            .yaml
+            .iter()
+            .map(|yaml| (&yaml.definition, "spec.pipeline.yaml.definition"));
+        let passed = self.entries.iter().filter(|entry| entry.is_named("yamlpipeline"));
+        let passed = passed.filter_map(|entry| Some((entry.value.as_ref()?, entry.field.as_str())));
+        // A pipeline has one definition. A policy refuses the ones that are not read here.
+        let definition = own
+            .chain(passed)
+            .next()
+            .map(|(text, field)| Definition::read(text, &variables, field));
+        if let Some(mut definition) = definition {
+            for option in std::mem::take(&mut definition.options) {
+                self.add(Route::Command, &option, &definition.field);
+            }
+            self.definition = Some(definition);
         }
     }
 
     /// Finds the flags in a command, also inside the script of `sh -c`.
     fn add_command(&mut self, command: &[String]) {
-        let mut words: Vec<(usize, String)> = Vec::new();
-        for (index, argument) in command.iter().enumerate() {
-            let split =
-                || shlex::split(argument).unwrap_or_else(|| argument.split_whitespace().map(Into::into).collect());
-            let parts = if argument.contains(" -") {
-                split()
-            } else {
-                vec![argument.clone()]
-            };
-            words.extend(parts.into_iter().map(|part| (index, part)));
-        }
+        let words = command
+            .iter()
+            .enumerate()
+            .flat_map(|(index, argument)| words_of(argument).into_iter().map(move |word| (index, word)));
+        let words: Vec<(usize, String)> = words.collect();
         // Go's flags may have a single dash.
         let dashes = if self.strict == Some(Language::Go) { "-" } else { "--" };
         for (position, (index, word)) in words

@@ -5,7 +5,7 @@ use crate::text::regex;
 #[rustfmt::skip]
 pub const SERIES: &[&str] = &[
     "n1", "n2", "n2d", "n4", "n4a", "n4d", "e2", "c2", "c2d", "c3", "c3d", "c4", "c4a", "c4d", "t2a", "t2d", "m1", "m2",
-    "m3", "m4", "h3", "h4d", "z3", "a2", "a3", "a4", "g2", "g4", "f1", "g1",
+    "m3", "m4", "h3", "h4d", "z3", "a2", "a3", "a4", "g2", "g4", "f1", "g1", "ct5lp", "ct5p", "ct6e",
 ];
 
 /// Shared-core types, with their memory in MB.

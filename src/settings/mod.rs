@@ -1,6 +1,8 @@
 //! From a spec and its defaults to typed settings, whichever route each one took.
 
+mod command;
 mod defaults;
+mod definition;
 mod entries;
 mod facts;
 mod machine;
@@ -10,7 +12,8 @@ pub mod table;
 mod value;
 
 pub use defaults::legal_job_name;
-pub use entries::{Entry, ListOption, Meaning, Route, abbreviated, split_option};
+pub use definition::{Definition, Fault};
+pub use entries::{Entry, ListOption, MOST_ENTRIES, Meaning, Route, abbreviated, split_option};
 pub use facts::{BEAM_OPTIONS, DISK_TYPES, GPUS, Gpu, KNOWN_EXPERIMENTS, PYTHON_SWITCHES, REGIONS, region_of_zone};
 pub use machine::{Machine, SERIES};
 pub use resolve::{Given, Origin, Settings, Target};

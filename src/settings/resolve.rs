@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::entries::Collector;
 use super::table::*;
-use super::{Channel, Cost, Entry, Machine, Meaning, Rest, Route, Setting};
+use super::{Channel, Cost, Definition, Entry, Machine, Meaning, Rest, Route, Setting};
 use crate::api::Bounds;
 use crate::api::{Accelerator, AppliedDefault, JobAddress, JobSpec, JobType, Language, PipelineKind};
 use crate::text::value_at;
@@ -97,6 +97,8 @@ pub struct Settings<'a> {
     /// A setting can be here twice; the first counts, and a rule reports the rest.
     pub given: Vec<Given>,
     pub entries: Vec<Entry>,
+    /// The pipeline's Beam YAML text, if the spec holds it.
+    pub definition: Option<Definition>,
     /// How many of the entries are the spec's. A policy's come after them.
     own_entries: usize,
     /// The spec's labels and pass-throughs, with a policy's added.
@@ -119,6 +121,7 @@ impl<'a> Settings<'a> {
             language: target.program_language().or(yaml).or(spec.pipeline.language),
             given: Vec::new(),
             entries: Vec::new(),
+            definition: None,
             own_entries: 0,
             labels: spec.options.labels.clone(),
             service_options: spec.options.service_options.clone(),
@@ -138,6 +141,7 @@ impl<'a> Settings<'a> {
         let mut collector = settings.collector();
         collector.add_spec(spec);
         settings.add_entries(collector.entries);
+        settings.definition = collector.definition;
         settings.own_entries = settings.entries.len();
         settings.job_type = settings.infer_type();
         settings
@@ -156,6 +160,7 @@ impl<'a> Settings<'a> {
         Collector {
             strict: self.target.program_language(),
             entries: Vec::new(),
+            definition: None,
         }
     }
 

@@ -103,7 +103,7 @@ fn a_secret_that_is_echoed_appears_in_no_object_event_log_or_output() {
         &format!("emulator/jobs/{}", adopted.as_str().unwrap()),
         failure.clone(),
     );
-    stage.expect("adopted", "JobFailed: ***");
+    stage.expect("adopted", "JobFailed: withheld");
 
     // Once the Secret has changed, its old value cannot be recognised.
     stage.launch(

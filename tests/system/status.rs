@@ -218,3 +218,17 @@ fn a_failed_flex_launcher_names_its_log() {
         &format!("JobFailed: gs://acme/staging/template_launches/{id}/console_logs"),
     );
 }
+
+#[test]
+fn bounds_that_nobody_set_cause_no_call_after_a_restore() {
+    let stage = Stage::new();
+    stage.launch("plain", streaming("scaling: null"), "Running");
+    stage.launch("bounded", streaming("scaling: {maxWorkers: 7}"), "Running");
+    for name in ["plain", "bounded"] {
+        stage.lose_status(name);
+        stage.expect(name, "Running");
+        stage.edit(name, "parameters: {release: '2'}", "Running");
+    }
+    stage.pause();
+    assert_eq!(stage.dataflow.calls(&["update"]), Vec::<serde_json::Value>::new());
+}

@@ -633,6 +633,12 @@ spec:
                 - Streaming
                 - Batch
                 type: string
+              unresolved:
+                description: Variables and substitutions that `import` could not work out. Each is an error until it is taken off this list.
+                items:
+                  type: string
+                type: array
+                nullable: true
               update:
                 description: How a running streaming job takes a change.
                 properties:
@@ -755,7 +761,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling, Stalled, Valid, Running and Complete.
+                description: Ready, Reconciling, Stalled, Valid, Running and, for a batch job, Complete and Failed.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

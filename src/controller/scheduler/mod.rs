@@ -23,6 +23,9 @@ use crate::lifecycle::RateLimit;
 
 /// Reconciles at once for one project and region, so that a slow one uses up only its own.
 const LANE_WIDTH: usize = 8;
+/// These take turns among themselves, and are read again when theirs comes.
+const LANE_OF_LARGE_OBJECTS: &str = "large";
+const LARGE_WIDTH: usize = 2;
 const DRY_RUN_WIDTH: usize = 32;
 /// For all lanes together, which bounds the memory that reconciles take.
 const RECONCILES_AT_ONCE: u32 = 256;
@@ -125,7 +128,9 @@ impl Scheduler {
             }
             return;
         }
-        entry.lane = if self.has_one_lane {
+        entry.lane = if object.is_large() {
+            LANE_OF_LARGE_OBJECTS.into()
+        } else if self.has_one_lane {
             Box::default()
         } else {
             object.lane().into()
@@ -133,7 +138,7 @@ impl Scheduler {
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
         entry.job_id = object.job_id().map(Into::into).or(entry.job_id.take());
         // A poke must not be lost to an event that turns out to be the echo of a write.
-        let due = if matches!(entry.due, Due::Poked) {
+        let due = if matches!(entry.due, Due::Poked) || object.is_large() {
             Due::Poked
         } else {
             Due::Changed(object)
@@ -224,7 +229,13 @@ impl Scheduler {
             .get(key)
             .map(|entry| entry.lane.clone())
             .unwrap_or_default();
-        let width = if self.has_one_lane { DRY_RUN_WIDTH } else { LANE_WIDTH };
+        let width = if *name == *LANE_OF_LARGE_OBJECTS {
+            LARGE_WIDTH
+        } else if self.has_one_lane {
+            DRY_RUN_WIDTH
+        } else {
+            LANE_WIDTH
+        };
         self.lanes
             .lock()
             .entry(name)

@@ -3,7 +3,7 @@
 use brush_parser::ParserOptions;
 use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
 
-use super::{Reader, Word};
+use super::{Reader, Word, limits};
 
 impl Reader {
     pub(super) fn expand_all(&mut self, words: &[String], line: usize) -> Result<Vec<Word>, String> {
@@ -15,6 +15,7 @@ impl Reader {
     }
 
     pub(super) fn expand(&mut self, raw: &str, line: usize, splits: bool) -> Result<Vec<Word>, String> {
+        self.spend(limits::cost_of_word(raw)?)?;
         let pieces = word::parse(raw, &ParserOptions::default())
             .map_err(|_| format!("line {line} has a word that cannot be read"))?;
         let mut words = vec![Word::default()];
@@ -76,12 +77,7 @@ impl Reader {
                 }
                 WordPiece::AnsiCQuotedText(_) | WordPiece::ArithmeticExpression(_) => unresolved(),
             };
-            self.spend(
-                parts
-                    .iter()
-                    .map(|part| part.text.len() + 64 * part.unresolved.len())
-                    .sum(),
-            )?;
+            self.spend(parts.iter().map(Word::size).sum())?;
             let mut parts = parts.into_iter();
             if let (Some(last), Some(first)) = (words.last_mut(), parts.next()) {
                 last.text += &first.text;
@@ -132,6 +128,8 @@ impl Reader {
             [word] if splits && word.unresolved.is_empty() => Some(
                 word.text
                     .split([' ', '\t', '\n'])
+                    // More would be past the budget anyway.
+                    .take(super::MOST_EXPANDED / 64 + 1)
                     .map(|text| Word {
                         text: text.to_owned(),
                         unresolved: Vec::new(),

@@ -2,19 +2,18 @@
 //! literal lists, and calls of its own functions.
 
 mod expand;
+mod limits;
 mod statements;
 
 use std::collections::{BTreeMap, HashMap};
 
+use limits::MOST_NESTING;
 use statements::{Simple, Statement, split_block};
 
 use crate::text::regex;
 
-const MOST_BYTES: usize = 1 << 20;
-/// For brackets inside one word, with which the parser's time grows steeply, and for loops and calls.
-const MOST_NESTING: usize = 8;
 /// For all the words of a script together, since a variable can double at each line.
-const MOST_EXPANDED: usize = 16 << 20;
+const MOST_EXPANDED: usize = 32 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
@@ -22,6 +21,13 @@ pub struct Word {
     pub text: String,
     /// Each variable or substitution that only running the script would settle.
     pub unresolved: Vec<String>,
+}
+
+impl Word {
+    /// About what it takes in memory.
+    fn size(&self) -> usize {
+        64 + self.text.len() + self.unresolved.iter().map(|text| 64 + text.len()).sum::<usize>()
+    }
 }
 
 #[derive(Debug, Default)]
@@ -40,19 +46,22 @@ impl Command {
 }
 
 pub fn commands(script: &str) -> Result<Vec<Command>, String> {
-    if script.len() > MOST_BYTES {
-        return Err(format!(
-            "larger than the limit of {} MiB for a script; split it",
-            MOST_BYTES >> 20
-        ));
-    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .stack_size(limits::STACK_BYTES)
+            .spawn_scoped(scope, || read_script(script));
+        let result = thread.map_err(|error| error.to_string())?.join();
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn read_script(script: &str) -> Result<Vec<Command>, String> {
     if let Some(found) = regex!(r"(?m)^[^#\n]*\\[ \t]+\n[ \t]*--").find(script) {
         let line = script[..found.end()].matches('\n').count();
         return Err(format!(
             "line {line} has a space after its backslash, so the flags that follow are not part of the command; remove the space"
         ));
     }
-    check_nesting(script)?;
     let mut reader = Reader::default();
     reader.read(script, None)?;
     // A function that the script does not call itself may be meant for another that sources it.
@@ -62,23 +71,6 @@ pub fn commands(script: &str) -> Result<Vec<Command>, String> {
         }
     }
     Ok(reader.commands)
-}
-
-fn check_nesting(script: &str) -> Result<(), String> {
-    let mut open = Vec::new();
-    for (before, letter) in std::iter::once(b' ').chain(script.bytes()).zip(script.bytes()) {
-        match letter {
-            b'(' | b'{' | b'[' if before == b'$' || !open.is_empty() => open.push(letter),
-            b')' | b'}' | b']' => drop(open.pop()),
-            _ => {}
-        }
-        if open.len() > MOST_NESTING {
-            return Err(format!(
-                "substitutions are nested deeper than the limit of {MOST_NESTING} levels"
-            ));
-        }
-    }
-    Ok(())
 }
 
 #[derive(Default)]
@@ -98,11 +90,13 @@ struct Reader {
 impl Reader {
     /// `line` is that of the enclosing command, if the text is a substitution or a shell's argument.
     fn read(&mut self, script: &str, line: Option<usize>) -> Result<(), String> {
+        limits::check_script(script)?;
+        self.spend(script.len() * 4)?;
         self.run(&statements::parse(script)?, line)
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.expanded += bytes + 64;
+        self.expanded = self.expanded.saturating_add(bytes).saturating_add(64);
         match self.expanded > MOST_EXPANDED {
             true => Err(format!(
                 "variables, loops and calls expand past the limit of {} MiB",
@@ -121,7 +115,7 @@ impl Reader {
             ));
         }
         while let [statement, rest @ ..] = statements {
-            self.spend(0)?;
+            self.spend(statement.size())?;
             statements = rest;
             match statement {
                 Statement::Open => self.depth += 1,
@@ -135,11 +129,13 @@ impl Reader {
                 Statement::Function(name) => {
                     let body;
                     (body, statements) = split_block(rest);
+                    self.spend(body.iter().map(Statement::size).sum())?;
                     self.functions.insert(name.clone(), (body.to_vec(), false));
                 }
                 Statement::For(head) => {
                     let body;
                     (body, statements) = split_block(rest);
+                    self.spend(body.len())?;
                     self.repeat(head, body, line)?;
                 }
             }
@@ -198,7 +194,13 @@ impl Reader {
         let mut environment: Vec<_> = for_gcloud
             .filter_map(|(name, (value, _))| Some((name.clone(), value.first()?.clone())))
             .collect();
-        self.spend(self.variables.len())?;
+        self.spend(
+            self.variables.len()
+                + environment
+                    .iter()
+                    .map(|(name, value)| name.len() + value.size())
+                    .sum::<usize>(),
+        )?;
         for (name, value) in assignments.iter().filter_map(|word| word.split_once('=')) {
             let appended = name.strip_suffix('+').map(|name| (name, format!("${{{name}}}{value}")));
             let (name, value) = appended.unwrap_or((name, value.to_owned()));
@@ -224,12 +226,9 @@ impl Reader {
             // These can set any variable.
             ["source" | "." | "eval", ..] => self.variables.clear(),
             _ if simple.words[0] == "export" && !command.words[0].unresolved.is_empty() => self.variables.clear(),
-            ["read" | "unset", names @ ..] => self.variables.retain(|name, _| !names.contains(&name.as_str())),
+            ["read" | "unset", names @ ..] => names.iter().for_each(|name| drop(self.variables.remove(*name))),
             ["shift", ..] => self.arguments = None,
-            ["sh" | "bash", "-c", script, ..] => {
-                check_nesting(script)?;
-                self.read(script, Some(line))?;
-            }
+            ["sh" | "bash", "-c", script, ..] => self.read(script, Some(line))?,
             [name, ..] if self.functions.contains_key(*name) => self.call(&command)?,
             _ => self.commands.push(command),
         }

@@ -34,6 +34,19 @@ pub struct Simple {
     pub placeholders: Vec<String>,
 }
 
+impl Statement {
+    /// About what it takes in memory, and so what a copy of it costs.
+    pub fn size(&self) -> usize {
+        let of = |words: &[String]| words.iter().map(|word| 32 + word.len()).sum::<usize>();
+        64 + match self {
+            Self::Open | Self::NextBranch | Self::Close => 0,
+            Self::Function(name) => name.len(),
+            Self::For(words) | Self::Array { items: words, .. } => of(words),
+            Self::Simple(simple) => of(&simple.words) + of(&simple.placeholders) + of(simple.here_document.as_slice()),
+        }
+    }
+}
+
 pub fn parse(script: &str) -> Result<Vec<Statement>, String> {
     let tokens = brush_parser::uncached_tokenize_str(script, &Default::default())
         .map_err(|error| format!("not a shell script: {error}"))?;

@@ -255,8 +255,7 @@
 - rule: disk-type-engine
   with: {pipeline: {language: Java}, workers: {disk: {type: pd-ssd}}}
   good: [{type: Batch}, {type: Streaming, streaming: {engine: false}}]
-  error: [{streaming: {engine: true}}]
-  warning: [{type: Streaming}]
+  warning: [{type: Streaming}, {streaming: {engine: true}}]
 - rule: disk-type-machine
   with: {pipeline: {language: Java}}
   good: [{workers: {machineType: n4-standard-4, disk: {type: hyperdisk-balanced}}}]
@@ -423,3 +422,91 @@
 - rule: unknown-option
   good: [{parameters: {env: a, environment: a, job: a, service: a, stream: a, max: a, temp: a}}]
   warning: [{parameters: {no_use_public_ip: "true"}}]
+- rule: too-large
+  good: [{pipelineOptions: ["experiments=a,b"]}]
+  error:
+    - {pipelineOptions: ["experiments=MANY_ITEMS"]}
+    - {parameters: {yaml_pipeline: "{a: &a [MANY_ITEMS], b: [*a, *a, *a, *a, *a, *a, *a, *a]}"}}
+- rule: reserved-option
+  good: [{experiments: ["worker_accelerator=type:tpu-v5-lite-podslice;topology:2x2"]}]
+  error: [{pipelineOptions: ["experiments=type:tpu,create_or_update_job"]}]
+- rule: unknown-machine
+  good: [{workers: {machineType: ct5lp-hightpu-4t}}, {workers: {machineType: ct6e-standard-1t}}]
+- rule: bare-bucket
+  good: [{_program: Java}]
+  error: [{_program: Java, tempLocation: gs://acme/}, {_program: Java, stagingLocation: gs://acme}]
+  warning: [{pipeline: {language: Java}, tempLocation: gs://acme/}]
+- rule: gcs-path
+  good: [{_program: Python, tempLocation: gs://acme/a//b}]
+  error: [{_program: Java, tempLocation: gs://acme/a//b}]
+- rule: service-account
+  good: [{serviceAccountEmail: a@acme.iam.gserviceaccount.com}]
+  error: [{serviceAccountEmail: "serviceAccount:a@acme.iam.gserviceaccount.com"}]
+- rule: yaml-definition
+  good:
+    - pipeline: {flexTemplate: null, yaml: {definition: "pipeline:\n  path: {{ root }}/*.csv\n{{ more }}"}}
+      parameters: {jinja_variables: '{"root": "gs://acme"}'}
+- rule: unfilled-variable
+  good:
+    - {parameters: {price: "$5", filePattern: "^${A}$", query: "select '$ALL'", path: "$.a.b", json: '{"a":{"b":1}}'}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, 'python m.py --out=${OUT} "$@"', sh]}}}
+  warning:
+    - {parameters: {source: "projects/${TARGET_PROJECT?}/subscriptions/a"}}
+    - {parameters: {day: "$(date +%F)"}}
+    - {parameters: {table: "{{ .Values.table }}"}}
+    - {tempLocation: gs://acme/$_BRANCH}
+- rule: unresolved
+  good: [{unresolved: []}]
+  error: [{unresolved: [$PROJECT], ignoreRules: [unresolved]}]
+- rule: autoscaling
+  with: {_program: Java, type: Streaming, streaming: {engine: false}, scaling: {algorithm: ThroughputBased, maxWorkers: 90}}
+  good: [{scaling: {initialWorkers: 6}}, {scaling: {initialWorkers: 2}, streaming: {engine: true}}]
+  error: [{scaling: {initialWorkers: 5}}]
+- rule: autoscaling
+  good: [{scaling: {algorithm: None, maxWorkers: 3}}, {_program: Java, scaling: {algorithm: None}}]
+  warning: [{scaling: {algorithm: None, initialWorkers: 3}}]
+- rule: resource-hint
+  with: {_program: Python}
+  good: [{pipelineOptions: [resource_hints=min_ram=7.5GiB, resource_hints=cpu_count=4]}]
+  error:
+    - {pipelineOptions: [resource_hints=min_ram]}
+    - {pipelineOptions: [resource_hints=min_ram=8G]}
+    - {pipelineOptions: [resource_hints=cpu_count=many]}
+  warning: [{pipelineOptions: [resource_hints=min_rma=8GB]}]
+- rule: option-value
+  good: [{_program: Java, parameters: {numWorkers: "1"}}]
+  error: [{_program: Python, parameters: {num_workers: "0"}}]
+  warning: [{_program: Java, parameters: {numWorkers: "0", maxNumWorkers: "6"}}]
+- rule: image-latest
+  good: [{workers: {image: "host:5000/acme/w:1.2"}}, {workers: {image: "acme/w@sha256:ab"}}]
+  warning: [{workers: {image: "host:5000/acme/w"}}, {_program: Java, pipeline: {program: {image: "acme/p:latest"}}}]
+- rule: go-worker-binary
+  with: {_program: Go}
+  good: [{pipeline: {program: {command: [/app/main]}}}, {pipelineOptions: [worker_binary=/app/main]}]
+  warning: [{}, {pipeline: {program: {command: [/bin/sh, -c, 'main "$@"', sh]}}}]
+- rule: python-setup-file
+  with: {_program: Python, pipelineOptions: [setup_file=./setup.py]}
+  good: [{pipeline: {program: {runAsUser: 1000}}}]
+  warning: [{}]
+- rule: parameter-undeclared
+  with: {_metadata: {name: t, parameters: [{name: table, is_optional: "true", regexes: null}]}}
+  good: [{parameters: {max_num_workers: "3"}}, {_metadata: {name: null, parameters: null, image: acme/t}, parameters: {any: x}}]
+  error: [{parameters: {use_public_ips: "false"}}, {parameters: {streaming: "true"}}]
+  warning: [{parameters: {save_main_session: "true"}}]
+- rule: policy-limit
+  with: {_policies: [{limits: {maxWorkers: 10}}], scaling: {maxWorkers: 5}, pipeline: {flexTemplate: null}}
+  good:
+    - pipeline: {yaml: {definition: "pipeline:\n  path: {{ root }}/*.csv\n{% if more %}\n  more: 1\n{% endif %}\n"}}
+  error:
+    - pipeline: {yaml: {definition: "options: {max_num_workers: 900}\npipeline:\n  path: {{ root }}/*.csv"}}
+    - pipeline: {yaml: {definition: "options:\n  max_num_workers: {{ n }}\npipeline: {}"}}
+    - pipeline: {yaml: {definition: "pipeline: {}\n{{ 'opt' ~ 'ions' }}: {max_num_workers: 900}"}}
+    - pipeline: {yaml: {definition: "pipeline: {}\n{% include 'more.yaml' %}"}}
+    - pipeline: {yaml: {definition: "pipeline: {{ a }}"}}
+      parameters: {jinja_variables: '{"a": "x\noptions: {max_num_workers: 900}"}'}
+    - pipeline: {yaml: {definition: "pipeline: {{ a }}"}}
+      parametersFrom: [{name: jinja_variables, configMapKeyRef: {name: a, key: b}}]
+    - {pipeline: {flexTemplate: {path: gs://acme/t.json}}, parameters: {yaml_pipeline_file: gs://acme/p.yaml}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, 'run "$@" "--max_num_workers=900"', sh]}}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, "sh -c 'run --max_num_workers 900' \"$@\"", sh]}}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, 'X=--max_num_workers=900; run $X "$@"', sh]}}}

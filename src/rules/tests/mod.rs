@@ -73,7 +73,9 @@ fn cases() -> Vec<Case> {
             .collect::<Value>()
             .to_string()
     };
-    let text = include_str!("cases.yaml").replace("LONG_TEXT", &"x".repeat(131_001));
+    let text = include_str!("cases.yaml")
+        .replace("LONG_TEXT", &"x".repeat(131_001))
+        .replace("MANY_ITEMS", &"a,".repeat(5001));
     serde_saphyr::from_str(&text.replace("51_LABELS", &labels(51)).replace("52_LABELS", &labels(52))).unwrap()
 }
 
@@ -161,4 +163,29 @@ fn a_waiver_lifts_a_rule_but_not_a_guard() {
             .collect::<Vec<_>>(),
         ["reserved-label", "bad-waiver"]
     );
+}
+
+#[test]
+fn a_fix_keeps_what_the_user_meant() {
+    for (spec, fix) in [
+        (
+            json!({"_program": "Python", "parameters": {"use_public_ips": "false"}}),
+            "spec.network.publicIPs: false",
+        ),
+        (
+            json!({"_metadata": {"name": "t"}, "parameters": {"use_public_ips": "false"}}),
+            "spec.network.publicIPs: false",
+        ),
+        (
+            json!({"_program": "Python", "parameters": {"save_main_session": "false"}}),
+            "remove it; a switch is off unless it is named",
+        ),
+        (
+            json!({"serviceAccountEmail": "serviceAccount:a@b.iam.gserviceaccount.com"}),
+            "write a@b.iam.gserviceaccount.com",
+        ),
+    ] {
+        let found = findings(&[&spec]);
+        assert!(found[0].is_error() && found[0].hint.ends_with(fix), "{found:?}");
+    }
 }

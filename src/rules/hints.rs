@@ -1,0 +1,67 @@
+//! Resource hints, which Beam parses before it submits a job.
+
+use super::Findings;
+use crate::api::Language;
+use crate::settings::table::RESOURCE_HINTS;
+use crate::settings::{ListOption, Meaning, Settings};
+use crate::text::{did_you_mean, quoted, regex};
+
+rules! {
+    HINT = error("resource-hint", "A resource hint is `name=value`, with a unit for memory and a whole number for a count. An unknown name only warns.");
+}
+
+const NAMES: &[&str] = &[
+    "accelerator",
+    "min_ram",
+    "minRam",
+    "cpu_count",
+    "cpuCount",
+    "max_active_bundles_per_worker",
+    "maxActiveBundlesPerWorker",
+];
+
+pub(super) fn check(settings: &Settings, out: &mut Findings) {
+    for entry in settings
+        .entries
+        .iter()
+        .filter(|entry| entry.meaning == Meaning::Setting(&RESOURCE_HINTS))
+    {
+        // Hints are listed as experiments are: with commas, or as a JSON list.
+        for hint in ListOption::Experiments.items(entry.value.as_deref().unwrap_or_default()) {
+            let (name, value) = hint.split_once('=').unwrap_or((&hint, ""));
+            if name.starts_with("beam:resources:") || name.starts_with('{') {
+                continue;
+            }
+            if !NAMES.contains(&name) {
+                let fix = did_you_mean(name, NAMES.iter().copied())
+                    .unwrap_or_else(|| "use min_ram, cpu_count or accelerator".to_owned());
+                out.add_if_certain(
+                    false,
+                    HINT,
+                    &entry.field,
+                    format!("{} is not a known resource hint", quoted(name)),
+                    fix,
+                );
+            } else if let Some(example) = example_unless_valid(name, value, settings.language) {
+                let message = format!(
+                    "the resource hint {name} is given {}, on which Beam throws",
+                    quoted(value)
+                );
+                out.add(HINT, &entry.field, message, format!("write it like {name}={example}"));
+            }
+        }
+    }
+}
+
+fn example_unless_valid(name: &str, value: &str, language: Option<Language>) -> Option<&'static str> {
+    let (is_valid, example) = match name {
+        "accelerator" => (!value.is_empty(), "type:nvidia-l4;count:1;install-nvidia-driver"),
+        // Go's parser takes more spellings than the other two.
+        "min_ram" | "minRam" if language == Some(Language::Go) => {
+            (value.starts_with(|first: char| first.is_ascii_digit()), "8GB")
+        }
+        "min_ram" | "minRam" => (regex!(r"^[0-9]*\.?[0-9]+ ?([KMGTP]i?)?B$").is_match(value), "8GB"),
+        _ => (value.parse::<u32>().is_ok(), "4"),
+    };
+    (!is_valid).then_some(example)
+}
