@@ -1,0 +1,1 @@
+"""Tries on a real project what the operator assumes about Dataflow. `make certify` runs it."""
