@@ -1,7 +1,9 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 CLUSTER_TOOLS := etcd kube-apiserver kubectl
+RELEASE_TOOLS := umoci helm syft
+RELEASE_BINARY := $(or $(CARGO_TARGET_DIR),target)/release/dataflow-operator
 
-.PHONY: help demo test conformance lint generate simulate upgrade bench soak check-install kind
+.PHONY: help demo test conformance lint generate simulate fuzz certify upgrade bench soak image archive release check-install kind
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
@@ -11,7 +13,9 @@ demo: ## Show the operator on a real API server, in dry-run and on the emulator 
 	@hack/demo.sh
 
 test: ## Run the unit, simulation, command and cluster tests
-	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm kustomize promtool lua
+	@hack/tools.sh $(CLUSTER_TOOLS) $(RELEASE_TOOLS) kube-controller-manager kustomize promtool lua python3 \
+		crane docker-registry bwrap curl
+	@hack/debian.sh image-base libc6 libgcc-s1 ca-certificates >/dev/null
 	cargo test --locked --no-fail-fast -- --skip conformance:: --skip upgrade::
 
 conformance: ## Compare with real gcloud and real Apache Beam
@@ -19,21 +23,32 @@ conformance: ## Compare with real gcloud and real Apache Beam
 	cargo test --locked --test system conformance::
 
 lint: ## Run the linters, and check that generated files are current
-	@hack/tools.sh helm shellcheck actionlint ruff
+	@hack/tools.sh helm shellcheck actionlint ruff mypy python3 cargo-deny
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	hack/generate.sh --check
 	shellcheck hack/*.sh .ci/run
-	ruff check tests && ruff format --check tests
+	ruff check hack tests && ruff format --check hack tests
+	mypy --strict hack/certify hack/*.py
+	hack/deny.sh
 	actionlint .github/workflows/*.yaml examples/gitops/pull-request.yaml
 	helm lint --strict charts/dataflow-operator
 
-generate: ## Write the CRDs and the reference pages
+generate: ## Write the CRDs and the reference pages, and the chart's values and README
+	@hack/tools.sh python3
 	hack/generate.sh
 
 simulate: ## Run the lifecycle through a million random histories
 	HISTORIES=1000000 cargo test --locked --config profile.dev.package.dataflow-operator.opt-level=3 \
 		--lib random_histories -- --nocapture
+
+fuzz: ## Feed damaged input to the readers, for ten minutes (FUZZ_SECONDS)
+	hack/fuzz.sh
+
+certify: ## Try what we assume about Dataflow on a real project (PROJECT, BUCKET, REGION). It asks first
+	@hack/tools.sh $(CLUSTER_TOOLS) python3
+	cargo build --locked
+	@python3 -m hack.certify --project "$$PROJECT" --bucket "$$BUCKET" --region "$${REGION:-us-central1}"
 
 upgrade: ## Run a fleet on the first release, and swap in this one
 	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm
@@ -46,6 +61,20 @@ bench: ## Measure speed and memory at 1,000 and 10,000 objects
 soak: ## Run 500 jobs through edits, faults and crashes, for under ten minutes
 	@hack/tools.sh $(CLUSTER_TOOLS)
 	cargo bench --locked --bench fleet -- soak
+
+image: ## Write the image to target/image, as an OCI layout
+	@hack/tools.sh umoci
+	cargo build --locked --release
+	hack/image.sh $(RELEASE_BINARY) target/image
+	@test "$$(cat target/image/blobs/*/* | wc -c)" -lt 20000000 || { echo "The image is over 20 MB." && exit 1; }
+
+archive: ## Pack the command for this platform into target/dist
+	cargo build --locked --release
+	hack/archive.sh $(RELEASE_BINARY) target/dist
+
+release: image ## Write what a tag publishes to target/dist (REGISTRY says where the image will be)
+	@hack/tools.sh $(RELEASE_TOOLS)
+	hack/release.sh $(RELEASE_BINARY) target/dist
 
 check-install: ## Check that cargo install works from the package and from git
 	hack/check-install.sh

@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
-# Writes the files that are generated from the Rust types and rules. With --check, fails if one is out of date.
+# Writes the files that are generated from the Rust types, the rules, the chart's schema and the version.
+# With --check, fails if one is out of date.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
 mode=${1:-}
 
+operator() { cargo run --quiet --locked -- "$@"; }
+
 generate() {
   local file=$1 text
-  text=$(cargo run --quiet --locked -- "${@:2}")
+  text=$("${@:2}")
   if [[ $mode != --check ]]; then
     printf '%s\n' "$text" >"$file"
   elif ! diff -u "$file" <(printf '%s\n' "$text"); then
@@ -16,7 +19,11 @@ generate() {
   fi
 }
 
-generate crds/dataflow-operator.dev.yaml crds
-generate charts/dataflow-operator/files/crds.yaml crds
-generate docs/fields.md schema -o markdown
-generate docs/rules.md rules -o markdown
+generate crds/dataflow-operator.dev.yaml operator crds
+generate charts/dataflow-operator/files/crds.yaml operator crds
+generate docs/fields.md operator schema -o markdown
+generate docs/rules.md operator rules -o markdown
+chart=charts/dataflow-operator
+generate $chart/values.yaml python3 hack/chart_values.py values.yaml
+generate $chart/README.md python3 hack/chart_values.py README.md
+generate $chart/Chart.yaml sed -E "s/^(version|appVersion): .*/\1: $(hack/version.sh)/" $chart/Chart.yaml

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes each named program available as .tools/bin/NAME.
-# One found in KUBEBUILDER_ASSETS or on PATH is used as it is; any other is installed from conda-forge, pinned.
+# One found in KUBEBUILDER_ASSETS or on PATH is used as it is; any other is installed from conda-forge, pinned,
+# or else unpacked from the system's own packages.
 # gcloud is always the pinned one, because the conformance tests compare requests with it.
 set -euo pipefail
 
@@ -20,6 +21,12 @@ package_of() {
     shellcheck) echo shellcheck=0.11.0 ;;
     actionlint) echo actionlint=1.7.12 ;;
     ruff) echo ruff=0.16.9 ;;
+    mypy) echo mypy=2.3.0 ;;
+    cargo-deny) echo cargo-deny=0.19.0 ;;
+    crane) echo crane=0.21.6 ;;
+    syft) echo syft=1.44.0 ;;
+    curl) echo curl=8 ;;
+    python3) echo python=3.12 ;;
     beam-python) echo python=3.12 ;;
     *) echo "hack/tools.sh: no pinned package for $1" >&2 && return 1 ;;
   esac
@@ -43,21 +50,15 @@ install_package() {
   echo "$prefix/bin"
 }
 
-# conda-forge's prometheus has no promtool. Debian's and Ubuntu's is unpacked, not installed, so this needs no root.
-unpack_promtool() {
-  local prefix=$tools/env/promtool
-  if [[ ! -x $prefix/usr/bin/promtool ]]; then
-    if ! command -v apt-get >/dev/null; then
-      echo "Install promtool, which comes with Prometheus (brew install prometheus)." >&2
-      return 1
-    fi
-    echo "Unpacking promtool into .tools" >&2
-    local apt=(apt-get -qq -o "Dir::State::Lists=$prefix/apt" -o "Dir::Cache=$prefix/apt" -o "APT::Sandbox::User=$(id -un)")
-    mkdir -p "$prefix/apt/partial"
-    (cd "$prefix/apt" && "${apt[@]}" update && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } &&
-      dpkg-deb --extract prom*.deb "$prefix") >&2 || return 1
-    rm -rf "$prefix/apt"
-  fi
+# For programs that conda-forge lacks. Prints the folder of the program.
+unpack_from_debian() {
+  local prefix
+  case $1 in
+    # Older systems have it in Prometheus's own package.
+    promtool) prefix=$("$root/hack/debian.sh" "$1" promtool || "$root/hack/debian.sh" "$1" prometheus) ;;
+    bwrap) prefix=$("$root/hack/debian.sh" "$1" bubblewrap) ;;
+    *) prefix=$("$root/hack/debian.sh" "$1" "$1") ;;
+  esac || return 1
   echo "$prefix/usr/bin"
 }
 
@@ -75,8 +76,8 @@ for name in "$@"; do
     wrap "$name" "$KUBEBUILDER_ASSETS/$name"
   elif [[ $name != gcloud ]] && found=$(PATH=$outside_path command -v "$name"); then
     wrap "$name" "$found"
-  elif [[ $name == promtool ]]; then
-    bin=$(unpack_promtool)
+  elif [[ $name =~ ^(promtool|umoci|docker-registry|bwrap)$ ]]; then
+    bin=$(unpack_from_debian "$name")
     wrap "$name" "$bin/$name"
   elif [[ $name == beam-python ]]; then
     bin=$(install_package "$name")

@@ -1,70 +1,146 @@
-# The flags of `dataflow-operator run`, which its --help describes.
-dryRun: true
+# Written from values.schema.json by `make generate`.
+
+# Validate and render only, and never call Google. Unset means true, but an upgrade of a live operator has to say which.
+dryRun: null
+# Watch jobs, but start, change and stop none.
 paused: false
-installationID: "" # Required unless dryRun. Never share it between clusters, and never change it.
-namespaces: [] # Empty for all. With a list, the operator gets Roles there instead of a ClusterRole.
+# Marks this cluster's Dataflow jobs. Required unless in dry-run. Never share it between clusters, and never change it.
+installationID: ""
+# To change `installationID` on purpose, the id that it has now. The operator then no longer knows its jobs.
+previousInstallationID: ""
+# The namespaces to watch, or empty for all. With a list, the operator gets Roles there instead of a ClusterRole.
+namespaces: []
+# The Dataflow API, if not Google's own.
 dataflowEndpoint: ""
+# The IAM Credentials API, for impersonation, if not Google's own.
 iamEndpoint: ""
+# Send no credentials, as to an emulator.
 anonymous: false
-pollInterval: 10s
-launchGrace: 2m
+# How often each project's active jobs are listed.
+pollInterval: "10s"
+# How long a launch with no clear answer may take to show a job. Keep it above a minute, the deadline of a launch call.
+launchGrace: "2m"
+# The most launches, and the most updates, for one project in a minute.
 callsPerMinute: 60
-enablePrograms: false # Also grants the right to create Jobs.
+# Run Beam programs in pods. It also grants the right to create Jobs.
+enablePrograms: false
+# Refuse jobs in namespaces that no DataflowPolicy selects.
 requirePolicy: false
+# Act only while holding a Lease. More than one replica needs it.
 leaderElect: true
-leaseName: "" # Defaults to the release's full name.
+# The Lease. Empty for the release's full name.
+leaseName: ""
+# How long the Lease lasts, and so how long a failover can take.
 leaseSeconds: 15
-listen: 0.0.0.0:8080
-logLevel: info
-logFormat: json
-
+# The address for probes and metrics.
+listen: "0.0.0.0:8080"
+# error, warn, info, debug or trace.
+logLevel: "info"
+# json or text.
+logFormat: "json"
+# The image of the operator and the emulator.
 image:
-  repository: dataflow-operator
-  tag: "" # Defaults to the chart's appVersion.
-  pullPolicy: IfNotPresent
+  # A released chart names the image that was released with it.
+  repository: "dataflow-operator"
+  # Empty for the chart's appVersion.
+  tag: ""
+  # As `sha256:…`. It is used in place of the tag.
+  digest: ""
+  # Always, IfNotPresent or Never.
+  pullPolicy: "IfNotPresent"
+# Secrets for a private registry, each as `{name: …}`.
 imagePullSecrets: []
+# One replica acts, and the others stand by.
 replicas: 1
-resources:
-  requests: {cpu: 50m, memory: 64Mi}
-  limits: {memory: 256Mi}
-# For workload identity federation: GOOGLE_APPLICATION_CREDENTIALS, and the files that it names.
+# The container's requests and limits.
+resources: {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
+# How long a container may take to start, before the liveness probe counts.
+startupProbe:
+  # The time between two tries.
+  periodSeconds: 2
+  # The number of tries.
+  failureThreshold: 60
+# A proxy for calls to Google. If it needs a password, set its variables from a Secret with `extraEnv` instead.
+proxy:
+  # `HTTPS_PROXY`.
+  httpsProxy: ""
+  # `HTTP_PROXY`.
+  httpProxy: ""
+  # More hosts to reach directly. The API server, the cluster's Services and the metadata server always are.
+  noProxy: []
+# More variables, such as `GOOGLE_APPLICATION_CREDENTIALS` for workload identity federation.
 extraEnv: []
+# More volumes, such as for the files that those credentials name.
 extraVolumes: []
+# Where to mount them.
 extraVolumeMounts: []
+# More labels for the operator's pods.
 podLabels: {}
+# Annotations for the operator's pods.
 podAnnotations: {}
+# The labels of nodes that may run the pods.
 nodeSelector: {}
+# The taints that the pods tolerate.
 tolerations: []
+# The affinity of the operator's pods.
 affinity: {}
+# How to spread the replicas. A constraint with no `labelSelector` selects the operator's pods.
+topologySpreadConstraints: []
+# The PriorityClass of the operator's pods.
 priorityClassName: ""
-
+# The operator's ServiceAccount.
 serviceAccount:
+  # Whether the chart creates it.
   create: true
+  # Empty for the release's full name.
   name: ""
-  annotations: {} # iam.gke.io/gcp-service-account, for Workload Identity on GKE
+  # Such as `iam.gke.io/gcp-service-account`, for Workload Identity on GKE.
+  annotations: {}
+# Permissions in the cluster.
 rbac:
-  readSecrets: true # For parametersFrom. It grants get, and never list or watch.
-  aggregateRoles: true # Adds DataflowJobs to Kubernetes' view, edit and admin roles.
+  # For `parametersFrom`. It grants get, and never list or watch.
+  readSecrets: true
+  # Adds DataflowJobs to Kubernetes' view, edit and admin roles.
+  aggregateRoles: true
+# The custom resource definitions.
 crds:
-  install: true # They upgrade with the chart, and stay when it is uninstalled.
-
-# Runs the emulator, and points the operator at it. Set dryRun to false as well.
+  # They upgrade with the chart, and stay when it is uninstalled.
+  install: true
+# A local Dataflow API, for rehearsing without Google.
 emulator:
+  # Runs it, and points the operator at it. Set `dryRun` to false as well.
   enabled: false
-  step: 5s
+  # How long a job stays in each passing state.
+  step: "5s"
+  # How many jobs a project may run at once.
   jobQuota: 25
-
+# Scraping by the Prometheus operator.
 serviceMonitor:
+  # Creates a ServiceMonitor.
   enabled: false
+  # The labels that your Prometheus selects it by.
   labels: {}
+# Alerting rules for the Prometheus operator.
 alerts:
+  # Creates a PrometheusRule.
   enabled: false
+  # The labels that your Prometheus selects it by.
   labels: {}
+# A Grafana dashboard.
 dashboard:
+  # Creates a ConfigMap that holds it.
   enabled: false
-  labels: {grafana_dashboard: "1"}
+  # The labels that Grafana's sidecar selects it by.
+  labels: {"grafana_dashboard": "1"}
+# Limits on the operator's traffic.
 networkPolicy:
+  # Creates a NetworkPolicy.
   enabled: false
-  metricsFrom: [] # Peers that may scrape. Empty for any.
+  # The peers that may scrape. Empty for any.
+  metricsFrom: []
+# For more than one replica.
 podDisruptionBudget:
+  # Lets one pod be evicted at a time.
   enabled: false
+# Helm's values for all subcharts. This chart reads none.
+global: {}

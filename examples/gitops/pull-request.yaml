@@ -12,10 +12,16 @@ jobs:
         with: {path: new}
       - uses: actions/checkout@v4
         with: {path: old, ref: "${{ github.event.pull_request.base.sha }}"}
-      - name: Install dataflow-operator
-        env:
-          SOURCE: ${{ vars.DATAFLOW_OPERATOR_REPOSITORY }}
-        run: cargo install --locked --git "$SOURCE" dataflow-operator
+      # Set the two variables to the operator's repository, as OWNER/NAME, and a release's tag.
+      # Or write them out, in one step: `uses: OWNER/NAME@TAG`.
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.DATAFLOW_OPERATOR_REPOSITORY }}
+          ref: ${{ vars.DATAFLOW_OPERATOR_VERSION }}
+          path: dataflow-operator
+      - uses: ./dataflow-operator
+        with:
+          repository: ${{ vars.DATAFLOW_OPERATOR_REPOSITORY }}
       - name: Validate
         working-directory: new
         run: |

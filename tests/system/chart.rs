@@ -132,3 +132,88 @@ fn the_emulator_value_starts_it_and_points_the_operator_at_it() {
         json!({"iam.gke.io/gcp-service-account": "a@b"})
     );
 }
+
+#[test]
+fn an_upgrade_from_the_first_chart_keeps_its_values_and_a_careless_one_is_refused() {
+    let cluster = Cluster::without_crds();
+    let first = format!(
+        "{}/charts/dataflow-operator",
+        run(&mut tool("hack/first-release.sh"), "").ok().trim()
+    );
+    let helm = |chart: &str, flags: &str| {
+        run(
+            cluster
+                .tool("helm")
+                .args(["upgrade", "--install", "dataflow-operator", chart])
+                .args(flags.split(' ')),
+            "",
+        )
+    };
+    let upgrade = |flags: &str| helm("charts/dataflow-operator", flags);
+    let deployment = || {
+        cluster.call(
+            "GET",
+            "apis/apps/v1/namespaces/default/deployments/dataflow-operator",
+            &Value::Null,
+        )
+    };
+    let is_refused = |flags: &str, advice: &str| {
+        let (before, ran) = (deployment(), upgrade(flags));
+        assert!(
+            ran.code == 1 && ran.stderr.contains(advice) && deployment() == before,
+            "{flags}: {ran:?}"
+        );
+    };
+    helm(&first, "--set=dryRun=false,installationID=prod,pollInterval=7s").ok();
+    let before = deployment();
+    is_refused("--set=replicas=2", "--set dryRun=true");
+    is_refused(
+        "--reuse-values --set=installationID=other",
+        "--set previousInstallationID=prod",
+    );
+    is_refused(
+        "--set=dryRun=false,emulator.enabled=true",
+        "--set previousInstallationID=prod",
+    );
+    assert!(upgrade("--reuse-values --set=replicas=2").ok().contains("live"));
+    assert_eq!(
+        (args(&deployment()), &deployment()["spec"]["replicas"]),
+        (args(&before), &json!(2))
+    );
+
+    is_refused("--set=replicas=3", "--reuse-values");
+    assert!(upgrade("--set=dryRun=true").ok().contains("dry-run mode"));
+    upgrade("--set=replicas=3").ok();
+    is_refused("--set=dryRun=false,installationID=other", "previousInstallationID=prod");
+    upgrade("--set=dryRun=false,installationID=other,previousInstallationID=prod").ok();
+    assert!(args(&deployment()).contains(&"--installation-id=other"));
+    is_refused(
+        "--reuse-values --set=installationID=third",
+        "previousInstallationID=other",
+    );
+}
+
+#[test]
+fn a_digest_a_spread_and_a_proxy_reach_the_pod() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let values = format!(
+        "image: {{digest: '{digest}'}}, topologySpreadConstraints: [{{maxSkew: 1, topologyKey: zone}}], networkPolicy: {{enabled: true}}, \
+         proxy: {{httpsProxy: 'http://proxy:3128', noProxy: [.corp]}}, extraEnv: [{{name: A, value: b}}]"
+    );
+    let deployment = &rendered(&values, "Deployment")[0];
+    let pod = &deployment["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["image"], format!("dataflow-operator@{digest}"));
+    assert_eq!(
+        pod["topologySpreadConstraints"][0]["labelSelector"],
+        deployment["spec"]["selector"]
+    );
+    let direct = "$(KUBERNETES_SERVICE_HOST),.svc,169.254.169.254,metadata.google.internal,.corp";
+    assert_eq!(
+        pod["containers"][0]["env"],
+        json!([{"name": "HTTPS_PROXY", "value": "http://proxy:3128"}, {"name": "NO_PROXY", "value": direct}, {"name": "A", "value": "b"}])
+    );
+    assert_eq!(
+        rendered(&values, "NetworkPolicy")[0]["spec"]["egress"][2],
+        json!({"ports": [{"port": 3128}]})
+    );
+}

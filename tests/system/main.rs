@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod causes;
+mod certify;
 mod chart;
 mod commands;
 mod conformance;
@@ -10,6 +11,7 @@ mod crashes;
 mod credentials;
 mod dry_run;
 mod faults;
+mod guards;
 mod harness;
 mod import;
 mod layout;
@@ -18,6 +20,7 @@ mod monitoring;
 mod ownership;
 mod plan;
 mod programs;
+mod release;
 mod secrets;
 mod status;
 mod stress;

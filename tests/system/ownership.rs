@@ -83,7 +83,7 @@ fn a_job_that_a_person_stopped_stays_stopped_until_the_spec_changes() {
 fn another_installations_job_is_not_ours_whatever_status_says() {
     let mut stage = Stage::new();
     stage.launch("orders", streaming(""), "Running");
-    stage.install("installationID: another");
+    stage.install("installationID: another, previousInstallationID: test");
     stage.edit(
         "orders",
         "runToken: '2', adoption: {policy: Required}",

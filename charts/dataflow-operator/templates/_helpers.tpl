@@ -43,8 +43,11 @@ tolerations: {{ toJson .Values.tolerations }}
 enableServiceLinks: false
 {{- end }}
 
+{{/* An upgrade with --reuse-values has none of the defaults that a later chart adds, so those are read with care. */}}
 {{- define "dfo.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- $image := .Values.image }}
+{{- $version := ternary (print "@" $image.digest) (print ":" ($image.tag | default .Chart.AppVersion)) (not (empty $image.digest)) -}}
+image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{ toJson .Values.resources }}
 securityContext:
@@ -54,6 +57,23 @@ securityContext:
 livenessProbe:
   httpGet: {path: /healthz, port: http}
   timeoutSeconds: 5
+startupProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: {{ (.Values.startupProbe).periodSeconds | default 2 }}
+  failureThreshold: {{ (.Values.startupProbe).failureThreshold | default 60 }}
+{{- end }}
+
+{{- define "dfo.proxyEnv" -}}
+{{- $proxy := .Values.proxy | default dict }}
+{{- range $name, $url := dict "HTTPS_PROXY" $proxy.httpsProxy "HTTP_PROXY" $proxy.httpProxy }}
+{{- if $url }}
+- {name: {{ $name }}, value: {{ replace "$" "$$" $url | quote }}}
+{{- end }}
+{{- end }}
+{{- if or $proxy.httpsProxy $proxy.httpProxy }}
+{{- $always := list "$(KUBERNETES_SERVICE_HOST)" ".svc" "169.254.169.254" "metadata.google.internal" }}
+- {name: NO_PROXY, value: {{ concat $always ($proxy.noProxy | default list) | join "," | quote }}}
+{{- end }}
 {{- end }}
 
 {{/* Kubernetes expands $(NAME) in arguments, and turns $$ into $. */}}

@@ -1,15 +1,19 @@
 {{- $v := .Values }}
-{{- $installation := $v.installationID | default (ternary "emulator" "" $v.emulator.enabled) }}
-{{- if not (or $v.dryRun $installation) }}
+{{- $installation := include "dfo.installation" . }}
+{{- $isDryRun := include "dfo.isDryRun" . }}
+{{- $withJobs := include "dfo.checkedInstallation" . }}
+{{- if not (or $isDryRun $installation) }}
 {{- fail "Set installationID to a name that no other cluster uses: it marks this cluster's Dataflow jobs." }}
 {{- end }}
 {{- if and (gt (int $v.replicas) 1) (not $v.leaderElect) }}
 {{- fail "More than one replica needs leaderElect." }}
 {{- end }}
-{{- $endpoint := ternary (printf "http://%s-emulator.%s.svc:8085" (include "dfo.name" .) .Release.Namespace) $v.dataflowEndpoint $v.emulator.enabled }}
+{{- $endpoint := ternary (include "dfo.emulatorEndpoint" .) $v.dataflowEndpoint $v.emulator.enabled }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "dfo.metadata" . | nindent 2 }}
+  # It outlasts a time in dry-run, so that the next upgrade can still be checked against it.
+  annotations: {dataflow-operator.dev/installation: {{ quote $withJobs }}}
 spec:
   replicas: {{ $v.replicas }}
   strategy:
@@ -25,13 +29,17 @@ spec:
       serviceAccountName: {{ include "dfo.serviceAccount" . }}
       priorityClassName: {{ quote $v.priorityClassName }}
       affinity: {{ toJson $v.affinity }}
+      topologySpreadConstraints:
+        {{- range $v.topologySpreadConstraints }}
+        - {{ set (deepCopy .) "labelSelector" (.labelSelector | default (dict "matchLabels" (include "dfo.operatorLabels" $ | fromYaml))) | toJson }}
+        {{- end }}
       volumes: {{ toJson $v.extraVolumes }}
       containers:
         - name: operator
           {{- include "dfo.container" . | nindent 10 }}
           args:
             - run
-            {{- range $flag, $isOn := dict "dry-run" $v.dryRun "paused" $v.paused "anonymous" (or $v.anonymous $v.emulator.enabled) "enable-programs" $v.enablePrograms "require-policy" $v.requirePolicy "leader-elect" $v.leaderElect }}
+            {{- range $flag, $isOn := dict "dry-run" $isDryRun "paused" $v.paused "anonymous" (or $v.anonymous $v.emulator.enabled) "enable-programs" $v.enablePrograms "require-policy" $v.requirePolicy "leader-elect" $v.leaderElect }}
             {{- if $isOn }}
             - --{{ $flag }}
             {{- end }}
@@ -41,7 +49,7 @@ spec:
             {{ include "dfo.flag" (list $flag $value) }}
             {{- end }}
             {{- end }}
-          env: {{ toJson $v.extraEnv }}
+          env: {{ concat (include "dfo.proxyEnv" . | fromYamlArray) ($v.extraEnv | default list) | toJson }}
           volumeMounts: {{ toJson $v.extraVolumeMounts }}
           ports:
             - {name: http, containerPort: {{ include "dfo.port" . }}}

@@ -15,6 +15,9 @@ spec:
     # The metadata server, for Workload Identity: with GKE Dataplane V2, and without.
     - to: [{ipBlock: {cidr: 169.254.169.254/32}}, {ipBlock: {cidr: 169.254.169.252/32}}]
       ports: [{port: 80}, {port: 988}]
+    {{- range list (.Values.proxy).httpsProxy (.Values.proxy).httpProxy | compact | uniq }}
+    - ports: [{port: {{ regexFind ":[0-9]+$" (urlParse .).host | trimPrefix ":" | default (ternary 443 80 (hasPrefix "https" .)) }}}]
+    {{- end }}
     {{- if .Values.emulator.enabled }}
     - to: [{podSelector: {matchLabels: {{ include "dfo.emulatorLabels" . | fromYaml | toJson }}}}]
     {{- end }}
