@@ -21,6 +21,9 @@ pub struct Record {
     /// A replacement for the current job that has not taken over yet, or a graph check.
     #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Run>,
+    /// The ended job before the current one, while that could still turn out to be someone else's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous_job: Option<Box<Run>>,
     /// A launch that may have happened, whose job has not been seen.
     #[serde(skip_serializing_if = "is_default")]
     pub intent: Option<Intent>,

@@ -7,7 +7,7 @@ use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN};
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::message;
-use crate::lifecycle::observe::{Observed, found, run_of};
+use crate::lifecycle::observe::{Observed, found, note_success, run_of};
 use crate::wire::Job;
 
 pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &DesiredJob) -> Result<Prepared, NotNow> {
@@ -38,10 +38,10 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         }
     };
     observed.foreign_jobs.retain(|foreign| foreign.job.id != run.id);
-    if run.has_run() {
-        observed.record.used.clone_from(&run.attempt.uses);
-    }
     observed.track(run);
+    // What kept a launch back has no bearing on this job.
+    observed.record.last_failure = None;
+    note_success(&mut observed.record);
     Ok(Prepared::Recorded)
 }
 

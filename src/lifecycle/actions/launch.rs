@@ -126,6 +126,9 @@ pub fn finish(inputs: &Inputs, observed: &mut Observed, outcome: &Outcome, now: 
                 since: now,
                 ..Run::default()
             };
+            if run.attempt.purpose == Purpose::Launch {
+                observed.record.previous_job = observed.record.job.clone().map(Box::new);
+            }
             observed.track(launched(inputs, run));
             return None;
         }

@@ -10,10 +10,8 @@ use crate::lifecycle::{last_failure, restart};
 /// Acts on the end of the record's job, unless the record `before` knew of it.
 pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
     let was_counted = |job: &Run| {
-        before
-            .job
-            .as_ref()
-            .is_some_and(|old| old.id == job.id && !old.is_active())
+        let mut earlier = before.job.iter().chain(before.previous_job.as_deref());
+        earlier.any(|old| old.id == job.id && !old.is_active())
     };
     let Some(job) = record
         .job

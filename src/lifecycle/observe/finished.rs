@@ -75,6 +75,14 @@ fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt) -
         (Purpose::Update, _) if job.state.implies_running() => Ok(true),
         (Purpose::Update, _) if has_active_job(record) => Ok(false),
         (Purpose::Update, None) => Ok(true),
+        (Purpose::Update, Some(id))
+            if record
+                .job
+                .as_ref()
+                .is_some_and(|old| old.id == *id && old.state != JobState::Updated) =>
+        {
+            Ok(false)
+        }
         (Purpose::Update, Some(id)) => {
             let old = known.facts.job_if_known(&attempt.address, id)?;
             let is_replaced = |old: &Job| {

@@ -72,7 +72,7 @@ pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
 
 fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result<Search, Halt> {
     let address = &intent.attempt.address;
-    let mut search = Search::Nothing;
+    let (mut search, mut has_later_attempt) = (Search::Nothing, false);
     let mut jobs = known.facts.jobs_named(address)?;
     if intent.earlier_jobs.len() >= EARLIER_JOBS_KEPT
         && let Some(oldest_named) = jobs.iter().rposition(|job| intent.earlier_jobs.contains(&job.id))
@@ -99,10 +99,16 @@ fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result
                 search = Search::Guess(Box::new(runs::awaited(known, &observed.record, job, intent)?));
             }
             Ownership::TooEarly => search = Search::TooEarly,
+            // The intent is from a backup, and what came of it no longer matters.
+            Ownership::Ours if labels::read(job, address).number > intent.attempt.number => has_later_attempt = true,
             Ownership::Ours | Ownership::Theirs | Ownership::Nobodys => {}
         }
     }
-    Ok(search)
+    Ok(if has_later_attempt && matches!(search, Search::Guess(_)) {
+        Search::Nothing
+    } else {
+        search
+    })
 }
 
 fn search_pod(known: Known, intent: &Intent, launcher: Option<&Launcher>) -> Result<Search, Halt> {

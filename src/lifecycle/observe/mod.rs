@@ -8,6 +8,7 @@ mod runs;
 mod search;
 mod successors;
 
+pub use ends::note_success;
 pub use launch_in_doubt::EARLIER_JOBS_KEPT;
 pub use observed::Observed;
 pub use runs::{found, launched, run_of};

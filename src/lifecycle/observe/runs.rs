@@ -21,6 +21,11 @@ pub fn refresh(known: Known, record: &mut Record, is_fresh: bool) -> Result<(), 
             *role.of(record) = refreshed(known, run, trusts_poll)?;
         }
     }
+    match &record.job {
+        None => record.job = record.previous_job.take().map(|job| *job),
+        Some(job) if !job.state.is_starting() => record.previous_job = None,
+        Some(_) => {}
+    }
     Ok(())
 }
 
