@@ -437,6 +437,8 @@ impl Cloud {
             (Running, _) if self.now < job.created + MAX_RUNTIME => return,
             (Running, _) if self.has(Switch::MaxRuntimeIgnored) => Done,
             (Running, _) => Cancelling,
+            // A drain can outlast a launch.
+            (Draining, _) if rng.u8(..3) > 0 => return,
             (Draining, _) => Drained,
             (Cancelling, _) => Cancelled,
             _ => Running,

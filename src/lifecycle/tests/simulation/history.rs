@@ -121,6 +121,14 @@ fn random_adoption(rng: &mut Rng, jobs: usize) -> Adoption {
 fn random_event(world: &mut World, loses_status: bool) -> Kept {
     let mut rng = world.rng.fork();
     let jobs = world.cloud.jobs.len();
+    if world.judge.accounts[0]
+        .latest
+        .as_ref()
+        .is_some_and(|latest| latest.is_lost == Some(Excuse::AdoptedJobForgotten))
+    {
+        // The judge has let go of that job, and could not tell a backup that brings it back from a theft.
+        world.tracking[0].past.retain(|object| object.record.job.is_none());
+    }
     let earlier = rng.choice(&world.tracking[0].past).unwrap_or(&world.objects[0]).clone();
     let active = world
         .cloud
@@ -212,6 +220,7 @@ fn lose_status(world: &mut World, backup: Record) -> Kept<&'static str> {
             })?;
             Ok("restored from Git")
         }
+        _ if world.cloud.jobs.iter().any(|job| job.listed > world.cloud.now) => Ok(""),
         _ if world.objects.len() > 1 || world.cloud.live_pods().next().is_some() => Ok(""),
         _ => {
             world.cloud.forget_ended_jobs();
@@ -255,7 +264,7 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
             cloud.enter(index, JobState::Failed);
             "fails"
         }
-        4..6 if is_running && cloud.is_streaming => {
+        4..6 if (is_running || cloud.jobs[index].state == JobState::Draining) && cloud.is_streaming => {
             let labels = foreign_labels(rng, 6);
             let update = Submission {
                 purpose: Purpose::Update,

@@ -24,6 +24,8 @@ pub struct Judge {
     /// The object that each job belongs to.
     pub owners: Vec<Option<usize>>,
     has_ended: Vec<bool>,
+    /// Replacements whose stop the spec asked for. One can take over all the same.
+    stopped_early: Vec<usize>,
     pub excuses: Vec<Excuse>,
     /// Jobs beside which a launch has been excused. A person has to cancel them.
     pub abandoned: Vec<usize>,
@@ -108,7 +110,11 @@ impl Judge {
         match (successor.source, self.owners[index]) {
             (Some(source), _) => {
                 let account = &mut self.accounts[source.object];
-                account.latest = Some(Latest::new(next, source.spec, source.network));
+                let was_asked_to_stop = self.stopped_early.contains(&next);
+                account.latest = Some(Latest {
+                    was_asked_to_stop,
+                    ..Latest::new(next, source.spec, source.network)
+                });
                 account.restarts = 0;
             }
             // An update by hand passes the job on, unless it labels it for someone else.
@@ -207,6 +213,10 @@ impl Judge {
             Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &it.spec),
         };
         let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
+        if purpose == Purpose::Launch && it.spec.strategy == Strategy::Recreate {
+            // Whatever comes of this launch, the release is no longer one that failed only as an update.
+            self.accounts[object].failed_update = None;
+        }
         let launches = &mut self.accounts[object].launches;
         launches.push(grounds.map_err(|why| format!("nobody asked for this {purpose:?}: {why}"))?);
         Ok(launches.len() - 1)
@@ -296,8 +306,9 @@ impl Judge {
         if !(it.is_deleting || spec.is_stopped || is_recreate || is_too_late) {
             return Err(format!("nobody asked for the stop of {}", job.id));
         }
-        if let Some(latest) = latest {
-            latest.was_asked_to_stop = true;
+        match latest {
+            Some(latest) => latest.was_asked_to_stop = true,
+            None => self.stopped_early.push(index),
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! In calm, an object has to end up where its spec says, or say truly why not. And `plan` has to foresee how.
 
 use super::account::Latest;
-use super::cloud::{HAND_SET_MAXIMUM, MAX_RUNTIME};
+use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME};
 use super::judge::{Kept, needs_recreate};
 use super::operator::reconcile_once;
 use super::spec::{Adoption, Spec, Strategy};
@@ -148,7 +148,17 @@ fn has_converged(world: &World, index: usize, latest: &Latest) -> bool {
     let (spec, job) = (&world.objects[index].spec, &world.cloud.jobs[latest.job]);
     let active: Vec<usize> = world.judge.active_jobs(&world.cloud, index).collect();
     if !spec.is_streaming {
-        return active.is_empty() && job.state == JobState::Done && latest.spec.code == spec.code;
+        // After a launch that never ran, a revert goes back to the success before it.
+        let is_success = |job: &Job| {
+            job.state == JobState::Done
+                && job
+                    .launch
+                    .source
+                    .is_some_and(|it| (it.object, it.spec.code) == (index, spec.code))
+        };
+        let is_reverted = (job.started.is_none() || (job.is_direct && latest.was_asked_to_stop))
+            && world.cloud.jobs.iter().any(is_success);
+        return active.is_empty() && (is_reverted || (job.state == JobState::Done && latest.spec.code == spec.code));
     }
     // Bounds are the operator's business only on a job that it launched, and that nobody has scaled by hand.
     let has_its_bounds = job.launch.source.is_none()
