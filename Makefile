@@ -65,6 +65,7 @@ soak: ## Run 500 jobs through edits, faults and crashes, for under ten minutes
 image: ## Write the image to target/image, as an OCI layout
 	@hack/tools.sh umoci
 	cargo build --locked --release
+	@rm -f .tools/env/image-base.unpacked # For the latest C library and CA certificates.
 	hack/image.sh $(RELEASE_BINARY) target/image
 	@test "$$(cat target/image/blobs/*/* | wc -c)" -lt 20000000 || { echo "The image is over 20 MB." && exit 1; }
 
@@ -74,6 +75,7 @@ archive: ## Pack the command for this platform into target/dist
 
 release: image ## Write what a tag publishes to target/dist (REGISTRY says where the image will be)
 	@hack/tools.sh $(RELEASE_TOOLS)
+	rm -rf target/dist
 	hack/release.sh $(RELEASE_BINARY) target/dist
 
 check-install: ## Check that cargo install works from the package and from git

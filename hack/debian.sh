@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks packages of this Debian or Ubuntu system into .tools, and prints the folder. It installs nothing, and so
-# needs no root. Each package's control file is kept, as distroless images keep it, for scanners to find.
+# needs no root. The control files and the system's name are kept, as distroless images keep them, for scanners.
 set -euo pipefail
 
 name=${1:?usage: hack/debian.sh FOLDER_NAME PACKAGE...}
@@ -26,6 +26,7 @@ if [[ ! -e $prefix.unpacked ]]; then
     dpkg-deb --field "$package"_*.deb >"$prefix/var/lib/dpkg/status.d/$package"
     rm "$package"_*.deb
   done
+  install -D -m 644 /etc/os-release "$prefix/etc/os-release"
   touch "$prefix.unpacked"
 fi
 echo "$prefix"

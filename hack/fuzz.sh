@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-binary=$(cargo test --locked --config profile.dev.package.dataflow-operator.opt-level=3 --lib --no-run 2>&1 |
+binary=$(cargo test --locked --config profile.dev.package.dataflow-operator.opt-level=2 --lib --no-run 2>&1 |
   tee /dev/stderr | sed -n 's/.*Executable .*(\(.*\))$/\1/p')
 export FUZZ_SECONDS=${FUZZ_SECONDS:-600} SEED=${SEED:-$(date +%s)000000}
 echo "Fuzzing for $FUZZ_SECONDS seconds from SEED=$SEED."

@@ -17,8 +17,11 @@ if [[ ${TAG:-v$version} != "v$version" ]]; then
   echo "The tag is $TAG, but the version in Cargo.toml is $version." >&2
   exit 1
 fi
-if [[ -e $folder/SHA256SUMS ]]; then rm -rf "$folder"; fi
 mkdir -p "$folder"
+if [[ -n $(ls "$folder") ]]; then
+  echo "$folder is not empty, and all that is in it would be published." >&2
+  exit 1
+fi
 
 hack/archive.sh "$binary" "$folder"
 hack/image.sh "$binary" "$work/image"
@@ -39,7 +42,8 @@ helm package "$work/chart" --destination "$folder" >/dev/null
 
 # The image's system packages, and the crates that the binary may hold.
 mkdir "$work/contents"
-cp -r Cargo.lock "$(hack/debian.sh image-base libc6 libgcc-s1 ca-certificates)/var" "$work/contents"
+base=$(hack/debian.sh image-base libc6 libgcc-s1 ca-certificates)
+cp -r Cargo.lock "$base/etc" "$base/var" "$work/contents"
 SYFT_CHECK_FOR_APP_UPDATE=false syft scan "dir:$work/contents" --quiet --source-name "$name" --source-version "$version" \
   --output "spdx-json=$folder/sbom-$platform.spdx.json"
 

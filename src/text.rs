@@ -1,6 +1,7 @@
 //! Small helpers for text and JSON that every layer uses.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -108,4 +109,10 @@ pub fn leaves<'a>(path: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
         Value::Array(items) if items.is_empty() => Vec::new(),
         _ => vec![(path.to_owned(), value)],
     }
+}
+
+/// A duration such as `1h30m`. The library panics on sums that come near the largest, so those are not tried.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let is_modest = text.len() <= 64 && !regex!(r"[0-9][0-9\s]{10}").is_match(text);
+    is_modest.then(|| humantime::parse_duration(text).ok())?
 }

@@ -47,7 +47,7 @@ def try_switch(dataflow: Dataflow, switch: str) -> Json:
     try:
         holds, seen = EXPERIMENTS[switch](probe)
         result = {"setting": "off" if holds else "on", "seen": seen}
-    except (Unsettled, KeyError) as error:
+    except (Unsettled, KeyError, ValueError) as error:
         result = {"setting": "unsettled", "seen": str(error)}
     for job_id in probe.job_ids:
         dataflow.request_state(job_id, "CANCELLED")
@@ -72,6 +72,10 @@ def main() -> int:
     if sys.stdin.readline().strip() != "yes":
         print("Nothing was started.")
         return 2
+    check = dataflow.call("GET", "jobs", None, pageSize="1")
+    if check.status != 200:
+        print(f"Nothing was started, as the project's jobs cannot be listed: {check.message}", file=sys.stderr)
+        return 2
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: dataflow.interrupted.set())
     switches: dict[str, Json] = {}
@@ -85,10 +89,10 @@ def main() -> int:
             steps = try_operator(dataflow, args.operator)
     finally:
         left = dataflow.cancel_everything()
+        if left:
+            print(f"These jobs would not stop. Cancel them in the console: {', '.join(left)}", file=sys.stderr)
     print(report.write(args.out, dataflow, switches, steps))
     print(f"The report and the replies are in {args.out}.")
-    if left:
-        print(f"These jobs would not stop. Cancel them in the console: {', '.join(left)}", file=sys.stderr)
     if dataflow.interrupted.is_set():
         return 130
     return int(bool(left) or any(result != "passed" for result in steps.values()))

@@ -1,5 +1,6 @@
 """Calls to Dataflow, each of which is recorded, and the jobs that they start."""
 
+import http.client
 import json
 import secrets
 import subprocess
@@ -98,7 +99,7 @@ class Dataflow:
                 response = refusal
             with response:
                 reply = Reply(response.status, json.load(response))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, http.client.HTTPException, subprocess.SubprocessError) as error:
             reply = Reply(0, {"error": {"message": str(error)}})
         call = {"time": time.time(), "method": method, "path": path, "query": query, "request": body}
         self.replies.append(call | {"status": reply.status, "reply": reply.body})

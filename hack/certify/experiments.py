@@ -155,13 +155,18 @@ def draining_job_ends_updated(probe: Probe) -> Result:
     return end == "UPDATED", f"the draining job ended {end}"
 
 
+def whole_seconds(timestamp: str) -> datetime:
+    """Before Python 3.11, neither a Z nor any fraction of a second can be read."""
+    return datetime.fromisoformat(timestamp[:19])
+
+
 def max_runtime_is_honoured(probe: Probe) -> Result:
     limit = 2 if probe.dataflow.is_emulated else 60
     probe.script = {"duration": f"{limit * 3}s"}
     launch = probe.batch(additionalExperiments=[f"max_workflow_runtime_walltime_seconds={limit}"])
     job = probe.dataflow.watch(id_of(launch))
     probe.dataflow.call("GET", f"jobs/{job['id']}/messages")
-    took = (datetime.fromisoformat(job["currentStateTime"]) - datetime.fromisoformat(job["createTime"])).total_seconds()
+    took = (whole_seconds(job["currentStateTime"]) - whole_seconds(job["createTime"])).total_seconds()
     if took < limit:
         raise Unsettled(f"the job ended {state(job)} before its limit")
     return state(job) in ("CANCELLED", "FAILED"), f"with a limit of {limit} s, it ended {state(job)} after {took:.0f} s"

@@ -19,8 +19,8 @@ def kubectl(env: dict[str, str], *args: str, text: str = "") -> str:
 
 
 @contextmanager
-def running_operator(dataflow: Dataflow, binary: str) -> Iterator[dict[str, str]]:
-    """Gives the environment for kubectl. The processes have their own sessions, so that Ctrl-C is ours to handle."""
+def running_operator(dataflow: Dataflow, binary: str) -> Iterator[tuple[dict[str, str], subprocess.Popen[bytes]]]:
+    """Gives kubectl's environment and the operator. Processes have their own sessions, so that Ctrl-C is ours."""
     folder = tempfile.mkdtemp()
     env = os.environ | {"KUBECONFIG": f"{folder}/kubeconfig"}
     start = [str(ROOT / "hack/cluster.sh"), folder]
@@ -30,12 +30,12 @@ def running_operator(dataflow: Dataflow, binary: str) -> Iterator[dict[str, str]
         kubectl(env, "apply", "--server-side", "-f", str(ROOT / "crds"))
         kubectl(env, "wait", "--for=condition=Established", "crd", "--all")
         flags = [f"--installation-id={dataflow.prefix}", f"--poll-interval={round(dataflow.poll * 2000)}ms"]
-        flags += [f"--dataflow-endpoint={dataflow.endpoint}", "--listen=127.0.0.1:0"]
+        flags += [f"--dataflow-endpoint={dataflow.endpoint}", "--listen=127.0.0.1:0", "--log-level=warn"]
         flags += ["--anonymous"] if dataflow.is_emulated else []
         run = [binary, "run", *flags]
-        with subprocess.Popen(run, env=env, stderr=subprocess.DEVNULL, start_new_session=True) as operator:
+        with subprocess.Popen(run, env=env, start_new_session=True) as operator:
             try:
-                yield env
+                yield env, operator
             finally:
                 # It waits for a launch that is under way, and records its job.
                 operator.terminate()
@@ -59,7 +59,7 @@ def rehearse(dataflow: Dataflow, binary: str, results: dict[str, str]) -> None:
         "scaling": {"maxWorkers": 1},
     }
     manifest = {"apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowJob", "metadata": {"name": name}}
-    with running_operator(dataflow, binary) as env:
+    with running_operator(dataflow, binary) as (env, operator):
 
         def apply(change: Json, reason: str) -> Json:
             """The job as Dataflow shows it, once the object has that reason."""
@@ -68,6 +68,8 @@ def rehearse(dataflow: Dataflow, binary: str, results: dict[str, str]) -> None:
             status: Json = {}
 
             def has_settled() -> bool:
+                if operator.poll() is not None:
+                    raise Unsettled(f"the operator exited with status {operator.returncode}")
                 found = json.loads(kubectl(env, "get", "dataflowjob", name, "-o", "json"))
                 status.update(found.get("status", {}))
                 status.update({each["type"]: each for each in status.get("conditions", [])})

@@ -16,9 +16,9 @@ impl TryFrom<String> for DurationText {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match humantime::parse_duration(&text) {
-            Ok(value) => Ok(Self { text, value }),
-            Err(_) => Err(format!("{text:?} is not a duration such as 90s or 1h30m")),
+        match crate::text::parse_duration(&text) {
+            Some(value) => Ok(Self { text, value }),
+            None => Err(format!("{text:?} is not a duration such as 90s or 1h30m")),
         }
     }
 }

@@ -41,6 +41,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         &read_pipeline,
     )?;
     unread.iter().for_each(|message| tell(format!("error: {message}")));
+    anyhow::ensure!(!drafts.is_empty() || unread.is_empty(), "nothing was imported");
     anyhow::ensure!(
         !drafts.is_empty(),
         "found no gcloud launch, Beam command line or Config Connector job in the input"

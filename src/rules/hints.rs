@@ -3,22 +3,20 @@
 use super::Findings;
 use crate::api::Language;
 use crate::settings::table::RESOURCE_HINTS;
-use crate::settings::{ListOption, Meaning, Settings};
+use crate::settings::{ListOption, Meaning, Route, Settings, Target};
 use crate::text::{did_you_mean, quoted, regex};
 
 rules! {
-    HINT = error("resource-hint", "A resource hint is `name=value`, with a unit for memory and a whole number for a count. An unknown name only warns.");
+    HINT = error("resource-hint", "A resource hint is `name=value`, with a unit for memory and a whole number for a count. Outside Python, an unknown name only warns.");
 }
 
+/// As Beam for Python registers them. Java has the same, but for one.
+#[rustfmt::skip]
 const NAMES: &[&str] = &[
-    "accelerator",
-    "min_ram",
-    "minRam",
-    "cpu_count",
-    "cpuCount",
-    "max_active_bundles_per_worker",
-    "maxActiveBundlesPerWorker",
+    "accelerator", "min_ram", "minRam", "cpu_count", "cpuCount", "max_active_bundles_per_worker",
+    "MaxActiveBundlesPerWorker", "max_active_bundle_per_worker", "MaxActiveBundlePerWorker",
 ];
+const JAVA_NAME: &str = "maxActiveBundlesPerWorker";
 
 pub(super) fn check(settings: &Settings, out: &mut Findings) {
     for entry in settings
@@ -26,17 +24,26 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         .iter()
         .filter(|entry| entry.meaning == Meaning::Setting(&RESOURCE_HINTS))
     {
-        // Hints are listed as experiments are: with commas, or as a JSON list.
-        for hint in ListOption::Experiments.items(entry.value.as_deref().unwrap_or_default()) {
+        let (text, is_python) = (
+            entry.value.as_deref().unwrap_or_default(),
+            settings.target == Target::Program(Language::Python),
+        );
+        // Python takes one hint for each flag. Elsewhere they are listed as experiments are: with commas, or in JSON.
+        let is_single = is_python && entry.route != Route::Command;
+        for hint in if is_single {
+            vec![text.to_owned()]
+        } else {
+            ListOption::Experiments.items(text)
+        } {
             let (name, value) = hint.split_once('=').unwrap_or((&hint, ""));
             if name.starts_with("beam:resources:") || name.starts_with('{') {
                 continue;
             }
-            if !NAMES.contains(&name) {
+            if !NAMES.contains(&name) && (is_python || name != JAVA_NAME) {
                 let fix = did_you_mean(name, NAMES.iter().copied())
                     .unwrap_or_else(|| "use min_ram, cpu_count or accelerator".to_owned());
                 out.add_if_certain(
-                    false,
+                    is_python,
                     HINT,
                     &entry.field,
                     format!("{} is not a known resource hint", quoted(name)),
@@ -47,7 +54,12 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
                     "the resource hint {name} is given {}, on which Beam throws",
                     quoted(value)
                 );
-                out.add(HINT, &entry.field, message, format!("write it like {name}={example}"));
+                out.add(
+                    HINT,
+                    &entry.field,
+                    message,
+                    format!("write it like {name}={example}, with one hint for each option"),
+                );
             }
         }
     }

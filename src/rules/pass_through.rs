@@ -62,7 +62,7 @@ fn switch_hint(entry: &Entry) -> String {
     let is_off = entry
         .value
         .as_deref()
-        .is_some_and(|value| value.eq_ignore_ascii_case("false"));
+        .is_some_and(|value| ["false", "0", "no", "off"].contains(&value.to_lowercase().as_str()));
     match entry.meaning {
         Meaning::Setting(setting) if setting.path.is_some() => match entry.read_as(setting) {
             Ok(value) => format!("remove it, and set {}: {}", setting.title(), plain(&value)),

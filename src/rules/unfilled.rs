@@ -39,11 +39,12 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         check(&given.field, given.value.as_str().unwrap_or_default());
     }
     for entry in settings.entries.iter().filter(|entry| entry.route != Route::Command) {
-        let may_hold_dollar =
-            regex!("(?i)yaml_?pipeline|jinja|regex|pattern|query|sql|command|script|format|template$|password")
+        let value = entry.value.as_deref().unwrap_or_default();
+        let is_code =
+            regex!("(?i)^yaml_?pipeline$|^jinja|(regexp?|pattern|query|sql|command|script|format|template|password)$")
                 .is_match(&entry.name);
-        if !may_hold_dollar {
-            check(&entry.field, entry.value.as_deref().unwrap_or_default());
+        if !is_code || value.starts_with("gs://") || value.starts_with("projects/") {
+            check(&entry.field, value);
         }
     }
     for (key, value) in &spec.options.labels {

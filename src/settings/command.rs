@@ -19,7 +19,7 @@ pub fn words_of(argument: &str) -> Vec<String> {
 }
 
 fn holds_flag(text: &str) -> bool {
-    regex!(r#"\s["'\\$]*-|^\w+=["']?--"#).is_match(text)
+    regex!(r#"\s["'\\$]*-|^\w+=["']?--|\$\{\w+:?[-=+]["']?--"#).is_match(text)
 }
 
 fn split(word: String) -> Vec<String> {
@@ -28,7 +28,11 @@ fn split(word: String) -> Vec<String> {
     }
     let unquoted = |part: &str| part.replace(['"', '\''], "");
     let parts = shlex::split(&word).unwrap_or_else(|| word.split_whitespace().map(unquoted).collect());
-    // A flag can be kept in a variable first, or be written as $'--flag'.
-    let without_prefix = |part: String| regex!(r"^(\w+=|\$)--").replace(&part, "--").into_owned();
-    parts.into_iter().map(without_prefix).collect()
+    // A flag can be kept in a variable or its default, be written as $'--flag', or stand right before a `;`.
+    let flag = regex!(r"(?s)^(?:\w+=|\$)?(--.*?)[;&|]*$|^.*?\$\{\w+:?[-=+](--[^}]*)");
+    let bare = |part: String| match flag.captures(&part).and_then(|found| found.get(1).or(found.get(2))) {
+        Some(flag) => flag.as_str().to_owned(),
+        None => part,
+    };
+    parts.into_iter().map(bare).collect()
 }

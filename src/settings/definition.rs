@@ -1,5 +1,7 @@
 //! A Beam YAML definition, and the pipeline options that it gives.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use crate::text::{plain, regex, value_at};
@@ -39,36 +41,13 @@ pub struct Definition {
 
 impl Definition {
     pub fn read(text: &str, variables: &Variables, field: &str) -> Self {
-        let (filled, mut doubt) = fill_in(text, variables);
-        let document = parse(&filled);
-        let mut options = Vec::new();
-        match &document {
-            Ok(Document { value, mark }) => {
-                let given = value["options"]
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .filter(|(_, value)| !value.is_null());
-                let (unknown, known) = given
-                    .map(|(name, value)| format!("{name}={}", plain(value)))
-                    .partition::<Vec<_>, _>(|option| option.contains(UNKNOWN));
-                options = known;
-                let has_unknown_key = value
-                    .as_object()
-                    .is_some_and(|top| top.keys().any(|key| key.contains(UNKNOWN)));
-                let is_mapping = value["options"].is_object() || value["options"].is_null();
-                let top = || mark.children(value, "");
-                let of_options = top()
-                    .filter(|(path, ..)| path == "options")
-                    .flat_map(|(.., mark)| mark.children.iter().chain([mark]));
-                if !unknown.is_empty() || has_unknown_key || !is_mapping {
-                    doubt = Some("its options are not known before the launch");
-                } else if { of_options }.any(|mark| mark.quirk == Some(Quirk::RepeatedKey)) {
-                    doubt = Some("it gives an option, or `options`, twice");
-                }
-            }
-            Err(_) => doubt = Some("it cannot be read as YAML"),
-        }
+        let filled = fill_in(text, variables);
+        let document = parse(&filled.text);
+        let (options, doubt) = match &document {
+            Ok(document) => options_of(document, &filled),
+            Err(_) => (Vec::new(), Some("it cannot be read as YAML")),
+        };
+        let doubt = filled.doubt.or(doubt);
         Self {
             field: field.to_owned(),
             has_jinja: regex!(r"\{[{%#]").is_match(text),
@@ -77,6 +56,43 @@ impl Definition {
             doubt,
         }
     }
+}
+
+/// The options that are sure to be given, and why there may be others.
+fn options_of(Document { value, mark }: &Document, filled: &Filled) -> (Vec<String>, Option<&'static str>) {
+    const UNSURE: Option<&str> = Some("its options are not known before the launch");
+    let keys = || value.as_object().into_iter().flat_map(|top| top.keys());
+    let position = keys().position(|key| key == "options");
+    // A branch could open a quote, and so hide options from this reading of the text.
+    let mentions = regex!(r"options|\\[xuU]").find_iter(&filled.text).count();
+    let may_hide_some = !filled.blocks.is_empty() && mentions > usize::from(position.is_some());
+    let doubt = UNSURE.filter(|_| may_hide_some || keys().any(|key| key.contains(UNKNOWN)));
+    let Some((index, own)) = position.and_then(|index| Some((index, mark.children.get(index)?))) else {
+        return (Vec::new(), doubt);
+    };
+    let end = mark.children.get(index + 1).map_or(usize::MAX, |next| next.bytes.start);
+    let is_conditional = filled
+        .blocks
+        .iter()
+        .any(|block| block.start < end && own.bytes.start < block.end);
+    if is_conditional || !(value["options"].is_object() || value["options"].is_null()) {
+        return (Vec::new(), UNSURE);
+    }
+    let given = value["options"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null());
+    let (unknown, known): (Vec<_>, Vec<_>) = given
+        .map(|(name, value)| format!("{name}={}", plain(value)))
+        .partition(|option| option.contains(UNKNOWN));
+    let is_repeated = own
+        .children
+        .iter()
+        .chain([own])
+        .any(|mark| mark.quirk == Some(Quirk::RepeatedKey));
+    let repeated = is_repeated.then_some("it gives an option, or `options`, twice");
+    (known, doubt.or(UNSURE.filter(|_| !unknown.is_empty())).or(repeated))
 }
 
 fn parse(text: &str) -> Result<Document, Fault> {
@@ -99,36 +115,67 @@ fn parse(text: &str) -> Result<Document, Fault> {
     }
 }
 
-/// Does the part of Jinja's work that needs no Jinja: plain variables get their values, and the text of every branch
-/// and loop stands once. Anything else could write options of its own, and the second result says so.
-fn fill_in(text: &str, variables: &Variables) -> (String, Option<&'static str>) {
+/// A text after the part of Jinja's work that needs no Jinja: plain variables have their values, and the text of every
+/// branch and loop stands once.
+#[derive(Default)]
+struct Filled {
+    text: String,
+    /// The bytes of the text that an `if` or a `for` may leave out.
+    blocks: Vec<Range<usize>>,
+    /// Why Jinja could write options of its own.
+    doubt: Option<&'static str>,
+}
+
+fn fill_in(text: &str, variables: &Variables) -> Filled {
     // Without an escape, a value cannot hold a line break, and so cannot start a key.
     let are_harmless = matches!(variables, Variables::Given(given) if !given.to_string().contains('\\'));
-    let (mut doubt, mut added) = (None, 0);
-    let tags = regex!(r"(?s)\{\{(?<value>.*?)\}\}|\{%(?<block>.*?)%\}|\{#.*?#\}");
-    let filled = tags.replace_all(text, |tag: &regex::Captures| {
-        if let Some(block) = tag.name("block") {
-            let is_plain =
-                regex!(r#"^[-+]?\s*(if|elif|else|endif|for|endfor)\b[-\w\s.,=!<>\[\]'"]*$"#).is_match(block.as_str());
-            doubt = doubt.or((!is_plain).then_some("it has a Jinja statement other than a plain `if` or `for`"));
-            return String::new();
-        }
-        let Some(expression) = tag.name("value").map(|value| value.as_str().trim()) else {
-            return String::new();
-        };
-        let known = match variables {
-            Variables::Given(given) => {
-                value_at(given, expression).filter(|value| !value.is_array() && !value.is_object())
+    let (mut filled, mut open, mut copied) = (Filled::default(), Vec::new(), 0);
+    for tag in regex!(r"(?s)\{\{(?<value>.*?)\}\}|\{%(?<statement>.*?)%\}|\{#.*?#\}").captures_iter(text) {
+        let whole = tag.get_match();
+        filled.text += &text[copied..whole.start()];
+        copied = whole.end();
+        if let Some(expression) = tag.name("value").map(|value| value.as_str().trim()) {
+            let known = match variables {
+                Variables::Given(given) => {
+                    value_at(given, expression).filter(|value| !value.is_array() && !value.is_object())
+                }
+                Variables::Hidden => None,
+            };
+            let is_plain = regex!(r"^[\w.]+(\s*\|\s*(lower|upper|int|trim|tojson))*$").is_match(expression);
+            if known.is_none() && !(is_plain && are_harmless) {
+                filled.doubt = Some("it has a Jinja value that could hold options");
             }
-            Variables::Hidden => None,
-        };
-        if let Some(value) = known.filter(|_| added <= LONGEST_TEXT).map(plain) {
-            added += value.len();
-            return value;
+            let has_room = filled.text.len() <= LONGEST_TEXT;
+            filled.text += &known.filter(|_| has_room).map_or(UNKNOWN.to_owned(), plain);
+            continue;
         }
-        let is_plain = regex!(r"^[\w.]+(\s*\|\s*(lower|upper|int|trim|tojson))*$").is_match(expression);
-        doubt = doubt.or((!is_plain || !are_harmless).then_some("it has a Jinja value that could hold options"));
-        UNKNOWN.to_owned()
-    });
-    (filled.into_owned(), doubt)
+        // Inside a line, or with a dash that joins lines, a tag can put a key together from pieces.
+        let is_alone = text[..whole.start()]
+            .trim_end_matches(' ')
+            .chars()
+            .next_back()
+            .is_none_or(|last| last == '\n')
+            && text[copied..]
+                .trim_start_matches(' ')
+                .chars()
+                .next()
+                .is_none_or(|next| next == '\n');
+        let plain_tag =
+            regex!(r#"(?s)^\{#[^-].*[^-]#\}$|^\{%\s*(if|elif|else|endif|for|endfor)\b([-\w\s.,=!<>\[\]'"]*[^-])?%\}$"#);
+        if !is_alone || !plain_tag.is_match(whole.as_str()) {
+            filled.doubt = Some("it has a Jinja statement other than an `if` or a `for` on a line of its own");
+        }
+        match tag
+            .name("statement")
+            .map(|statement| statement.as_str().trim_start_matches(['-', '+', ' ']))
+        {
+            Some(words) if words.starts_with("if") || words.starts_with("for") => open.push(filled.text.len()),
+            Some(words) if words.starts_with("end") => {
+                filled.blocks.extend(open.pop().map(|start| start..filled.text.len()))
+            }
+            Some(_) | None => {}
+        }
+    }
+    filled.text += &text[copied..];
+    filled
 }

@@ -9,7 +9,7 @@ use super::table::*;
 use super::{Channel, Cost, Definition, Entry, Machine, Meaning, Rest, Route, Setting};
 use crate::api::Bounds;
 use crate::api::{Accelerator, AppliedDefault, JobAddress, JobSpec, JobType, Language, PipelineKind};
-use crate::text::value_at;
+use crate::text::{parse_duration, value_at};
 
 /// What the settings are rendered for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,7 +221,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn duration(&self, setting: &Setting) -> Option<Duration> {
-        humantime::parse_duration(self.text(setting)?).ok()
+        parse_duration(self.text(setting)?)
     }
 
     /// The field that holds the setting, or that would.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::Accelerator;
-use crate::text::{plain, regex};
+use crate::text::{parse_duration, plain, regex};
 
 const DISK_TYPE_PREFIX: &str = "compute.googleapis.com/projects//zones//diskTypes/";
 
@@ -128,11 +128,11 @@ impl ValueKind {
                 };
                 json!(choice.ok_or_else(expected)?.spec)
             }
-            Self::Seconds => json!(duration_text(Duration::from_secs(whole(1)?.unsigned_abs()))),
+            Self::Seconds => json!(duration_text(Duration::from_secs(
+                whole(1)?.min(i32::MAX.into()).unsigned_abs()
+            ))),
             Self::Duration => {
-                json!(duration_text(
-                    humantime::parse_duration(given).map_err(|_| "a duration such as 500ms")?
-                ))
+                json!(duration_text(parse_duration(given).ok_or("a duration such as 500ms")?))
             }
             Self::PauseDuration => match given.strip_prefix("pause_duration:") {
                 None if text.is_none() => json!(true),
@@ -146,7 +146,7 @@ impl ValueKind {
     /// The value as a flag or a service option has it.
     pub fn text(self, value: &Value, dialect: Dialect) -> String {
         let written = plain(value);
-        let duration = || humantime::parse_duration(&written).unwrap_or_default();
+        let duration = || parse_duration(&written).unwrap_or_default();
         match self {
             Self::List => value
                 .as_array()

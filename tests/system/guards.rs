@@ -133,6 +133,12 @@ fn scripts_that_expand_or_nest_are_refused() {
     ] {
         is_refused_with_its_limit("import", &script);
     }
+    let body = r#"\"a\":[\"b\"],"#.repeat(20);
+    capped(
+        &["import", "-"],
+        &format!("R=$(curl -H \"Bearer $(token)\" -d \"{{{body}}}\")\n{launch}"),
+    )
+    .ok();
 }
 
 #[test]
@@ -253,4 +259,16 @@ fn the_places_annotation_opens_no_project_that_the_policy_forbids() {
             .iter()
             .all(|call| call["project"] == "acme-prod")
     );
+}
+
+#[test]
+fn input_on_which_a_library_panics_gets_a_plain_error() {
+    let script = "$(a <<E ${A}\nE\n";
+    let spec = streaming("stop: {drainTimeout: 18446744073709551615s500ms500ms}");
+    for ran in [
+        capped(&["import", "-"], script),
+        capped(&["validate", "-"], &manifest("a", &spec).to_string()),
+    ] {
+        assert!(ran.code > 0 && !ran.stderr.contains("panicked"), "{ran:?}");
+    }
 }

@@ -15,7 +15,7 @@ impl Reader {
     }
 
     pub(super) fn expand(&mut self, raw: &str, line: usize, splits: bool) -> Result<Vec<Word>, String> {
-        self.spend(limits::cost_of_word(raw)?)?;
+        self.spend(limits::cost_of_word(raw).map_err(|limit| format!("line {line}: {limit}"))?)?;
         let pieces = word::parse(raw, &ParserOptions::default())
             .map_err(|_| format!("line {line} has a word that cannot be read"))?;
         let mut words = vec![Word::default()];

@@ -44,7 +44,8 @@ pub fn cost_of_word(word: &str) -> Result<usize, String> {
               | \{ (?: [^(){}\[\]"'`\\] | \\[^(){}\[\]"'`] | "[^(){}\[\]"'`\\]*" | '[^(){}\[\]"'`\\]*' )* \}
               | \[ (?: [^(){}\[\]"'`\\] | \\[^(){}\[\]"'`] | "[^(){}\[\]"'`\\]*" | '[^(){}\[\]"'`\\]*' )* \]"#
     );
-    let (mut rest, mut levels) = (word[first.start()..].to_owned(), 0);
+    let without_escaped_quotes = regex!(r#"\\[\\"]"#).replace_all(&word[first.start()..], "_");
+    let (mut rest, mut levels) = (without_escaped_quotes.into_owned(), 0);
     while levels <= MOST_NESTING && innermost.is_match(&rest) {
         (rest, levels) = (innermost.replace_all(&rest, "_").into_owned(), levels + 1);
     }

@@ -4,6 +4,7 @@
 mod expand;
 mod limits;
 mod statements;
+mod tokens;
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -48,8 +48,7 @@ impl Statement {
 }
 
 pub fn parse(script: &str) -> Result<Vec<Statement>, String> {
-    let tokens = brush_parser::uncached_tokenize_str(script, &Default::default())
-        .map_err(|error| format!("not a shell script: {error}"))?;
+    let tokens = super::tokens::tokenize(script)?;
     let mut cutter = Cutter::default();
     let mut rest = tokens.as_slice();
     while !rest.is_empty() {

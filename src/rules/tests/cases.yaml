@@ -452,6 +452,8 @@
     - {_program: Python, pipeline: {program: {command: [sh, -c, 'python m.py --out=${OUT} "$@"', sh]}}}
   warning:
     - {parameters: {source: "projects/${TARGET_PROJECT?}/subscriptions/a"}}
+    - {parameters: {inputSubscription: "${SUBSCRIPTION}"}}
+    - {parameters: {inputFilePattern: "gs://${BUCKET}/*.csv"}}
     - {parameters: {day: "$(date +%F)"}}
     - {parameters: {table: "{{ .Values.table }}"}}
     - {tempLocation: gs://acme/$_BRANCH}
@@ -472,9 +474,14 @@
     - {pipelineOptions: [resource_hints=min_ram]}
     - {pipelineOptions: [resource_hints=min_ram=8G]}
     - {pipelineOptions: [resource_hints=cpu_count=many]}
-  warning: [{pipelineOptions: [resource_hints=min_rma=8GB]}]
+    - {pipelineOptions: ["resource_hints=min_ram=8GB,cpu_count=2"]}
+    - {pipelineOptions: [resource_hints=min_rma=8GB]}
+  warning: [{_program: Java, pipelineOptions: [resourceHints=min_rma=8GB]}]
 - rule: option-value
-  good: [{_program: Java, parameters: {numWorkers: "1"}}]
+  good:
+    - {_program: Java, parameters: {numWorkers: "1"}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, 'run "$@" --max_num_workers=5; echo done', sh]}}}
+    - pipeline: {flexTemplate: null, yaml: {definition: "pipeline: {}\noptions:\n  streaming: {% if p %}true{% else %}false{% endif %}"}}
   error: [{_program: Python, parameters: {num_workers: "0"}}]
   warning: [{_program: Java, parameters: {numWorkers: "0", maxNumWorkers: "6"}}]
 - rule: image-latest
@@ -501,6 +508,9 @@
     - pipeline: {yaml: {definition: "options: {max_num_workers: 900}\npipeline:\n  path: {{ root }}/*.csv"}}
     - pipeline: {yaml: {definition: "options:\n  max_num_workers: {{ n }}\npipeline: {}"}}
     - pipeline: {yaml: {definition: "pipeline: {}\n{{ 'opt' ~ 'ions' }}: {max_num_workers: 900}"}}
+    - pipeline: {yaml: {definition: "pipeline: {}\n{% if false %}#{% endif %}options: {max_num_workers: 900}"}}
+    - pipeline: {yaml: {definition: "pipeline: {}\n{% if a %}\na: '\n{% endif %}\noptions: {max_num_workers: 900}\n{% if a %}\n '\n{% endif %}"}}
+    - {_program: Python, pipeline: {program: {command: [sh, -c, 'run "$@" ${A:---max_num_workers=900}', sh]}}}
     - pipeline: {yaml: {definition: "pipeline: {}\n{% include 'more.yaml' %}"}}
     - pipeline: {yaml: {definition: "pipeline: {{ a }}"}}
       parameters: {jinja_variables: '{"a": "x\noptions: {max_num_workers: 900}"}'}
