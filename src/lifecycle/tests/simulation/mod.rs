@@ -6,6 +6,7 @@ mod history;
 mod judge;
 pub mod object;
 pub mod operator;
+mod progress;
 mod sabotage;
 mod settling;
 pub mod spec;

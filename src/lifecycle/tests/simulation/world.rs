@@ -99,9 +99,9 @@ impl World {
     }
 
     pub fn note(&mut self, line: impl FnOnce(&Self) -> String) {
-        if self.log.is_some() {
-            let line = format!("{:>5} {}", self.cloud.now.as_second(), line(self));
-            self.log.as_mut().unwrap().push(line);
+        if let Some(mut log) = self.log.take() {
+            log.push(format!("{:>5} {}", self.cloud.now.as_second(), line(self)));
+            self.log = Some(log);
         }
     }
 
