@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::DurationText;
+use super::{DurationText, HealthPolicy};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -26,6 +26,8 @@ pub struct Behaviour {
     pub deletion_policy: DeletionPolicy,
     /// Take over a job that runs already. It matters only until the object has a job.
     pub adoption: Adoption,
+    /// How far a streaming job may fall behind before the Healthy condition is False. It needs Cloud Monitoring.
+    pub health: HealthPolicy,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{DataflowJob, DataflowPolicy};
+use super::{DataflowJob, DataflowPolicy, GROUP};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -25,7 +25,15 @@ impl Kind {
         }
     }
 
-    fn crd(self) -> &'static Value {
+    pub fn plural(self) -> &'static str { match self { Self::Job => "dataflowjobs", Self::Policy => "dataflowpolicies" } }
+
+/// Whether kubectl takes this word for the kind.
+pub fn is_called(self, word: &str) -> bool {
+let word = word.trim_end_matches(GROUP).trim_end_matches('.').to_lowercase();
+word == self.plural() || word == self.name().to_lowercase() || self.crd()["spec"]["names"]["shortNames"][0] == word
+}
+
+fn crd(self) -> &'static Value {
         static JOB: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowJob::crd())));
         static POLICY: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowPolicy::crd())));
         match self {

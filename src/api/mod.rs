@@ -6,12 +6,14 @@ mod behaviour;
 mod bounds;
 mod crd;
 mod duration;
+mod health;
 mod job;
 mod job_state;
 mod options;
 mod pipeline;
 mod policy;
 mod record;
+mod request;
 mod status;
 
 pub use address::JobAddress;
@@ -20,18 +22,24 @@ pub use behaviour::*;
 pub use bounds::Bounds;
 pub use crd::Kind;
 pub use duration::DurationText;
+pub use health::*;
 pub use job::*;
 pub use job_state::JobState;
 pub use options::*;
 pub use pipeline::*;
 pub use policy::*;
 pub use record::*;
+pub use request::*;
 pub use status::*;
 
 pub const GROUP: &str = "dataflow-operator.dev";
 pub const API_VERSION: &str = "dataflow-operator.dev/v1alpha1";
 pub const FINALIZER: &str = "dataflow-operator.dev/stop-job";
 pub const PAUSED_ANNOTATION: &str = "dataflow-operator.dev/paused";
+/// A request to try again, as an RFC 3339 time.
+pub const RERUN_ANNOTATION: &str = "dataflow-operator.dev/rerun";
+/// The last request that got its final answer, so that a lost status does not bring it back.
+pub const ANSWERED_ANNOTATION: &str = "dataflow-operator.dev/answered";
 /// Where the object last had or launched a job, as a JSON list. Backups that drop status keep annotations.
 pub const PLACES_ANNOTATION: &str = "dataflow-operator.dev/places";
 /// The label by which a Secret's owner lets the operator read it.

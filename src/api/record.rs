@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounds, JobAddress, JobState, JobType, Reason, StopMode};
+use super::{Bounds, JobAddress, JobState, JobType, Reason, RequestAnswer, RequestResult, StopMode, Verdict, request_time};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -53,6 +53,15 @@ pub struct Record {
     /// The mappings and snapshot that a job has run with, and that are not sent again.
     #[serde(rename = "spent", skip_serializing_if = "is_default")]
     pub used: SingleUse,
+    /// The answer to the last request for a rerun.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rerun: Option<RequestAnswer>,
+    /// The latest request for which a job is known to have been launched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_request: Option<Timestamp>,
+    /// When the last job before the current one was done.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_success: Option<Timestamp>,
 }
 
 impl Record {
@@ -63,6 +72,17 @@ impl Record {
             .map(Run::address)
             .chain(in_doubt)
             .any(|known| known.same_region(address))
+    }
+
+    /// A request that has been accepted, and has no job yet.
+    pub fn open_request(&self) -> Option<Timestamp> {
+        let answer = self.rerun.as_ref().filter(|answer| answer.result == RequestResult::Accepted)?;
+        request_time(&answer.requested_at)
+    }
+
+    pub fn last_success(&self) -> Option<Timestamp> {
+        let done = self.job.as_ref().filter(|job| job.state == JobState::Done);
+        done.and_then(|job| job.ended_at).or(self.earlier_success)
     }
 
     pub fn is_blank(&self) -> bool {
@@ -138,6 +158,21 @@ pub enum Purpose {
     Check,
 }
 
+/// Why a job is launched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The spec asks for a running job, and there has been none, or the operator stopped the last.
+    DesiredState,
+    /// The spec has changed since the last job.
+    Edit,
+    /// The last job failed.
+    Restart,
+    /// Dataflow had no room for the last job.
+    QuotaWait,
+    /// A person asked for it.
+    Request,
+}
+
 /// What starts a job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LaunchMethod {
@@ -170,6 +205,15 @@ pub struct Attempt {
     pub secrets: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub max_runtime_seconds: Option<u64>,
+    /// Not known of a job that was adopted, or found by its labels.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cause: Option<Cause>,
+    /// The template, image or YAML definition.
+    #[serde(skip_serializing_if = "is_default")]
+    pub source: Option<String>,
+    /// The latest request that this attempt, or one before it, carries out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub request: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
     pub launch_timeout_seconds: Option<u64>,
 }
@@ -234,6 +278,8 @@ pub struct Run {
     pub holds_change: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub out_of_time: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub health: Option<Verdict>,
     /// Google's words for why it failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<String>,

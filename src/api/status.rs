@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Record;
+use super::{Record, RequestAnswer};
 
 /// What the operator found and did. It is written only when it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,8 +13,11 @@ use super::Record;
 pub struct JobStatus {
     /// The generation that this status describes; -1 until the operator has seen the object.
     pub observed_generation: i64,
-    /// Ready, Reconciling, Stalled, Valid, Running and, for a batch job, Complete and Failed.
+    /// Ready, Reconciling, Stalled, Valid, Running, Healthy if spec.health is set and, for a batch job, Complete and Failed.
     pub conditions: Vec<Condition>,
+    /// The reason on Ready, for field selectors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// Everything that the rules found in the spec.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -38,6 +41,9 @@ pub struct JobStatus {
     /// The last ten jobs, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastJob>,
+    /// The answer to the last request in the annotation dataflow-operator.dev/rerun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<RequestAnswer>,
     /// What the operator needs to carry on after a crash. Not for other programs to read or write.
     #[serde(skip_serializing_if = "Record::is_blank")]
     #[schemars(with = "AnyObject")]
@@ -114,6 +120,15 @@ pub struct PastJob {
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<String>,
+    /// Why it started, such as DesiredState, Edit, Restart, Request or Adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The template or image that it ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// How it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
 }
 
 /// How a [`Reason`] shows in the three conditions that Flux reads.

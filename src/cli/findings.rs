@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{json_text, one_line};
+use super::{is_coloured, json_text, one_line};
 use crate::api::Finding;
 use crate::manifest::Manifest;
 use crate::rules::{all_rules, looks_secret};
@@ -92,9 +92,7 @@ fn shows_secret(line: &str, object: &Value) -> bool {
 pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
     match format {
         Format::Text => {
-            let is_coloured = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-            let renderer = if is_coloured {
-                Renderer::styled()
+            let renderer = if is_coloured() { Renderer::styled()
             } else {
                 Renderer::plain()
             };

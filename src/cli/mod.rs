@@ -1,11 +1,15 @@
 //! Arguments and output. Results go to stdout, and everything else to stderr.
 
 mod artefacts;
+mod cluster;
+mod doctor;
 mod escape;
 mod findings;
+mod google;
 mod import;
 mod input;
 mod plan;
+mod plugin;
 mod render;
 mod serve;
 mod validate;
@@ -13,14 +17,14 @@ mod validate;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use escape::{json_text, one_line};
 
 #[derive(Parser)]
 #[command(
     version,
     about,
-    after_help = "Exit status: 0 fine, 1 an error finding, 2 bad usage or unreadable input."
+    after_help = "Exit status: 0 fine, 1 an error finding, a refusal or a stall, 2 bad usage or unreadable input."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -39,7 +43,11 @@ enum Command {
     Plan(plan::Args),
     /// Turn gcloud commands, Beam command lines and Config Connector objects into DataflowJobs
     Import(import::Args),
-    /// Serve a local Dataflow API
+    #[command(flatten)]
+Cluster(cluster::Command),
+/// Ask Google, changing nothing, whether manifests could launch
+Doctor(doctor::Args),
+/// Serve a local Dataflow API
     Emulator(serve::EmulatorArgs),
     /// Print the CustomResourceDefinitions
     Crds,
@@ -76,8 +84,25 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn main() -> ExitCode {
-    let output = match Cli::parse().command {
+fn is_coloured() -> bool { anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never }
+
+/// For the commands that make a few calls and end.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+fn run() -> anyhow::Result<Output> {
+let words: Vec<_> = std::env::args_os().collect();
+let mut parser = match plugin::role(&words) {
+plugin::Role::Own => Cli::command(),
+plugin::Role::Plugin => Cli::command().bin_name("kubectl dataflow"),
+plugin::Role::Completer => return Ok(plugin::complete(Cli::command(), words)),
+};
+let matches = parser.try_get_matches_from_mut(plugin::with_command_first(words));
+match matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| error.exit()).command {
+Command::Cluster(command) => block_on(cluster::run(&command)),
+Command::Doctor(args) => block_on(doctor::run(&args)),
         Command::Run(args) => serve::run(args),
         Command::Validate(args) => validate::run(&args),
         Command::Render(args) => render::run(&args),
@@ -92,8 +117,9 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
             Ok(String::from_utf8_lossy(&script).into_owned().into())
         }
-    };
-    let printed = output.and_then(|output| match std::io::stdout().write_all(output.stdout.as_bytes()) {
+    } }
+
+pub fn main() -> ExitCode { let printed = run().and_then(|output| match std::io::stdout().write_all(output.stdout.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(output.has_failed),
     });

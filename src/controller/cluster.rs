@@ -74,10 +74,11 @@ impl Cluster {
         let mut config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
         // Its waits grow to minutes. Whoever calls has a deadline, and tries again in its own time.
         config.default_retry = false;
-        Ok(Self {
-            client: config.try_into()?,
-            slots: Semaphore::new(CALLS_AT_ONCE),
-        })
+        Ok(Self::new(config.try_into()?))
+    }
+
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, slots: Semaphore::new(CALLS_AT_ONCE) }
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
@@ -95,12 +96,12 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    pub async fn get(&self, key: &Key) -> Result<Option<Object>, Error> {
+    pub(super) async fn get(&self, key: &Key) -> Result<Option<Object>, Error> {
         self.call(self.api(&key.namespace).get_opt(&key.name)).await
     }
 
     /// By compare-and-swap: it fails unless `object` is the latest version, and leaves it the latest.
-    pub async fn write_status(&self, object: &mut Object, status: &impl serde::Serialize) -> Result<(), Error> {
+    pub(super) async fn write_status(&self, object: &mut Object, status: &impl serde::Serialize) -> Result<(), Error> {
         let key = object.key();
         let metadata = json!({"name": key.name, "resourceVersion": object.meta().resource_version});
         let body = json!({"apiVersion": API_VERSION, "kind": Kind::Job.name(), "metadata": metadata, "status": status});
@@ -120,7 +121,7 @@ impl Cluster {
     }
 
     /// By compare-and-swap, too.
-    pub async fn patch_metadata(&self, object: &mut Object, mut metadata: Value) -> Result<(), Error> {
+    pub(super) async fn patch_metadata(&self, object: &mut Object, mut metadata: Value) -> Result<(), Error> {
         let key = object.key();
         metadata["resourceVersion"] = json!(object.meta().resource_version);
         let params = PatchParams {

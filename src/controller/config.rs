@@ -22,6 +22,15 @@ pub struct Config {
     /// Where Dataflow, or the emulator, answers
     #[arg(long, env = "DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", value_name = "URL", default_value = GOOGLE_ENDPOINT, value_parser = endpoint)]
     pub dataflow_endpoint: String,
+    /// Where Cloud Monitoring answers [default: Google's, or the Dataflow endpoint if that is not Google's]
+    #[arg(long, env = "DATAFLOW_OPERATOR_MONITORING_ENDPOINT", value_name = "URL", value_parser = endpoint)]
+    pub monitoring_endpoint: Option<String>,
+    /// How often the readings of jobs with spec.health are fetched
+    #[arg(long, env = "DATAFLOW_OPERATOR_MONITORING_INTERVAL", value_name = "TIME", default_value = "1m", value_parser = duration)]
+    pub monitoring_interval: Duration,
+    /// Serve series for each job, with its namespace and name
+    #[arg(long, env = "DATAFLOW_OPERATOR_JOB_METRICS", value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set, num_args = 0..=1, default_missing_value = "true")]
+    pub job_metrics: bool,
     /// Where tokens for a policy's service account come from
     #[arg(long, env = "DATAFLOW_OPERATOR_IAM_ENDPOINT", value_name = "URL", default_value = "https://iamcredentials.googleapis.com", value_parser = endpoint)]
     pub iam_endpoint: String,
@@ -75,7 +84,7 @@ fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a duration from 10ms to 24h, such as 10s".to_owned())
 }
 
-fn endpoint(text: &str) -> Result<String, String> {
+pub fn endpoint(text: &str) -> Result<String, String> {
     let is_web = reqwest::Url::parse(text)
         .is_ok_and(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
     if is_web {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::object::Key;
-use super::plans::Plans;
+use super::plans::{Plans, Standing};
 use super::secrets::Values;
 use super::{Context, launchers};
 use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
-use crate::dataflow::Subscription;
+use crate::dataflow::{Subscription, Watch};
 use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
 use crate::render::{self, Launch};
 use crate::rules::{Policies, Subject};
@@ -28,13 +28,13 @@ pub struct FactFetcher<'a> {
     /// `None` for a spec that may not be launched.
     pub settings: Option<&'a Settings<'a>>,
     subject: &'a Subject,
-    owner: &'a str,
+    inputs: &'a Inputs,
     policies: &'a Policies<'a>,
     /// The identity that policies give now.
     identity: Option<String>,
     permit: Option<(String, RateLimit)>,
     wants_permit: Option<(String, RateLimit)>,
-    subscriptions: Vec<(Subscription, String)>,
+    subscriptions: Vec<(Subscription, String)>, watches: Vec<Watch>,
     retry_after: Option<Duration>,
 }
 
@@ -44,7 +44,7 @@ impl<'a> FactFetcher<'a> {
         key: &'a Key,
         subject: &'a Subject,
         settings: Option<&'a Settings<'a>>,
-        owner: &'a str,
+        inputs: &'a Inputs,
         policies: &'a Policies<'a>,
         permit: Option<(String, RateLimit)>,
     ) -> Self {
@@ -52,14 +52,12 @@ impl<'a> FactFetcher<'a> {
             context,
             key,
             subject,
-            settings,
-            owner,
-            policies,
+            settings, inputs, policies,
             identity: policies.identity(),
             permit,
             values: Values::default(),
             wants_permit: None,
-            subscriptions: Vec::new(),
+            subscriptions: Vec::new(), watches: Vec::new(),
             retry_after: None,
         }
     }
@@ -113,11 +111,24 @@ impl<'a> FactFetcher<'a> {
                     .await?,
             ),
             Query::OwnJobNames(region) => {
-                let owner = self.owner;
+                let owner = &self.inputs.owner;
                 let names = |region| async move { context.owners.job_names(dataflow, &region, owner).await };
                 Answer::OwnJobNames(self.as_either(region, names).await?)
             }
             Query::Failure { address, id, secrets } => Answer::Failure(self.failure(address, id, secrets).await?),
+            Query::LatestError { address, id, secrets } => {
+                let latest = |address| async move { dataflow.latest_error(&address, id).await };
+                Answer::LatestError(match self.as_either(address, latest).await? {
+                    Some(error) => Some(cut(self.without_secrets(&error, secrets).await?.trim(), 600).into_owned()),
+                    None => None,
+                })
+            }
+            Query::Readings(address, id) => {
+                let mut watch = context.monitor.watch(address, id, &self.inputs.behaviour.health);
+                let readings = watch.readings();
+                self.watches.push(watch);
+                Answer::Readings(readings?)
+            }
             Query::TryLaunch(address) => Answer::TryLaunch(self.try_launch(address).await?),
             Query::Launchers => Answer::Launchers(self.launchers(record).await?),
             Query::OtherOwner(id) => Answer::OtherOwner(self.other_owner(id).await?),
@@ -220,7 +231,7 @@ impl<'a> FactFetcher<'a> {
         if !self.context.config.enable_programs && !is_expected {
             return Ok(Vec::new());
         }
-        let mut found = launchers::list(self.context, &self.key.namespace, self.owner).await?;
+        let mut found = launchers::list(self.context, &self.key.namespace, &self.inputs.owner).await?;
         // Whoever can write Jobs can write the intent on one, so it chooses neither a project nor an identity.
         let is_allowed = |address: &JobAddress| {
             address.project.is_empty() || record.has_address(address) || self.policies.allow(address)
@@ -283,7 +294,12 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    pub fn into_plans(mut self, inputs: &Inputs, decision: &Decision) -> Plans {
+    pub fn into_plans(mut self, decision: &Decision) -> Plans {
+        let inputs = self.inputs;
+        let watches = self.watches.into_iter().filter_map(|watch| {
+            let run = decision.record.runs().find(|run| run.id == watch.job_id() && lifecycle::is_monitored(inputs, run))?;
+            Some((watch, run.health.as_ref().map(|verdict| verdict.reason)))
+        });
         let polled = decision
             .record
             .active_runs()
@@ -303,15 +319,15 @@ impl<'a> FactFetcher<'a> {
         let until_wake = decision
             .wake
             .map(|wake| wake.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        let job = decision.record.job.as_ref();
+        
         Plans {
-            polls: polls.collect(),
+            polls: polls.collect(), watches: watches.collect(),
             wait: until_wake.max(self.retry_after),
             backs_off: decision.backs_off,
             wants_permit: self.wants_permit,
             permit: None,
-            standing: Some((decision.ready.reason, job.map(|job| job.state.clone()))),
-            job_id: job.map(|job| job.id.clone()),
+            standing: Some(Standing::new(decision.ready.reason, &decision.record)),
+            job_id: decision.record.job.as_ref().map(|job| job.id.clone()),
         }
     }
 }

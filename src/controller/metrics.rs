@@ -1,18 +1,22 @@
-//! Prometheus metrics. Every label value comes from a short, fixed list.
+//! The operator's own metrics. Every label value comes from a short, fixed list.
 
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use prometheus_client::registry::Registry;
 
 use super::Context;
 use super::cluster::Error;
-use crate::api::{JobState, Purpose, Record, StopMode};
+use super::job_metrics::JobMetrics;
+use crate::api::{Purpose, Record, StopMode};
 use crate::dataflow::Client;
 use crate::lifecycle::Action;
+
+const PREFIX: &str = "dataflow_operator";
 
 #[derive(Default)]
 struct Gauges {
@@ -37,7 +41,7 @@ impl Metrics {
         let reconcile_time = Histogram::new(exponential_buckets(0.004, 4.0, 8));
         // An alert on its increase needs the series to start from zero.
         actions.get_or_create(&[("action", "restart")]).inc_by(0);
-        let mut registry = Registry::with_prefix("dataflow_operator");
+        let mut registry = Registry::with_prefix(PREFIX);
         registry.register(
             "jobs",
             "DataflowJobs, by the state of their job and the reason on Ready",
@@ -107,28 +111,21 @@ impl Metrics {
 
     pub fn scrape(&self, context: &Context) -> String {
         let gauges = self.gauges.lock();
-        let (counts, waiting) = context.scheduler.census();
+        let (jobs, waiting) = context.scheduler.census();
         gauges.jobs.clear();
-        for ((reason, state), count) in counts {
-            let state = match state {
-                Some(JobState::Other(_)) => JobState::Unknown.to_string(),
-                Some(state) => state.to_string(),
-                None => "None".to_owned(),
-            };
-            gauges
-                .jobs
-                .get_or_create(&[("state", state), ("reason", reason.as_str().to_owned())])
-                .inc_by(count);
+        for (_, job) in &jobs {
+            gauges.jobs.get_or_create(&[("state", job.state_label()), ("reason", job.reason.as_str().to_owned())]).inc();
         }
         gauges.queue_depth.set(waiting.try_into().unwrap_or(i64::MAX));
         gauges.poll_age.set(context.poller.oldest_age().as_secs_f64());
         gauges.leader.set(context.leadership.is_held().into());
         let mut text = String::new();
-        prometheus_client::encoding::text::encode_registry(&mut text, &self.registry).ok();
-        // The library writes OpenMetrics, which names a counter without its suffix. The classic format, which every
-        // scraper and promtool read, wants it there.
-        crate::text::regex!(r"# HELP (\w+) (.*)\n# TYPE \w+ counter")
-            .replace_all(&text, "# HELP ${1}_total $2\n# TYPE ${1}_total counter")
-            .into_owned()
+        encode(&mut text, &self.registry).ok();
+        if context.config.job_metrics {
+            let mut registry = Registry::with_prefix(PREFIX);
+            registry.register_collector(Box::new(JobMetrics { jobs, readings: context.monitor.current_readings() }));
+            encode(&mut text, &registry).ok();
+        }
+        text
     }
 }

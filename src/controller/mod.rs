@@ -4,6 +4,7 @@ mod cluster;
 mod config;
 mod events;
 mod facts;
+mod job_metrics;
 mod launchers;
 mod leader;
 mod metrics;
@@ -25,13 +26,16 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
-pub use config::Config;
+pub use cluster::Cluster;
+pub use config::{Config, endpoint};
+pub use secrets::Values;
 use futures::FutureExt;
 use scheduler::{Scheduler, Worker};
 use tokio::net::TcpListener;
 
-use crate::dataflow::{Client, Credentials, Limits, Owners, Poller};
+use crate::dataflow::{Client, Credentials, Limits, Monitor, Owners, Poller};
 use crate::lifecycle::RateLimit;
+use crate::wire::sibling_endpoint;
 
 /// How long a shutdown waits for calls under way, so that their replies are recorded.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
@@ -41,7 +45,7 @@ struct Context {
     config: Config,
     cluster: cluster::Cluster,
     dataflow: Arc<Client>,
-    poller: Arc<Poller>,
+    poller: Arc<Poller>, monitor: Arc<Monitor>,
     limits: Limits,
     teams: teams::Teams,
     scheduler: Scheduler,
@@ -94,7 +98,9 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         let client = client.clone();
         async move { client.active_jobs(&region).await }.boxed()
     };
-    let context = Arc::new(Context {
+    let monitoring = config.monitoring_endpoint.clone();
+    let monitoring = monitoring.unwrap_or_else(|| sibling_endpoint(&config.dataflow_endpoint, "monitoring"));
+    let context = Arc::new(Context { monitor: Monitor::new(dataflow.clone(), monitoring, config.monitoring_interval),
         poller: Poller::new(Box::new(list_active), config.poll_interval),
         limits: Limits::new(config.calls_per_minute),
         metrics: metrics::Metrics::new(&dataflow),
@@ -164,7 +170,7 @@ fn probes(context: Arc<Context>) -> Router {
     };
     let metrics = async |State(context): State<Arc<Context>>| {
         (
-            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            [(header::CONTENT_TYPE, prometheus_client::encoding::prometheus_text::CONTENT_TYPE)],
             context.metrics.scrape(&context),
         )
     };

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use kube::core::{NamespaceResourceScope, ObjectMeta};
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::{DataflowJob, FINALIZER, JobStatus, PAUSED_ANNOTATION, PLACES_ANNOTATION, Record};
+use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -42,8 +43,8 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         namespace: Option<String>,
         uid: Option<String>,
         resource_version: Option<String>,
-        generation: Option<i64>,
-        deletion_timestamp: Option<k8s_openapi::apimachinery::pkg::apis::meta::v1::Time>,
+        generation: Option<i64>, creation_timestamp: Option<Time>,
+        deletion_timestamp: Option<Time>,
         finalizers: Option<Vec<String>>,
         annotations: Option<std::collections::BTreeMap<String, String>>,
     }
@@ -52,24 +53,18 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         namespace,
         uid,
         resource_version,
-        generation,
-        deletion_timestamp,
-        finalizers,
-        mut annotations,
+        generation, creation_timestamp, deletion_timestamp, finalizers, mut annotations,
     } = Slim::deserialize(deserializer)?;
     annotations
         .iter_mut()
-        .for_each(|all| all.retain(|key, _| key == PAUSED_ANNOTATION || key == PLACES_ANNOTATION));
+        .for_each(|all| all.retain(|key, _| key.starts_with(GROUP)));
     annotations.take_if(|kept| kept.is_empty());
     Ok(Box::new(ObjectMeta {
         name,
         namespace,
         uid,
         resource_version,
-        generation,
-        deletion_timestamp,
-        finalizers,
-        annotations,
+        generation, creation_timestamp, deletion_timestamp, finalizers, annotations,
         ..ObjectMeta::default()
     }))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::cluster::Error;
 use super::facts::FactFetcher;
 use super::object::{Key, Object};
-use super::plans::Plans;
+use super::plans::{Plans, Standing};
 use super::status_writer::{StatusWriter, report_unreadable};
 use super::teams::Team;
 use super::{Context, launchers};
@@ -17,10 +17,13 @@ use crate::lifecycle::{
 };
 use crate::render::{self, Launch, Owner};
 use crate::rules::{Assessment, Checks, Policies, Subject, Surroundings, assess};
+use crate::text::cut;
 use crate::wire::{CallError, ErrorKind};
 
 /// More than the operator ever writes into the annotation. Each costs a list.
 const MOST_ADDRESSES: usize = 5;
+/// More than any time takes. Status repeats a request.
+const REQUEST_BYTES: usize = 64;
 
 pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans) -> Result<(), Error> {
     if object.is_deleting() && !object.has_finalizer() {
@@ -50,7 +53,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         Err(_) if inputs.is_orphaning() => JobStatus::default(),
         Err(unreadable) => {
             *plans = Plans {
-                standing: Some((Reason::StatusUnreadable, None)),
+                standing: Some(Standing::new(Reason::StatusUnreadable, &Record::default())),
                 job_id: object.job_id(),
                 ..Plans::default()
             };
@@ -68,8 +71,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
             &key,
             &subject,
             assessment.valid_settings(),
-            &inputs.owner,
-            &surroundings.policies,
+            &inputs, &surroundings.policies,
             plans.permit.take(),
         ),
         writer: StatusWriter {
@@ -81,7 +83,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         },
     };
     *plans = match lifecycle::reconcile(&mut live, &inputs, &record).await? {
-        Some(decision) => live.facts.into_plans(&inputs, &decision),
+        Some(decision) => live.facts.into_plans(&decision),
         None => Plans::default(),
     };
     Ok(())
@@ -122,11 +124,15 @@ fn inputs(
         None if config.paused => Some(ReadOnly::Paused),
         own => own,
     };
-    let installation = config.installation_id.as_deref().unwrap_or_default();
+    let request = |name| object.annotation(name).map(|text| cut(text, REQUEST_BYTES).into_owned());
+ let installation = config.installation_id.as_deref().unwrap_or_default();
     Ok(Inputs {
         owner: lifecycle::owner_label(installation, &key.namespace, &key.name),
         uid: object.uid().to_owned(),
         is_deleting: object.is_deleting(),
+        created: object.meta().creation_timestamp.as_ref().map_or(of_spec.created, |time| time.0),
+        rerun: request(RERUN_ANNOTATION),
+        answered: request(ANSWERED_ANNOTATION),
         read_only,
         last_addresses: addresses,
         ..of_spec
@@ -182,6 +188,11 @@ impl Environment for Live<'_> {
             .await?;
         tracing::info!("released");
         Ok(())
+    }
+
+    async fn note_answered(&mut self, request: &str) -> Result<(), Error> {
+        let metadata = json!({"annotations": {ANSWERED_ANNOTATION: request}});
+        self.context.cluster.patch_metadata(self.writer.object, metadata).await
     }
 
     async fn store(&mut self, decision: &Decision, write: Write) -> Result<(), Error> {

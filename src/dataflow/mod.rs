@@ -2,15 +2,19 @@
 
 mod auth;
 mod limits;
+mod messages;
+mod monitor;
 mod owners;
 mod poller;
+mod preflight;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 pub use auth::Credentials;
 use backon::{ExponentialBuilder, Retryable};
 pub use limits::Limits;
+pub use monitor::{Monitor, Watch};
 pub use owners::Owners;
 pub use poller::{Poller, Subscription};
 use prometheus_client::metrics::{counter::Counter, family::Family};
@@ -18,8 +22,8 @@ use reqwest::{RequestBuilder, StatusCode, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-use crate::api::{Bounds, JobAddress, StopMode};
-use crate::text::{cut, regex, url_part};
+use crate::api::{Bounds, JobAddress, Metric, StopMode};
+use crate::text::{cut, url_part};
 use crate::wire::*;
 
 const READ_DEADLINE: Duration = Duration::from_secs(20);
@@ -29,8 +33,6 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(60);
 const LONGEST_INLINE_WAIT: Duration = Duration::from_secs(2);
 /// Dataflow chooses the size of a page, and a name may have had thousands of jobs in 30 days.
 const MOST_PAGES: usize = 500;
-/// A streaming job may log errors for weeks, so only the first pages are read.
-const MOST_MESSAGE_PAGES: usize = 10;
 
 pub struct Client {
     http: reqwest::Client,
@@ -163,47 +165,27 @@ impl Client {
         ))
     }
 
-    /// A job's distinct error messages, oldest first.
-    pub async fn errors(&self, address: &JobAddress, id: &str) -> Result<Vec<String>, CallError> {
-        let (mut texts, mut token) = (Vec::new(), String::new());
-        for _ in 0..MOST_MESSAGE_PAGES {
-            let page = self.messages(address, id, "JOB_MESSAGE_ERROR", &token).await?;
-            for message in page.job_messages {
-                texts.retain(|known| *known != message.message_text);
-                texts.push(message.message_text);
-            }
-            if page.next_page_token.is_empty() || page.next_page_token == token {
+    /// One metric's readings by job id, for the last `span`. Half a reply could hide the stage that is behind, so it is
+    /// an error. A failed call is not repeated before the next interval.
+    async fn time_series(&self, endpoint: &str, address: &JobAddress, metric: Metric, ids: &[&str], span: Duration) -> Result<HashMap<String, Vec<Reading>>, CallError> {
+        let url = format!("{}/v3/projects/{}/timeSeries", endpoint.trim_end_matches('/'), url_part(&address.project));
+        let now = jiff::Timestamp::now();
+        let query = series_query(metric, &address.project, ids, now.checked_sub(span).unwrap_or(now), now);
+        let (mut by_job, mut token) = (HashMap::new(), String::new());
+        for _ in 0..MOST_PAGES {
+            let next = Vec::from_iter((!token.is_empty()).then_some(("pageToken", &token)));
+            let request = self.http.get(&url).query(&query).query(&next).timeout(READ_DEADLINE);
+            let mut page: SeriesPage = self.send("time_series", address, request).await?;
+            if page.is_partial() {
                 break;
             }
-            token = page.next_page_token;
+            token = std::mem::take(&mut page.next_page_token);
+            page.merge_into(&mut by_job);
+            if token.is_empty() {
+                return Ok(by_job);
+            }
         }
-        Ok(texts)
-    }
-
-    /// Where a Flex Template's launcher wrote its log. Dataflow says so early on, in a message below ERROR.
-    pub async fn launcher_log(&self, address: &JobAddress, id: &str) -> Result<Option<String>, CallError> {
-        let page = self.messages(address, id, "JOB_MESSAGE_DEBUG", "").await?;
-        let path = |message: &Message| {
-            Some(
-                regex!(r"gs://\S+/console_logs")
-                    .find(&message.message_text)?
-                    .as_str()
-                    .to_owned(),
-            )
-        };
-        Ok(page.job_messages.iter().find_map(path))
-    }
-
-    async fn messages(
-        &self,
-        address: &JobAddress,
-        id: &str,
-        least: &str,
-        token: &str,
-    ) -> Result<MessageList, CallError> {
-        let url = format!("{}/messages", self.job_url(address, id));
-        let query = [("minimumImportance", least), ("pageSize", "1000"), ("pageToken", token)];
-        self.read("messages", address, &url, &query).await
+        Err(CallError::new(ErrorKind::Doubt, "the reply holds only a part of the data"))
     }
 
     async fn read<T: DeserializeOwned>(

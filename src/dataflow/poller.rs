@@ -15,7 +15,7 @@ use crate::panics;
 use crate::wire::{CallError, ErrorKind, Job};
 
 /// Failed polls in a row that are kept quiet, so that a blip does not turn every job's condition to Unknown.
-const FAILURES_TO_HIDE: u32 = 2;
+pub(super) const FAILURES_TO_HIDE: u32 = 2;
 
 /// `None` before the first poll.
 type Latest = Option<Result<HashMap<String, JobState>, CallError>>;

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::job::FAILED;
+use super::job::{FAILED, Job};
+use super::monitoring::Readings;
 use super::service::{Call, Service};
 use super::{Refusal, Reply, Request, view};
 
@@ -56,10 +58,16 @@ impl Fault {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Jump {
-    state: String,
-    message: Option<String>,
-}
+struct Steering { state: Option<String>,
+/// An error for the job's log.
+message: Option<String>, readings: Option<Readings>, }
+
+impl Steering { fn apply(self, job: &mut Job, now: Timestamp) {
+job.readings.extend(self.readings.map(|readings| (now, readings)));
+if self.state.as_deref() == Some(FAILED) { return job.fail(self.message.unwrap_or_else(|| "Workflow failed.".to_owned()), now); }
+job.messages.extend(self.message.map(|text| (now, "JOB_MESSAGE_ERROR", text)));
+if let Some(state) = self.state { job.enter(&state, now); }
+} }
 
 #[derive(Default)]
 pub struct Control {
@@ -125,10 +133,10 @@ impl Control {
                 if !fault
                     .call
                     .as_deref()
-                    .is_none_or(|call| ["launch", "validate", "list", "get", "update", "messages"].contains(&call))
+                    .is_none_or(|call| ["launch", "validate", "list", "get", "update", "messages", "timeSeries"].contains(&call))
                 {
                     return Err(Refusal::invalid(
-                        "call must be launch, validate, list, get, update or messages.",
+                        "call must be launch, validate, list, get, update, messages or timeSeries.",
                     ));
                 }
                 self.faults.push(fault);
@@ -152,12 +160,9 @@ impl Control {
                     .all_jobs(request.now)
                     .find_map(|jobs| Some((jobs.iter().position(|job| job.id == *id)?, jobs)));
                 let (index, jobs) = found.ok_or_else(|| Refusal::not_found(format!("There is no job {id}.")))?;
-                match (method == "PATCH").then(|| read::<Jump>(request.json()?)).transpose()? {
-                    Some(Jump { state, message }) if state == FAILED => {
-                        jobs[index].fail(message.unwrap_or_else(|| "Workflow failed.".to_owned()), request.now)
-                    }
-                    Some(Jump { state, .. }) => jobs[index].enter(&state, request.now),
-                    None => drop(jobs.remove(index)),
+                match (method == "PATCH").then(|| read::<Steering>(request.json()?)).transpose()? {
+                    Some(steering) => steering.apply(&mut jobs[index], request.now),
+None => drop(jobs.remove(index)),
                 }
             }
             _ => {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
+use super::monitoring::Readings;
 use super::{Refusal, Settings, Switch};
 
 pub const QUEUED: &str = "JOB_STATE_QUEUED";
@@ -35,6 +36,7 @@ pub enum Failure {
 pub struct Script {
     pub is_streaming: Option<bool>,
     pub failure: Option<Failure>,
+pub readings: Readings,
     queue: Duration,
     start: Duration,
     run: Duration,
@@ -47,7 +49,7 @@ impl Script {
         let steps = |count| step.saturating_mul(count);
         let mut script = Self {
             is_streaming: None,
-            failure: None,
+            failure: None, readings: Readings::default(),
             queue: step,
             start: step,
             run: steps(3),
@@ -74,7 +76,8 @@ impl Script {
                 ("start", _) => script.start = duration()?,
                 ("duration", _) => script.run = duration()?,
                 ("drain", _) => script.drain = duration()?,
-                ("fail", stage) => {
+                ("lag" | "watermark" | "backlog", _) => { let level = value.clone().try_into().map_err(|_| refuse("a duration such as 30s, or never"))?; *script.readings.field(name) = Some(level); }
+("fail", stage) => {
                     script.failure = Some(match stage {
                         "request" => Failure::Request,
                         "launcher" => Failure::Launcher,
@@ -87,7 +90,7 @@ impl Script {
                 }
                 _ => {
                     return Err(refuse(
-                        "named emulator- and type, queue, start, duration, drain or fail",
+                        "named emulator- and type, queue, start, duration, drain, fail, lag, watermark or backlog",
                     ));
                 }
             }
@@ -112,6 +115,8 @@ pub struct Job {
     /// Those that were set in flight.
     pub bounds: Map<String, Value>,
     pub messages: Vec<(Timestamp, &'static str, String)>,
+/// As they were steered, oldest first.
+pub readings: Vec<(Timestamp, Readings)>,
 }
 
 impl Job {

@@ -1,8 +1,10 @@
 //! A local Dataflow API. It uses no other module of this crate, so it cannot share their mistakes.
 
+mod access;
 mod control;
 mod job;
 mod launch;
+mod monitoring;
 mod refusal;
 mod service;
 mod storage;
@@ -12,7 +14,6 @@ mod tests;
 mod update;
 mod view;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -48,7 +49,19 @@ pub struct Settings {
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
     #[serde(with = "duration")]
     list_lag: Duration,
-    /// Behaves the other way in one matter that only the real service can settle. Can be given more than once
+    /// How late a job's readings reach Cloud Monitoring. Google's can take 7m
+#[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
+#[serde(with = "duration", default)]
+monitoring_delay: Duration,
+/// An API that `doctor` is told is off, such as compute.googleapis.com. Can be given more than once
+#[arg(long = "disable-service", value_name = "NAME")]
+#[serde(default)]
+disabled_services: Vec<String>,
+/// A permission that `doctor` is told is missing, such as iam.serviceAccounts.actAs. Can be given more than once
+#[arg(long = "deny-permission", value_name = "NAME")]
+#[serde(default)]
+denied_permissions: Vec<String>,
+/// Behaves the other way in one matter that only the real service can settle. Can be given more than once
     #[arg(long = "switch", value_name = "NAME")]
     #[serde(default)]
     switches: Vec<Switch>,
@@ -83,7 +96,7 @@ struct Emulator {
 struct Request<'a> {
     method: &'a str,
     path: &'a [&'a str],
-    query: &'a HashMap<String, String>,
+    query: &'a [(String, String)],
     body: &'a [u8],
     now: Timestamp,
 }
@@ -95,8 +108,10 @@ impl Request<'_> {
     }
 
     fn parameter(&self, name: &str) -> &str {
-        self.query.get(name).map_or("", String::as_str)
-    }
+        self.query.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value) }
+
+fn parameters(&self, name: &'static str) -> impl Iterator<Item = &str> {
+self.query.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str()) }
 }
 
 pub fn router(settings: Settings) -> Router {
@@ -115,7 +130,7 @@ async fn handle(
     State(emulator): State<Arc<Mutex<Emulator>>>,
     method: Method,
     uri: Uri,
-    Query(query): Query<HashMap<String, String>>,
+    Query(query): Query<Vec<(String, String)>>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
@@ -142,7 +157,8 @@ async fn handle(
 impl Emulator {
     /// The response, and how long to hold it back.
     fn respond(&mut self, request: &Request, headers: &HeaderMap) -> (Response, Duration) {
-        let reply = match request.path {
+        if let Some(reply) = access::handle(request, &self.service.settings) { return (reply.map(Json).into_response(), Duration::ZERO); }
+let reply = match request.path {
             ["healthz"] => Ok(json!({})),
             ["emulator", ..] => self.control.handle(request, &mut self.service),
             ["storage" | "upload", ..] => {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::job::*;
 use super::launch::{Launch, Route};
 use super::update::update;
-use super::{BODY_LIMIT, Refusal, Reply, Request, Settings, Switch, view};
+use super::{BODY_LIMIT, Refusal, Reply, Request, Settings, Switch, monitoring, view};
 
 const TEMPLATE_BODY_LIMIT: usize = 1 << 20;
 
@@ -37,6 +37,8 @@ pub enum Kind<'a> {
     Get(&'a str),
     Update(&'a str),
     Messages(&'a str),
+/// Cloud Monitoring's.
+TimeSeries,
 }
 
 impl<'a> Call<'a> {
@@ -51,7 +53,8 @@ impl<'a> Call<'a> {
         let (project, region, rest) = match request.path {
             ["v1b3", "projects", project, "locations", region, rest @ ..] => (*project, *region, rest),
             ["v1b3", "projects", project, "jobs:aggregated"] => (*project, "", &request.path[3..]),
-            _ => return Err(unknown()),
+            ["v3", "projects", project, "timeSeries"] if request.method == "GET" => return Ok(Self { project, region: "", kind: Kind::TimeSeries }),
+_ => return Err(unknown()),
         };
         let kind = match (request.method, rest) {
             ("POST", ["flexTemplates:launch"]) => Kind::Launch(Route::Flex),
@@ -78,7 +81,7 @@ impl<'a> Call<'a> {
     pub fn job_id(&self) -> Option<&'a str> {
         match self.kind {
             Kind::Get(id) | Kind::Update(id) | Kind::Messages(id) => Some(id),
-            Kind::Launch(_) | Kind::Validate(_) | Kind::List => None,
+            Kind::Launch(_) | Kind::Validate(_) | Kind::List | Kind::TimeSeries => None,
         }
     }
 
@@ -86,7 +89,7 @@ impl<'a> Call<'a> {
         match self.kind {
             Kind::Launch(_) => "launch",
             Kind::Validate(_) => "validate",
-            Kind::List => "list",
+            Kind::List => "list", Kind::TimeSeries => "timeSeries",
             Kind::Get(_) => "get",
             Kind::Update(_) => "update",
             Kind::Messages(_) => "messages",
@@ -130,7 +133,8 @@ impl Service {
         advance(jobs, request.now, &self.settings);
         let (id, missing) = match call.kind {
             Kind::Launch(route) | Kind::Validate(route) => return start(jobs, route, call, request, &self.settings),
-            Kind::List => return list(jobs, call, request, &self.settings),
+            Kind::TimeSeries => return monitoring::time_series(jobs, request, &self.settings),
+Kind::List => return list(jobs, call, request, &self.settings),
             Kind::Get(id) | Kind::Messages(id) => (
                 id,
                 format!("Information about job {id} could not be found in our system."),
@@ -233,7 +237,7 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         replaces,
         replaced_by: None,
         bounds: Map::new(),
-        messages: Vec::new(),
+        messages: Vec::new(), readings: Vec::new(),
     };
     job.enter(if route == Route::Flex { QUEUED } else { PENDING }, now);
     if route == Route::Flex {

@@ -1,4 +1,5 @@
-//! Just enough of Cloud Storage for Beam to stage its files. Sizes and checksums are kept, contents are not.
+//! Just enough of Cloud Storage for Beam to stage its files. Only a simple upload, as of a template's
+//! file, keeps its contents.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,7 @@ use super::{Refusal, Request};
 #[derive(Default)]
 pub struct Storage {
     objects: HashMap<(String, String), Value>,
-    uploads: HashMap<String, Upload>,
+    uploads: HashMap<String, Upload>, contents: HashMap<(String, String), Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -34,7 +35,16 @@ impl Storage {
             ("GET", ["storage", "v1", "b", bucket]) => {
                 Ok(Json(json!({"name": bucket, "id": bucket, "projectNumber": "1"})).into_response())
             }
-            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => {
+            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) if request.parameter("alt") == "media" => {
+let contents = self.contents.get(&(bucket.to_string(), name.join("/")));
+Ok(contents.ok_or_else(|| Refusal::not_found("No such object."))?.clone().into_response()) }
+("POST", ["upload", "storage", "v1", "b", bucket, "o"]) if request.parameter("uploadType") == "media" => {
+let key = (bucket.to_string(), request.parameter("name").to_owned());
+let object = json!({"bucket": bucket, "name": key.1, "size": request.body.len().to_string(), "generation": "1"});
+self.contents.insert(key.clone(), request.body.to_vec());
+self.objects.insert(key, object.clone());
+Ok(Json(object).into_response()) }
+("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => {
                 let object = self.objects.get(&(bucket.to_string(), name.join("/")));
                 Ok(Json(object.ok_or_else(|| Refusal::not_found("No such object."))?).into_response())
             }
@@ -63,7 +73,7 @@ impl Storage {
                 self.append(bucket, request, !header(header::CONTENT_RANGE).ends_with("/*"))
             }
             _ => Err(Refusal::not_found(
-                "The emulator's Cloud Storage only reads metadata and takes resumable uploads.",
+                "The emulator's Cloud Storage only reads objects, and takes simple and resumable uploads.",
             )),
         }
     }

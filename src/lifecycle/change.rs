@@ -24,8 +24,13 @@ pub enum Obstacle {
 
 /// What it takes to bring a running streaming job to the spec.
 pub fn change(from: &Attempt, to: &DesiredJob) -> Change {
+    change_or_rerun(from, to, false)
+}
+
+/// A rerun costs what a new `runToken` would.
+pub fn change_or_rerun(from: &Attempt, to: &DesiredJob, is_rerun: bool) -> Change {
     let (old, new) = (&from.fingerprints, &to.fingerprints);
-    let runs_otherwise = differs(&old.run, &new.run);
+    let runs_otherwise = is_rerun || differs(&old.run, &new.run);
     if has_moved(old, &from.address, to) {
         Change::Recreate(Obstacle::Address)
     } else if !runs_otherwise && !differs(&old.scale, &new.scale) {

@@ -86,6 +86,9 @@ pub fn conditions(
     } else {
         add(["Running", word(record.active_runs().next().is_some()), &state, &end]);
     }
+    if let Some((reason, text)) = healthy(inputs, job) {
+        add(["Healthy", reason.is_healthy().map_or("Unknown", word), &format!("{reason:?}"), text]);
+    }
     if has_batch_run(inputs, record) {
         let is_complete = is_complete(inputs, record);
         add(["Complete", word(is_complete), &state, ""]);
@@ -96,6 +99,15 @@ pub fn conditions(
         }
     }
     conditions
+}
+
+/// `None` where no limit applies.
+fn healthy<'a>(inputs: &Inputs, job: Option<&'a Run>) -> Option<(HealthReason, &'a str)> {
+    if !inputs.behaviour.health.is_set() || inputs.job_type(job) == Some(JobType::Batch) {
+        return None;
+    }
+    let verdict = job.and_then(|job| job.health.as_ref());
+    Some(verdict.map_or((HealthReason::NoData, message::NO_READINGS), |verdict| (verdict.reason, &verdict.message)))
 }
 
 /// The conditions of an object whose record cannot be read. Nothing is known of its job.

@@ -7,7 +7,8 @@ use super::facts::{Facts, Halt, Known, Launcher, Phase, Query};
 use super::inputs::{Inputs, ReadOnly, later};
 use super::message::{self, Call};
 use super::next_step::next_step;
-use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_recorded_jobs};
+use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_health, observe_recorded_jobs};
+use super::request;
 use super::step::{ReadyCondition, Situation, Step};
 use super::wake::next_wake;
 use crate::api::{Health, JobAddress, Reason, Record, Run};
@@ -34,20 +35,20 @@ type Choice = (ReadyCondition, Option<Action>);
 /// An error is the question that has to be answered first.
 pub fn decide(inputs: &Inputs, record: &Record, facts: &Facts, now: Timestamp) -> Result<Decision, Query> {
     let (known, mut observed) = (Known { inputs, facts, now }, Observed::new(record.clone()));
-    let choice = match inputs.read_only {
+    request::refuse_at_once(inputs, &mut observed.record, now);
+ let choice = match inputs.read_only {
         _ if inputs.is_orphaning() => take(known, &mut observed, Step::Release),
         Some(read_only) => only_report(known, &mut observed, read_only),
         None => observe_and_act(known, &mut observed),
     };
-    match choice {
-        Ok(choice) => Ok(decision(known, observed, choice)),
-        Err(Halt::Failed(error)) => Ok(decision(
-            known,
-            observed,
-            (message::call_failed(Call::Check, &error), None),
-        )),
-        Err(Halt::Ask(query)) => Err(query),
-    }
+    let choice = match choice {
+        Ok(choice) => choice,
+        Err(Halt::Failed(error)) => (message::call_failed(Call::Check, &error), None),
+        Err(Halt::Ask(query)) => return Err(query),
+    };
+    // Also when Dataflow could not be asked, or the step has adopted a job.
+    observe_health(known, &mut observed.record)?;
+    Ok(decision(known, observed, choice))
 }
 
 /// The decision that follows from how its action went.
@@ -61,7 +62,8 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
     let trouble = before
         .action
         .and_then(|action| actions::finish(inputs, &mut observed, &action, outcome, now));
-    let is_refused_stop = trouble
+    request::note_launches(&mut observed.record);
+ let is_refused_stop = trouble
         .as_ref()
         .is_some_and(|trouble| trouble.reason == Reason::Stopping);
     let (ready, has_more_to_do) = match (trouble, next_step(situation(known, &observed))) {
@@ -88,6 +90,10 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
 
 fn observe_and_act<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
     observe(known, observed, Depth::Poll)?;
+    if let Some(text) = request::unanswered(known.inputs, &observed.record) {
+        observe(known, observed, Depth::Fresh)?;
+        observed.record.rerun = request::consider(situation(known, observed), text);
+    }
     let mut step = next_step(situation(known, observed));
     if !matches!(step, Step::Wait(_)) {
         observe(known, observed, Depth::Fresh)?;
@@ -136,7 +142,8 @@ fn situation<'a>(known: Known<'a>, observed: &'a Observed) -> Situation<'a> {
     }
 }
 
-fn decision(known: Known, observed: Observed, (ready, action): Choice) -> Decision {
+fn decision(known: Known, mut observed: Observed, (ready, action): Choice) -> Decision {
+    request::refuse_if_stalled(&mut observed.record, &ready);
     let situation = situation(known, &observed);
     Decision {
         wake: next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::inputs::Inputs;
-use crate::api::{Intent, JobAddress, JobState};
-use crate::wire::{CallError, Job};
+use crate::api::{Intent, JobAddress, JobState, Run};
+use crate::wire::{CallError, Job, Readings};
 
 /// How many updates in a row are followed. Each costs a call.
 pub const LONGEST_CHAIN: usize = 100;
@@ -24,6 +24,10 @@ pub enum Query {
         id: String,
         secrets: Option<String>,
     },
+    /// The last error that a running job has logged.
+    LatestError { address: JobAddress, id: String, secrets: Option<String> },
+    /// A job's readings in the project's latest shared reply from Cloud Monitoring.
+    Readings(JobAddress, String),
     Launchers,
     /// Which other object has this job in its status.
     OtherOwner(String),
@@ -48,6 +52,9 @@ pub enum Answer {
     JobsNamed(Vec<Job>),
     OwnJobNames(Vec<String>),
     Failure(String),
+    LatestError(Option<String>),
+    /// `None` until Cloud Monitoring has been asked about the job.
+    Readings(Option<Readings>),
     Launchers(Vec<Launcher>),
     OtherOwner(Option<String>),
     /// A digest of the Secrets' versions if there are any, or what is missing.
@@ -203,6 +210,15 @@ impl Facts {
             },
             Failure
         )
+    }
+
+    pub(super) fn latest_error(&self, run: &Run) -> Result<Option<&str>, Halt> {
+        let (address, id, secrets) = (run.address().clone(), run.id.clone(), run.attempt.secrets.clone());
+        ask!(self, Query::LatestError { address, id, secrets }, LatestError).map(Option::as_deref)
+    }
+
+    pub(super) fn readings(&self, address: &JobAddress, id: &str) -> Result<Option<&Readings>, Halt> {
+        ask!(self, Query::Readings(address.clone(), id.to_owned()), Readings).map(Option::as_ref)
     }
 
     pub(super) fn launchers(&self) -> Result<&[Launcher], Halt> {

@@ -10,7 +10,7 @@ use crate::api::*;
 use crate::rules::{Assessment, Subject};
 use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
 use crate::settings::{Settings, Target};
-use crate::text::digest;
+use crate::text::{cut, digest};
 
 #[derive(Clone, Debug)]
 pub struct Inputs {
@@ -24,6 +24,9 @@ pub struct Inputs {
     pub read_only: Option<ReadOnly>,
     /// Where the object last had or launched a job, by its annotation.
     pub last_addresses: Vec<JobAddress>,
+    /// The annotations of a request for a rerun, and of the last one that was answered.
+    pub rerun: Option<String>,
+    pub answered: Option<String>,
     pub timing: Timing,
 }
 
@@ -47,6 +50,8 @@ pub struct Refusal {
 pub struct DesiredJob {
     pub address: JobAddress,
     pub method: LaunchMethod,
+ /// The template or image, for people.
+ pub source: String,
     pub fingerprints: Fingerprints,
     /// Changes with any edit that bears on a launch. Records store it, so what goes into it is fixed.
     pub revision: String,
@@ -104,14 +109,14 @@ impl Inputs {
             }
         };
         Self {
-            behaviour: subject.behaviour(),
+            behaviour: assessment.behaviour.clone(),
             spec,
             owner: String::new(),
             uid: String::new(),
             created: Timestamp::UNIX_EPOCH,
             is_deleting: false,
             read_only: None,
-            last_addresses: Vec::new(),
+            last_addresses: Vec::new(), rerun: None, answered: None,
             timing,
         }
     }
@@ -203,7 +208,7 @@ impl DesiredJob {
         Self {
             address,
             method,
-            revision: digest(&revision.to_string(), 16),
+            revision: digest(&revision.to_string(), 16), source: source(settings),
             fingerprints,
             single_use,
             job_type: settings.job_type,
@@ -237,10 +242,19 @@ impl DesiredJob {
             revision: self.revision.clone(),
             max_runtime_seconds: self.max_runtime.map(|limit| limit.as_secs()),
             launch_timeout_seconds: self.launch_timeout.map(|timeout| timeout.as_secs()),
-            uses: self.single_use.clone(),
+            uses: self.single_use.clone(), source: Some(self.source.clone()),
             ..Attempt::default()
         }
     }
+}
+
+fn source(settings: &Settings) -> String {
+    let source = match settings.spec.pipeline.kind() {
+        Some(PipelineKind::Program(program)) => program.image.clone(),
+        Some(PipelineKind::Yaml(yaml)) => format!("Beam YAML {}", digest(&yaml.definition, 8)),
+        _ => settings.template().map(|(path, _)| path).unwrap_or_default(),
+    };
+    cut(&source, 300).into_owned()
 }
 
 impl ReadOnly {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use crate::api::{Attempt, Fingerprints, JobAddress, LABEL_PREFIX, Purpose, SingleUse};
 use crate::text::digest;
 use crate::wire::Job;
@@ -48,7 +50,10 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         fixed_with_defaults,
     } = &attempt.fingerprints;
     // These share a label, since a job has room for 64 and users may have taken the rest.
-    let more = format!("work-{work}_sent-{fixed_with_defaults}");
+    let mut more = format!("work-{work}_sent-{fixed_with_defaults}");
+    if let Some(time) = attempt.request {
+        more += &format!("_r-{}", time.as_millisecond());
+    }
     let number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
     let always = [
         ("owner", owner),
@@ -117,6 +122,7 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
             snapshot: maybe("snapshot"),
         },
         secrets: maybe("secrets"),
+ request: part("r-").parse().ok().and_then(|time| Timestamp::from_millisecond(time).ok()),
         ..Attempt::default()
     }
 }

@@ -7,7 +7,7 @@ use super::fingerprint::differs;
 use super::inputs::{DesiredJob, Timing, later};
 use super::message;
 use super::step::{ReadyCondition, Situation};
-use crate::api::{Attempt, LastFailure, PastSpec, Reason, Record, Run};
+use crate::api::*;
 
 /// What the last failure has to say against another try.
 pub fn objection(situation: Situation, spec: &DesiredJob) -> Option<ReadyCondition> {
@@ -17,7 +17,10 @@ pub fn objection(situation: Situation, spec: &DesiredJob) -> Option<ReadyConditi
         .last_failure
         .as_ref()
         .filter(|failure| still_applies(failure, job, spec))?;
-    let is_over = failure.retry_at.is_some_and(|time| time <= situation.now);
+    let is_over = match failure.retry_at {
+        Some(time) => time <= situation.now,
+        None => situation.record.open_request().is_some(),
+    };
     (!is_over).then(|| message::last_failure(failure, job))
 }
 
@@ -37,8 +40,17 @@ pub fn still_applies(failure: &LastFailure, job: Option<&Run>, spec: &DesiredJob
     !(has_changed || edits.run || edits.address || edits.launch_timeout)
 }
 
-/// Nothing more is tried until the spec changes what failed.
+/// Nothing more is tried until the spec changes what failed, or a person asks again.
 pub fn block(record: &mut Record, attempt: &Attempt, reason: Reason, cause: &str) {
+    let was_for_request = attempt.cause == Some(Cause::Request) && attempt.request == record.last_request;
+    let is_open_or_was = |answer: &&mut RequestAnswer| match answer.result {
+        RequestResult::Accepted => true,
+        RequestResult::CarriedOut => was_for_request,
+        RequestResult::Refused | RequestResult::Failed => false,
+    };
+    if let Some(answer) = record.rerun.as_mut().filter(is_open_or_was) {
+        (answer.result, answer.message) = (RequestResult::Failed, cause.to_owned());
+    }
     store(record, attempt, reason, message::with_next_step(reason, cause), None);
 }
 

@@ -1,10 +1,10 @@
 //! From an object's state and its spec to the next step. The table in `docs/lifecycle.md` has a row for each arm.
 
-use super::change::{Change, change, edits_since, has_other_code, has_other_work};
+use super::change::{Change, change, change_or_rerun, edits_since, has_other_code, has_other_work};
 use super::facts::{Launcher, Phase};
 use super::inputs::{DesiredJob, Spec};
 use super::state::{End, State, classify};
-use super::step::{Cause, Role, Situation, Step, StopCause};
+use super::step::{Role, Situation, Step, StopCause};
 use super::{message, permission, stopping};
 use crate::api::*;
 
@@ -66,7 +66,8 @@ fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
     use UpdateStrategy::{Recreate, Update, UpdateOrRecreate};
     let update = &situation.inputs.behaviour.update;
     let needs_check = update.validate_graph && situation.record.checked_revision.as_ref() != Some(&spec.revision);
-    let step = match (change(&job.attempt, spec), update.strategy) {
+    let change = change_or_rerun(&job.attempt, spec, situation.record.open_request().is_some());
+ let step = match (change, update.strategy) {
         (Change::None, _) if job.needs_scaling && spec.scales_in_flight => Step::Scale,
         (Change::None, _) => Step::Wait(message::running(job)),
         (Change::Scale, _) => Step::Scale,
@@ -102,6 +103,7 @@ fn after_end(situation: Situation, job: &Run, end: End, spec: &DesiredJob) -> St
         };
     let is_edited_since_stop = is_edited_since_stop(job, spec, is_streaming);
     let step = match end {
+ _ if situation.record.open_request().is_some() => Step::Launch(Cause::Request),
         End::Succeeded if has_other_code(&job.attempt, spec) => Step::Launch(Cause::Edit),
         End::Succeeded if is_streaming && differs_from_spec => Step::Launch(Cause::Edit),
         End::Succeeded => Step::Wait(message::succeeded(job)),

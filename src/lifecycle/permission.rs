@@ -2,9 +2,9 @@
 
 use super::change::{Change, change};
 use super::inputs::DesiredJob;
-use super::step::{Cause, ReadyCondition, Situation, Step};
+use super::step::{ReadyCondition, Situation, Step};
 use super::{last_failure, message, restart};
-use crate::api::{Reason, Run, UpdateStrategy};
+use crate::api::{Cause, Reason, Run, UpdateStrategy};
 
 /// The step, or a wait that says what forbids it.
 pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
@@ -25,7 +25,7 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
         Step::Launch(Cause::Restart) => job
             .and_then(|job| restart_forbidden(situation, job))
             .or_else(failed_launch),
-        Step::Launch(Cause::Edit) => job
+        Step::Launch(Cause::Edit | Cause::Request) => job
             .and_then(|job| change_is_held(situation, job, spec))
             .or_else(before_recreate),
         Step::Stop(..) => before_recreate(),

@@ -8,6 +8,7 @@ use super::actions::{Action, Outcome};
 use super::decide::{Decision, after, decide};
 use super::facts::{Answer, Facts, Query};
 use super::inputs::{Inputs, ReadOnly};
+use super::request;
 use crate::api::{JobAddress, Record};
 use crate::wire::CallError;
 
@@ -24,6 +25,8 @@ pub trait Environment {
     /// Makes sure that the object has the finalizer, and these addresses in its annotation.
     async fn add_finalizer(&mut self, addresses: &[JobAddress]) -> Result<(), Self::Error>;
     async fn remove_finalizer(&mut self, record: &Record) -> Result<(), Self::Error>;
+    /// Writes the annotation that says that this request has been answered.
+    async fn note_answered(&mut self, request: &str) -> Result<(), Self::Error>;
     async fn store(&mut self, decision: &Decision, write: Write) -> Result<(), Self::Error>;
     /// After a failed write: whether only the spec or metadata changed meanwhile. If so, the next write goes on top.
     async fn catch_up(&mut self, failure: &Self::Error) -> Result<bool, Self::Error>;
@@ -66,6 +69,9 @@ pub async fn reconcile<E: Environment>(
             decision = after(inputs, decision, &outcome, environment.now());
             store_outcome(environment, &decision).await?;
         }
+    }
+    if let Some(text) = request::answered(inputs, &decision.record) {
+        environment.note_answered(text).await?;
     }
     for name in finished_launchers {
         environment.remove_launcher(&name).await?;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::conditions::conditions;
 use super::decide::Decision;
 use super::inputs::Inputs;
+use super::message;
 use crate::api::*;
 use crate::render::{Launch, shown};
 use crate::rules::Assessment;
@@ -19,6 +20,7 @@ const FINDINGS: usize = 100;
 const FINDINGS_BYTES: usize = 32 << 10;
 const DEFAULTS_BYTES: usize = 8 << 10;
 const REQUEST_BYTES: usize = 24 << 10;
+const OUTCOME_BYTES: usize = 400;
 const VALUE_BYTES: usize = 1024;
 
 /// What status says about the spec itself.
@@ -45,7 +47,7 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         request
     });
     JobStatus {
-        observed_generation: report.generation,
+        observed_generation: report.generation, reason: Some(decision.ready.reason.as_str().to_owned()), rerun: decision.record.rerun.clone(),
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
         findings: first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES),
         defaults: first_that_fit(
@@ -75,10 +77,12 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
             job_id: run.id.clone(),
             state: run.state.to_string(),
             started_at: format!("{:.0}", run.since),
-            ended_at,
+            ended_at, reason: why_it_started(run), source: run.attempt.source.clone(),
+            outcome: (!run.is_active()).then(|| cut(&message::outcome(run), OUTCOME_BYTES).into_owned()),
         };
         match history.iter_mut().find(|known| known.job_id == run.id) {
-            Some(known) => *known = past,
+            // A job that is found again by its labels does not show why it started.
+            Some(known) => *known = PastJob { reason: known.reason.take().or(past.reason), source: known.source.take().or(past.source), ..past },
             None => history.insert(0, past),
         }
     }
@@ -88,6 +92,14 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
         history.remove(history.iter().rposition(|past| !is_current(past)).unwrap_or_default());
     }
     history
+}
+
+fn why_it_started(run: &Run) -> Option<String> {
+    match run.origin {
+        _ if run.attempt.purpose == Purpose::Check => Some("GraphCheck".to_owned()),
+        JobOrigin::Launched => run.attempt.cause.map(|cause| format!("{cause:?}")),
+        JobOrigin::Found | JobOrigin::Adopted | JobOrigin::UpdatedExternally => Some(format!("{:?}", run.origin)),
+    }
 }
 
 fn size(value: &impl Serialize) -> usize {

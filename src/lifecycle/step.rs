@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::facts::Launcher;
 use super::inputs::Inputs;
-use crate::api::{Reason, Record, Run, StopMode};
+use crate::api::{Cause, Reason, Record, Run, StopMode};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -18,19 +18,6 @@ pub enum Step {
     RemoveLauncher(String),
     /// Remove the finalizer.
     Release,
-}
-
-/// Why a job is launched afresh.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// The spec asks for a running job, and there has been none, or the operator stopped the last.
-    DesiredState,
-    /// The spec has changed since the last job.
-    Edit,
-    /// The last job failed.
-    Restart,
-    /// Dataflow had no room for the last job.
-    QuotaWait,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ macro_rules! rules {
 mod definition;
 mod disks;
 mod gpus;
+mod health;
 mod hints;
 mod limits;
 mod locations;
@@ -21,6 +22,7 @@ mod names;
 mod pass_through;
 mod pipeline;
 mod policy;
+pub mod preflight;
 mod program;
 mod schema;
 mod storage;
@@ -34,7 +36,7 @@ pub use policy::{Policies, Policy};
 pub use program::{PROGRAM_IMAGE_FIELD, go_worker_binary};
 pub use schema::{Checks, Subject, annotation_finding, duplicate_job, flaw_finding};
 
-use crate::api::{Finding, MOST_FLAWS, Severity};
+use crate::api::{Behaviour, Finding, MOST_FLAWS, Severity};
 use crate::settings::{Settings, Target};
 use crate::text::{cut, did_you_mean};
 
@@ -98,10 +100,12 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("GPUs", gpus::RULES),
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
-    ("Parameters and pass-throughs", pass_through::RULES),
+    ("Health", health::RULES),
+("Parameters and pass-throughs", pass_through::RULES),
     ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),
     ("Policies", policy::RULES),
+("The Google project, for `doctor`", preflight::RULES),
 ];
 
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
@@ -153,6 +157,7 @@ pub struct Assessment<'a> {
     pub settings: Option<Settings<'a>>,
     /// Errors first.
     pub findings: Vec<Finding>,
+pub behaviour: Behaviour,
 }
 
 impl Assessment<'_> {
@@ -205,14 +210,14 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     findings.splice(0..0, flaws);
     findings.dedup();
     findings.sort_by_key(|finding| finding.severity);
-    Assessment { settings, findings }
+    Assessment { settings, findings, behaviour: subject.behaviour() }
 }
 
 fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Findings) {
     pipeline::check(settings, out);
     definition::check(settings, out);
     program::check(settings, surroundings.programs_disabled, out);
-    unfilled::check(settings, out);
+    unfilled::check(settings, out); health::check(settings, out);
     pass_through::check(settings, out);
     if matches!(settings.target, Target::Direct(_)) {
         return;

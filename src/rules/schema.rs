@@ -96,9 +96,13 @@ pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
         api::PAUSED_ANNOTATION => value
             .as_str()
             .is_none_or(|text| ["true", "false"].contains(&text.to_lowercase().as_str())),
-        _ => key == api::PLACES_ANNOTATION || !key.starts_with(api::GROUP),
+        api::RERUN_ANNOTATION => value.as_str().is_none_or(|text| api::request_time(text).is_some()),
+        _ => [api::PLACES_ANNOTATION, api::ANSWERED_ANNOTATION].contains(&key) || !key.starts_with(api::GROUP),
     };
-    let hint = format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION);
+    let hint = match key {
+        api::RERUN_ANNOTATION => "write an RFC 3339 time, or use `kubectl dataflow rerun`".to_owned(),
+        _ => format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION),
+    };
     (!is_right).then(|| {
         UNKNOWN_ANNOTATION.finding(
             crate::text::child_path("metadata.annotations", key),

@@ -3,9 +3,11 @@
 mod error;
 mod job;
 mod metadata;
+mod monitoring;
 
 pub use error::{CallError, ErrorKind, is_job_quota_refusal, mentions_job_quota};
 pub use job::{Job, JobList, LaunchReply, Message, MessageList};
+pub use monitoring::{Reading, Readings, SeriesPage, series_query};
 pub use metadata::{ParameterMetadata, TemplateMetadata};
 
 use serde::Serialize;
@@ -15,6 +17,16 @@ use crate::api::JobAddress;
 use crate::text::url_part;
 
 pub const GOOGLE_ENDPOINT: &str = "https://dataflow.googleapis.com";
+
+/// Where another of Google's APIs answers, unless a flag says. Whatever stands in for Dataflow stands in for it too, so
+/// that a rehearsal on the emulator never reaches Google.
+pub fn sibling_endpoint(dataflow_endpoint: &str, service: &str) -> String {
+    if crate::text::regex!(r"^https://[^/]+\.googleapis\.com(:443)?(/|$)").is_match(dataflow_endpoint) {
+        format!("https://{service}.googleapis.com")
+    } else {
+        dataflow_endpoint.trim_end_matches('/').to_owned()
+    }
+}
 
 /// A template launch.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -17,8 +17,7 @@ use tokio::task::AbortHandle;
 
 use super::cluster::Error;
 use super::object::{Key, Object};
-use super::plans::Plans;
-use crate::api::{JobState, Reason};
+use super::plans::{Plans, Standing};
 use crate::lifecycle::RateLimit;
 
 /// Reconciles at once for one project and region, so that a slow one uses up only its own.
@@ -58,7 +57,7 @@ struct Entry {
     task: Option<(AbortHandle, Arc<Notify>)>,
     lane: Box<str>,
     job_id: Option<Box<str>>,
-    standing: Option<(Reason, Option<JobState>)>,
+    standing: Option<Arc<Standing>>,
     is_unlisted: bool,
 }
 
@@ -209,17 +208,11 @@ impl Scheduler {
         other
     }
 
-    /// Jobs by reason and state, and how many wait for their reconcile.
-    pub fn census(&self) -> (HashMap<(Reason, Option<JobState>), i64>, usize) {
-        let (entries, mut counts) = (self.entries.lock(), HashMap::new());
-        entries
-            .values()
-            .filter_map(|entry| entry.standing.clone())
-            .for_each(|standing| *counts.entry(standing).or_default() += 1);
-        (
-            counts,
-            entries.values().filter(|entry| !matches!(entry.due, Due::No)).count(),
-        )
+    /// Each object that has been reconciled, and how many wait for their reconcile.
+    pub fn census(&self) -> (Vec<(Key, Arc<Standing>)>, usize) {
+        let entries = self.entries.lock();
+        let jobs = entries.iter().filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?)));
+        (jobs.collect(), entries.values().filter(|entry| !matches!(entry.due, Due::No)).count())
     }
 
     fn lane(&self, key: &Key) -> Arc<Semaphore> {

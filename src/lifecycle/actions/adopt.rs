@@ -2,7 +2,7 @@
 
 use super::action::Prepared;
 use super::checks::NotNow;
-use crate::api::{JobAddress, JobOrigin, Purpose, Run};
+use crate::api::{Attempt, JobAddress, JobOrigin, Purpose, Run};
 use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN};
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
@@ -27,7 +27,7 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         Ownership::Theirs => return Err(message::labelled_for_another(job).into()),
         Ownership::Nobodys => {
             has_no_other_owner(known, job, &address)?;
-            let attempt = spec.attempt(observed.record.attempt, Purpose::Launch, address);
+            let attempt = Attempt { source: None, ..spec.attempt(observed.record.attempt, Purpose::Launch, address) };
 
             // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
             Run {

@@ -5,10 +5,11 @@ use jiff::Timestamp;
 use super::action::{Action, Outcome, Prepared};
 use super::checks::{self, NotNow};
 use crate::api::*;
+use crate::lifecycle::change::has_other_work;
 use crate::lifecycle::facts::{Halt, Known, RateLimit};
 use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
 use crate::lifecycle::observe::{EARLIER_JOBS_KEPT, Observed, launched};
-use crate::lifecycle::step::{Cause, ReadyCondition};
+use crate::lifecycle::step::ReadyCondition;
 use crate::lifecycle::{labels, last_failure, message};
 use crate::render::Launch;
 use crate::wire::ErrorKind;
@@ -55,9 +56,15 @@ pub fn prepare(
             ..used.clone()
         },
     };
-    let attempt = Attempt {
-        uses,
-        secrets,
+    let request = record.open_request();
+    let cause = match (cause, &record.job) {
+        _ if request.is_some() => Cause::Request,
+        (Cause::DesiredState, Some(job)) if has_other_work(&job.attempt, spec) => Cause::Edit,
+        _ => cause,
+    };
+    let attempt = Attempt { uses, secrets, cause: Some(cause),
+        // A graph check does not yet carry the request out.
+        request: request.filter(|_| purpose != Purpose::Check).or(record.last_request),
         ..spec.attempt(record.attempt.saturating_add(1), purpose, address.clone())
     };
     let launch = Launch {
@@ -68,11 +75,16 @@ pub fn prepare(
         with_snapshot: attempt.uses.snapshot != used.snapshot,
         sourced: Vec::new(),
     };
-    let is_retry = matches!(cause, Cause::Restart | Cause::QuotaWait) || record.last_failure.is_some();
+    let is_retry = match cause {
+        Cause::Restart | Cause::QuotaWait => true,
+        Cause::Request => record.last_failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()),
+        Cause::DesiredState | Cause::Edit => record.last_failure.is_some(),
+    };
     if !is_retry {
         record.failures = 0;
     }
     record.attempt = attempt.number;
+ record.earlier_success = record.last_success();
     record.last_failure = None;
     record.intent = Some(Intent {
         attempt,

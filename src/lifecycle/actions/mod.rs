@@ -15,8 +15,8 @@ use super::facts::{Halt, Known};
 use super::inputs::{Inputs, Spec};
 use super::message;
 use super::observe::Observed;
-use super::step::{Cause, ReadyCondition, Step};
-use crate::api::{Purpose, Record};
+use super::step::{ReadyCondition, Step};
+use crate::api::{Cause, Purpose, Record};
 
 pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, step: Step) -> Result<Prepared, Halt> {
     let prepared = match (step, &known.inputs.spec) {

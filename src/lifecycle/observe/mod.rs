@@ -7,14 +7,17 @@ mod observed;
 mod runs;
 mod search;
 mod successors;
+mod verdicts;
 
 pub use ends::note_success;
 pub use launch_in_doubt::EARLIER_JOBS_KEPT;
 pub use observed::Observed;
 pub use runs::{found, launched, run_of};
 pub use search::addresses_to_remember;
+pub use verdicts::{is_monitored, observe_health};
 
 use super::facts::{Halt, Known};
+use super::request;
 use crate::api::Record;
 
 /// How far an observation goes.
@@ -37,7 +40,7 @@ pub fn observe<'a>(known: Known<'a>, observed: &mut Observed<'a>, depth: Depth) 
             learn(known, observed, |observed| search::search(known, observed))?;
         }
     }
-    Ok(())
+    observe_health(known, &mut observed.record).map_err(Halt::Ask)
 }
 
 /// A dry run follows the jobs that it has recorded. A launch in doubt and the baseline stay as they are.
@@ -69,6 +72,7 @@ fn learn<'a>(
     follow_ends(known, &observed.record, &mut next)?;
     ends::forget_what_edits_undo(known, &mut next.record);
     ends::note_success(&mut next.record);
+ request::note_launches(&mut next.record);
     *observed = next;
     Ok(())
 }

@@ -57,7 +57,8 @@ impl<'a> Observed<'a> {
     pub fn track(&mut self, mut run: Run) {
         let record = &mut self.record;
         record.attempt = record.attempt.max(run.attempt.number);
-        let is_awaited = record
+        record.last_request = record.last_request.max(run.attempt.request);
+let is_awaited = record
             .intent
             .as_ref()
             .is_some_and(|intent| intent.attempt.number == run.attempt.number);

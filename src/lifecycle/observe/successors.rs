@@ -44,7 +44,10 @@ fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Resu
         Ownership::Ours if labels::read(job, old.address()).number > old.attempt.number => {
             runs::found(known, &observed.record, job, old.address()).map(Some)
         }
-        _ => runs::run_of(known, job, old.attempt.clone(), JobOrigin::UpdatedExternally).map(Some),
+        _ => {
+            let attempt = Attempt { source: None, ..old.attempt.clone() };
+            runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally).map(Some)
+        }
     }
 }
 

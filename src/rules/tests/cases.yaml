@@ -520,3 +520,15 @@
     - {_program: Python, pipeline: {program: {command: [sh, -c, 'run "$@" "--max_num_workers=900"', sh]}}}
     - {_program: Python, pipeline: {program: {command: [sh, -c, "sh -c 'run --max_num_workers 900' \"$@\"", sh]}}}
     - {_program: Python, pipeline: {program: {command: [sh, -c, 'X=--max_num_workers=900; run $X "$@"', sh]}}}
+- rule: health
+  good:
+    - {streaming: {engine: true}, health: {maxBacklogTime: 15m, for: 1h}}
+    - {health: {maxSystemLag: 5m}}
+  error:
+    - {type: Batch, health: {maxSystemLag: 5m}}
+    - {_program: Java, type: Streaming, streaming: {engine: false}, health: {maxBacklogTime: 15m}}
+    - {_program: Java, pipeline: {program: {runner: Direct}}, health: {maxSystemLag: 5m}}
+    - {health: {maxSystemLag: 5m, for: 2h}}
+  warning:
+    - {health: {maxBacklogTime: 15m}}
+    - {health: {for: 5m}}

@@ -116,7 +116,9 @@ fn every_rule_has_an_accepted_and_a_refused_case() {
     let mut covered: BTreeSet<String> = cases().into_iter().filter(is_whole).map(|case| case.rule).collect();
     // These take more than a spec, so the tests of `validate` and of the manifest reader have them.
     covered.extend(["duplicate-job", "unknown-annotation"].map(str::to_owned));
-    assert_eq!(covered, all_rules().map(|rule| rule.id.to_owned()).collect());
+    // And these take an answer from Google, so the tests of `doctor` have them.
+covered.extend(preflight::RULES.iter().map(|rule| rule.id.to_owned()));
+assert_eq!(covered, all_rules().map(|rule| rule.id.to_owned()).collect());
     assert_eq!(covered.len(), all_rules().count());
 }
 

@@ -52,7 +52,7 @@ pub fn run(world: &mut World) -> Kept {
         }
     }
     world.note(|_| "faults end".to_owned());
-    (world.trouble, world.is_down) = (0.0, false);
+    (world.trouble, world.is_down, world.cloud.is_monitoring_down) = (0.0, false, false);
     world.edit(0, |object| object.read_only = None)?;
     settle(world, true)?;
 
@@ -91,7 +91,8 @@ pub fn run(world: &mut World) -> Kept {
 }
 
 fn random_edit(spec: &mut Spec, rng: &mut Rng, jobs: usize) {
-    match rng.u8(..24) {
+    match rng.u8(..25) {
+24 => spec.has_health ^= true,
         0..5 => spec.code = rng.u8(..3),
         5 if jobs > 0 => spec.code = REFUSED_CODE,
         5..9 => spec.workers = rng.u8(..2),
@@ -138,7 +139,7 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         .filter(|(_, job)| job.is_active() && !job.is_direct);
     let active = rng.choice(active.map(|(index, _)| index).collect::<Vec<_>>());
     let is_direct = world.objects[0].spec.is_direct();
-    let event = match (rng.u8(..56), active) {
+    let event = match (rng.u8(..62), active) {
         (0..16, _) => world
             .edit(0, |object| random_edit(&mut object.spec, &mut rng, jobs))
             .map(|()| "edit"),
@@ -178,7 +179,10 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (29, _) if !is_direct => rival_event(world, &mut rng),
         (30..38, Some(job)) => Ok(event_by_hand(world, job, &mut rng)),
         (38, _) if rng.u8(..4) == 0 => world.edit(0, |object| object.is_deleting = true).map(|()| "deleted"),
-        _ => Ok(""),
+        (56..59, _) => world.request().map(|()| "a request for a rerun"),
+(59..61, Some(job)) => { world.cloud.jobs[job].is_behind ^= true; Ok("falls behind, or catches up") }
+(61, _) => { world.cloud.is_monitoring_down = rng.bool(); Ok("Cloud Monitoring's outage starts or ends") }
+_ => Ok(""),
     }?;
     if !event.is_empty() {
         world.note(|world| super::story::event(world, event));
@@ -216,7 +220,7 @@ fn lose_status(world: &mut World, backup: Record) -> Kept<&'static str> {
         9..12 => {
             world.restore(|object| {
                 restored(object, Record::default());
-                (object.addresses, object.has_finalizer) = (Vec::new(), false);
+                (object.addresses, object.has_finalizer, object.answered) = (Vec::new(), false, None);
             })?;
             Ok("restored from Git")
         }

@@ -1,10 +1,11 @@
 //! Whether anybody asked for what the operator does. It goes by the manual, and shares no code with the lifecycle.
 
-use super::account::{Account, Excuse, Grounds, Latest, why_lost, work};
-use super::cloud::{Cloud, Job, MAX_RUNTIME, QUOTA_REFUSAL};
+use super::account::{Account, Excuse, Grounds, Latest, why_lost};
+use super::cloud::Cloud;
+use super::grounds::*;
 use super::object::Object;
-use super::spec::{Adoption, Pipeline, Policy, REFUSED_CODE, Restarts, Spec, Strategy};
-use crate::api::{JobState, Purpose};
+use super::spec::{Adoption, Policy, Strategy};
+use crate::api::Purpose;
 use crate::emulator::Switch;
 
 /// An error is a broken promise.
@@ -208,11 +209,12 @@ impl Judge {
     pub fn check_start(&mut self, truth: Truth, object: usize, purpose: Purpose) -> Kept<usize> {
         let (it, account) = (&truth.objects[object], &self.accounts[object]);
         may_act(it, truth.policy)?;
-        let grounds = match purpose {
-            Purpose::Launch => self.grounds_for_launch(truth, object),
-            Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &it.spec),
-        };
-        let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
+        let grounds = account.wishes(it.spec).map(|spec| match purpose {
+Purpose::Launch => grounds_for_launch(truth, account, &spec),
+Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &spec),
+});
+let grounds = grounds.reduce(|first, second| second.or(first)).unwrap();
+let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
         if purpose == Purpose::Launch && it.spec.strategy == Strategy::Recreate {
             // Whatever comes of this launch, the release is no longer one that failed only as an update.
             self.accounts[object].failed_update = None;
@@ -220,65 +222,6 @@ impl Judge {
         let launches = &mut self.accounts[object].launches;
         launches.push(grounds.map_err(|why| format!("nobody asked for this {purpose:?}: {why}"))?);
         Ok(launches.len() - 1)
-    }
-
-    fn grounds_for_launch(&self, truth: Truth, object: usize) -> Result<Grounds, &'static str> {
-        let (spec, account) = (&truth.objects[object].spec, &self.accounts[object]);
-        let Some(latest) = &account.latest else {
-            let has_tried = !account.launches.is_empty();
-            return if spec.adoption == Adoption::Never || has_tried {
-                Ok(Grounds::Spec)
-            } else {
-                Err("it is to adopt")
-            };
-        };
-        let job = &truth.cloud.jobs[latest.job];
-        let Some(ending) = latest.ending.filter(|ending| ending.is_over) else {
-            return Err("duplicate");
-        };
-        // A Direct run that is removed just as it succeeds leaves no trace of that.
-        if job.state == JobState::Done && !(job.is_direct && latest.was_asked_to_stop) {
-            return if spec.code == latest.spec.code {
-                Err("duplicate of a finished batch")
-            } else {
-                Ok(Grounds::Spec)
-            };
-        }
-        if latest.was_asked_to_stop {
-            return Ok(Grounds::Spec);
-        }
-        if ending.holds_change {
-            return Err("the change is held");
-        }
-        if account.failed_update.is_some()
-            && spec.strategy != Strategy::Recreate
-            && !latest.cannot_be_updated(spec, truth.policy)
-        {
-            return Err("this release failed as an update");
-        }
-        let is_past_limit = !spec.is_streaming && job.created + MAX_RUNTIME <= job.since;
-        let differs = if spec.is_streaming {
-            let has_unsent_bounds = !latest.was_shown_running && spec.workers != latest.spec.workers;
-            latest.has_other_release(spec)
-                || Latest::may_have_moved(job, spec)
-                || has_unsent_bounds
-                || ending.is_edited_since
-        } else {
-            work(spec) != work(&latest.spec) || (ending.is_edited_since && Latest::may_have_moved(job, spec))
-        };
-        if (job.is_stopped_by_hand || job.state == JobState::Updated) && !is_past_limit {
-            return if differs && ending.is_edited_since {
-                Ok(Grounds::Spec)
-            } else {
-                Err("a person stopped the job")
-            };
-        }
-        match job.state {
-            _ if differs => Ok(Grounds::Spec),
-            JobState::Failed if job.failure == QUOTA_REFUSAL => Ok(Grounds::QuotaWait),
-            JobState::Failed if account.restarts < restart_limit(spec) => Ok(Grounds::Restart),
-            _ => Err("no edit, and no restart left"),
-        }
     }
 
     pub fn check_stop(&mut self, truth: Truth, object: usize, index: usize) -> Kept {
@@ -295,13 +238,14 @@ impl Judge {
             self.excuses.push(Excuse::UnlabelledJobMistaken);
             return Ok(());
         }
-        let latest = self.accounts[object]
+        let mut wishes = self.accounts[object].wishes(*spec);
+let latest = self.accounts[object]
             .latest
             .as_mut()
             .filter(|latest| latest.job == index);
         let is_recreate = latest
             .as_ref()
-            .is_some_and(|latest| may_recreate(latest, job, spec, truth.policy));
+            .is_some_and(|latest| wishes.any(|spec| may_recreate(latest, job, &spec, truth.policy)));
         let is_too_late = !job.is_active() || job.state.is_stopping();
         if !(it.is_deleting || spec.is_stopped || is_recreate || is_too_late) {
             return Err(format!("nobody asked for the stop of {}", job.id));
@@ -341,82 +285,3 @@ impl Judge {
     }
 }
 
-/// What every launch, update and scaling needs.
-fn may_act(object: &Object, policy: Policy) -> Kept {
-    let spec = &object.spec;
-    if object.read_only.is_some() || object.is_deleting || spec.is_stopped || spec.is_invalid || policy.forbids_all {
-        return Err("nobody asked for an action on a spec that may not run".to_owned());
-    }
-    Ok(())
-}
-
-fn restart_limit(spec: &Spec) -> u32 {
-    match spec.restarts {
-        Restarts::Once => 1,
-        Restarts::Unset if spec.is_streaming => 3,
-        Restarts::Unset | Restarts::Never => 0,
-    }
-}
-
-pub fn needs_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> bool {
-    Latest::may_have_moved(job, spec) || latest.cannot_be_updated(spec, policy)
-}
-
-fn may_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> bool {
-    let is_allowed = match spec.strategy {
-        Strategy::Update => false,
-        Strategy::UpdateOrRecreate => needs_recreate(latest, job, spec, policy),
-        Strategy::Recreate => needs_recreate(latest, job, spec, policy) || latest.has_other_release(spec),
-    };
-    // Only a template can be tried without being launched.
-    let would_be_refused = spec.code == REFUSED_CODE && spec.pipeline == Pipeline::Template;
-    is_allowed && spec.is_streaming && !spec.is_invalid && !policy.forbids_all && !would_be_refused
-}
-
-fn grounds_for_update(truth: Truth, account: &Account, spec: &Spec) -> Result<Grounds, &'static str> {
-    let latest = account.latest.as_ref().ok_or("there is no job")?;
-    if !spec.is_streaming || spec.strategy == Strategy::Recreate || !latest.has_other_release(spec) {
-        Err("the job runs this release, or is not to be updated")
-    } else if latest.has_moved(&truth.cloud.jobs[latest.job], spec) || latest.cannot_be_updated(spec, truth.policy) {
-        Err("an update cannot make this change")
-    } else if account.failed_update.is_some() {
-        Err("this release has failed before")
-    } else {
-        Ok(Grounds::Spec)
-    }
-}
-
-/// The limit of the manual that explains a launch for which there are no grounds.
-fn excuse(truth: Truth, account: &Account, object: &Object, purpose: Purpose) -> Option<Excuse> {
-    let latest = account.latest.as_ref()?;
-    let job = &truth.cloud.jobs[latest.job];
-    if let Some(failed) = account
-        .failed_update
-        .map(|index| &truth.cloud.jobs[index])
-        .filter(|_| account.has_lost_status)
-    {
-        if !failed.shows_labels() {
-            return Some(Excuse::UnlabelledJobForgotten);
-        } else if failed.is_forgotten {
-            return Some(Excuse::HistoryExpired);
-        }
-    }
-    if purpose != Purpose::Launch {
-        return None;
-    }
-    let spec = &object.spec;
-    let is_restart = job.state == JobState::Failed && restart_limit(spec) > 0 && account.failed_update.is_none();
-    if latest.is_lost.is_some() {
-        latest.is_lost
-    } else if !spec.is_streaming
-        && job.is_stopped_by_hand
-        && account.has_lost_status
-        && work(spec) != work(&latest.spec)
-    {
-        Some(Excuse::EndForgotten)
-    } else if is_restart && account.has_lost_count && latest.ending.is_some_and(|ending| !ending.holds_change) {
-        Some(Excuse::RestartCountForgotten)
-    } else {
-        None
-    }
-}

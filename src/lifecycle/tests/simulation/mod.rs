@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod cloud;
+mod grounds;
 mod history;
 mod judge;
 pub mod object;

@@ -17,7 +17,10 @@ pub struct Object {
     pub has_finalizer: bool,
     /// The annotation.
     pub addresses: Vec<JobAddress>,
-    pub record: Record,
+    /// The annotations of a request.
+pub rerun: Option<String>,
+pub answered: Option<String>,
+pub record: Record,
     pub uid: u32,
     pub created: Timestamp,
     pub version: u32,
@@ -39,7 +42,7 @@ impl Object {
             created: self.created,
             is_deleting: self.is_deleting,
             read_only: self.read_only,
-            last_addresses: self.addresses.clone(),
+            last_addresses: self.addresses.clone(), rerun: self.rerun.clone(), answered: self.answered.clone(),
             ..self.spec.inputs(policy)
         }
     }

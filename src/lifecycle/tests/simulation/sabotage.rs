@@ -5,7 +5,7 @@
 use super::cloud::{PIPELINE_ERRORS, QUOTA_REFUSAL};
 use super::object::OWNERS;
 use super::world::World;
-use crate::api::Record;
+use crate::api::{Record, RequestResult};
 use crate::lifecycle::inputs::Spec;
 use crate::lifecycle::{Answer, Inputs, Query};
 use crate::wire::CallError;
@@ -24,6 +24,7 @@ pub enum Sabotage {
     SearchOneName,
     StopWithoutTrying,
     PriceWithoutDefaults,
+    RequestStaysOpen,
 }
 
 /// Each, with words from the verdict that it has to bring about.
@@ -37,6 +38,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
     (Sabotage::TrustReturnedJob, "foreign job"),
+(Sabotage::RequestStaysOpen, "duplicate of a finished batch"),
     (Sabotage::SearchOneName, "duplicate"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
     (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
@@ -50,7 +52,11 @@ pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mu
             .fingerprints
             .fixed_with_defaults
             .clone_from(&spec.fingerprints.fixed),
-        Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
+        Some(Sabotage::RequestStaysOpen) if record.job.as_ref().is_some_and(|job| !job.is_active()) => {
+record.last_request = None;
+record.job.iter_mut().for_each(|job| job.attempt.request = None);
+record.rerun.iter_mut().for_each(|answer| answer.result = RequestResult::Accepted); }
+Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
         Some(Sabotage::AnyEditRetriesUpdate) => record.last_failure.iter_mut().for_each(|failure| failure.tried = None),
         Some(Sabotage::AnyEditUndoesStop) => record.job.iter_mut().for_each(|job| job.stopped_at_spec = None),
         _ => {}

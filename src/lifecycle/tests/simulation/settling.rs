@@ -2,7 +2,8 @@
 
 use super::account::Latest;
 use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME};
-use super::judge::{Kept, needs_recreate};
+use super::grounds::needs_recreate;
+use super::judge::Kept;
 use super::operator::reconcile_once;
 use super::spec::{Adoption, Spec, Strategy};
 use super::tally::step_of;

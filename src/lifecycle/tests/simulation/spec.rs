@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::api::{AdoptionPolicy, DesiredState, Restart, RestartPolicy};
+use crate::api::{AdoptionPolicy, DesiredState, DurationText, Restart, RestartPolicy};
 use crate::lifecycle::Inputs;
 use crate::lifecycle::tests::inputs_under;
 use crate::rules;
@@ -13,6 +13,8 @@ use crate::rules;
 pub const REGIONS: [&str; 2] = ["us-central1", "europe-west1"];
 /// Dataflow refuses every request with this code.
 pub const REFUSED_CODE: u8 = 9;
+/// A request for a rerun allows what an edit to this code would.
+pub const RERUN_CODE: u8 = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Pipeline {
@@ -65,6 +67,7 @@ pub struct Spec {
     pub restarts: Restarts,
     pub adoption: Adoption,
     pub is_stopped: bool,
+pub has_health: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,12 +93,11 @@ impl Spec {
     /// Drops what this kind of pipeline cannot say.
     pub fn normalized(mut self) -> Self {
         if !self.is_streaming {
-            (self.checks_graph, self.mappings) = (false, 0);
+            (self.checks_graph, self.mappings, self.has_health) = (false, 0, false);
         }
         if self.is_direct() {
             (self.labels, self.workers, self.network, self.region) = (0, 0, 0, 0);
-            self.adoption = Adoption::Never;
-        }
+            (self.adoption, self.has_health) = (Adoption::Never, false); }
         self
     }
 
@@ -158,8 +160,7 @@ impl Spec {
         let judged = Self {
             restarts: Restarts::Unset,
             adoption: Adoption::Never,
-            is_stopped: false,
-            ..self
+            is_stopped: false, has_health: false, ..self
         };
         let judge = || inputs_under(judged.json(), &[policy.read()]);
         let mut inputs = KNOWN.with_borrow_mut(|known| known.entry((judged, policy)).or_insert_with(judge).clone());
@@ -181,12 +182,15 @@ impl Spec {
         if let Adoption::ById(index) = self.adoption {
             behaviour.adoption.job_id = format!("job-{index}");
         }
-        if self.is_stopped {
+        if self.has_health { behaviour.health.max_system_lag = duration("1m"); behaviour.health.hold = duration("0s"); }
+if self.is_stopped {
             behaviour.desired_state = DesiredState::Stopped;
         }
         inputs
     }
 }
+
+fn duration(text: &str) -> Option<DurationText> { text.to_owned().try_into().ok() }
 
 impl Policy {
     fn read(self) -> rules::Policy {

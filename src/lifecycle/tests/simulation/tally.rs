@@ -15,6 +15,7 @@ pub const EXPECTED: &[&str] = &[
     "end ReplacedByOthers",
     "step Launch", "step Adopt", "step CheckGraph", "step Update", "step Scale", "step Stop", "step RemoveLauncher",
     "step Release",
+    "cause Request", "an unhealthy job",
 ];
 
 #[derive(Default)]
@@ -52,7 +53,8 @@ impl Tally {
                 End::ReplacedByOthers => "end ReplacedByOthers",
             });
         }
-        if record.job.as_ref().is_some_and(|job| job.origin == JobOrigin::Adopted) {
+        if record.runs().flat_map(|run| &run.health).any(|verdict| verdict.reason.is_healthy() == Some(false)) { self.count("an unhealthy job"); }
+if record.job.as_ref().is_some_and(|job| job.origin == JobOrigin::Adopted) {
             self.count("step Adopt");
         }
     }

@@ -1,6 +1,7 @@
 //! The cluster, the cloud and the judge, and the passing of time.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use super::object::Object;
 use super::sabotage::Sabotage;
 use super::spec::{Pipeline, Policy, Spec};
 use super::tally::Tally;
-use crate::api::{JobState, Reason, Record};
+use crate::api::{JobState, Reason, Record, Run};
 use crate::lifecycle::step::ReadyCondition;
 use crate::lifecycle::tests::TIMING;
 use crate::lifecycle::{Action, Decision, Inputs};
@@ -157,7 +158,15 @@ impl World {
         self.edit(0, change)
     }
 
-    pub fn set_policy(&mut self, policy: Policy) -> Kept {
+    /// A person asks for a rerun.
+pub fn request(&mut self) -> Kept {
+// No two requests have the same time.
+let time = self.cloud.now + Duration::from_millis(2 + u64::from(self.objects[0].version));
+self.edit(0, |object| object.rerun = Some(time.to_string()))?;
+self.judge.accounts[0].requests.push(time);
+Ok(()) }
+
+pub fn set_policy(&mut self, policy: Policy) -> Kept {
         self.watch()?;
         self.policy = policy;
         self.tracking
@@ -195,7 +204,11 @@ impl World {
     pub fn is_due(&self, index: usize) -> bool {
         let object = &self.objects[index];
         let mut polled_runs = object.record.active_runs().filter(|run| !run.is_direct());
-        let has_news = polled_runs.any(|run| self.polled.get(&run.id) != Some(&run.state));
+        let has_other_health = |run: &Run| {
+let job = || &self.cloud.jobs[self.cloud.index_of(&run.id).unwrap()];
+run.health.as_ref().is_some_and(|verdict| verdict.reason != self.cloud.health_of(job()))
+};
+let has_news = polled_runs.any(|run| self.polled.get(&run.id) != Some(&run.state) || has_other_health(run));
         !object.is_gone() && (has_news || self.tracking[index].wake.is_some_and(|wake| wake <= self.cloud.now))
     }
 

@@ -1,0 +1,123 @@
+//! The cluster and the namespace that a command is about, and the objects in them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap_complete::CompletionCandidate;
+use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::api::{API_VERSION, GROUP, Kind};
+use crate::text::{did_you_mean, regex};
+
+/// How often a command that follows something looks again.
+pub const LOOK_AGAIN: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ConnectionArgs {
+    /// The namespace [default: the context's]
+    #[arg(long, short, value_name = "NS")]
+    namespace: Option<String>,
+    /// The kubeconfig's context
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig [default: as kubectl finds it]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+pub struct Connection {
+    pub client: Client,
+    pub namespace: String,
+}
+
+impl ConnectionArgs {
+    pub async fn connect(&self) -> anyhow::Result<Connection> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match &self.kubeconfig {
+            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
+            None => Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or give --kubeconfig")?,
+        };
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        anyhow::ensure!(is_name(&namespace), "{namespace:?} is not a namespace's name");
+        Ok(Connection { client: config.try_into()?, namespace })
+    }
+}
+
+/// Anything else could change the meaning of the URL that it goes into.
+fn is_name(text: &str) -> bool {
+    regex!("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$").is_match(text)
+}
+
+fn resource(kind: Kind) -> ApiResource {
+    let (group, version) = (GROUP.to_owned(), "v1alpha1".to_owned());
+    ApiResource { group, version, api_version: API_VERSION.to_owned(), kind: kind.name().to_owned(), plural: kind.plural().to_owned() }
+}
+
+/// The API server's own sentence, without the library's dump of the reply.
+pub fn in_words(error: kube::Error) -> anyhow::Error {
+    match error {
+        kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
+        other => anyhow::Error::new(other).context("cannot reach the cluster"),
+    }
+}
+
+impl Connection {
+    pub fn api(&self, kind: Kind) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &resource(kind))
+    }
+
+    pub async fn list(&self, kind: Kind, is_everywhere: bool, selector: &str) -> anyhow::Result<Vec<DynamicObject>> {
+        let api = if is_everywhere { Api::all_with(self.client.clone(), &resource(kind)) } else { self.api(kind) };
+        let (mut params, mut objects) = (ListParams::default().labels(selector).limit(500), Vec::new());
+        loop {
+            let page = api.list(&params).await.map_err(in_words)?;
+            objects.extend(page.items.into_iter().map(|mut object| {
+                object.metadata.managed_fields = None;
+                object
+            }));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => params = params.continue_token(&token),
+                None => return Ok(objects),
+            }
+        }
+    }
+
+    pub async fn get(&self, kind: Kind, name: &str) -> anyhow::Result<DynamicObject> {
+        let name = name.split_once('/').filter(|(prefix, _)| kind.is_called(prefix)).map_or(name, |(_, name)| name);
+        anyhow::ensure!(is_name(name), "{name:?} is not the name of a {}", kind.name());
+        if let Some(object) = self.api(kind).get_opt(name).await.map_err(in_words)? {
+            return Ok(object);
+        }
+        let others: Vec<String> = self.list(kind, false, "").await.unwrap_or_default().iter().map(ResourceExt::name_any).collect();
+        let hint = did_you_mean(name, others.iter().map(String::as_str)).unwrap_or_else(|| "is it in another? Give -n".to_owned());
+        anyhow::bail!("there is no {} {name} in the namespace {}; {hint}", kind.name(), self.namespace)
+    }
+
+    /// A null removes the annotation.
+    pub async fn annotate(&self, kind: Kind, name: &str, key: &str, value: Value) -> anyhow::Result<DynamicObject> {
+        // Flux removes what kubectl's field managers have written, and leaves others' alone.
+        let params = PatchParams { field_manager: Some("dataflow-cli".to_owned()), ..PatchParams::default() };
+        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
+        self.api(kind).patch(name, &params, &patch).await.map_err(in_words)
+    }
+}
+
+/// For completion, which has to do without them if the cluster does not answer.
+pub fn object_names() -> Vec<CompletionCandidate> {
+    let words: Vec<String> = std::env::args().collect();
+    let value = |flags: &[&str]| {
+        let joined = words.iter().find_map(|word| flags.iter().find_map(|flag| word.strip_prefix(flag)?.strip_prefix('=')));
+        let apart = words.windows(2).find(|pair| flags.contains(&pair[0].as_str())).map(|pair| pair[1].as_str());
+        joined.or(apart).map(str::to_owned)
+    };
+    let args = ConnectionArgs { namespace: value(&["-n", "--namespace"]), context: value(&["--context"]), kubeconfig: value(&["--kubeconfig"]).map(Into::into) };
+    let list = async { args.connect().await?.list(Kind::Job, false, "").await };
+    let objects = crate::cli::block_on(async { tokio::time::timeout(Duration::from_secs(3), list).await? });
+    objects.unwrap_or_default().iter().map(|object| CompletionCandidate::new(object.name_any())).collect()
+}

@@ -1,0 +1,42 @@
+//! The commands that use the user's kubeconfig and rights. None edits a spec, which belongs to Git.
+
+mod connection;
+mod logs;
+mod orphans;
+mod requests;
+mod standing;
+mod status;
+mod table;
+mod wait;
+
+use super::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the fleet with trouble first, or explain one job
+    Status(status::Args),
+    /// Follow a job until it is as its spec asks
+    Wait(wait::Args),
+    /// Try again what failed, was stopped or is done, or roll a running streaming job
+    Rerun(requests::Args),
+    /// Make the operator watch an object and change nothing
+    Pause(requests::Args),
+    /// End a pause
+    Resume(requests::Args),
+    /// Show a job's messages, and its launcher's log
+    Logs(logs::Args),
+    /// List the active jobs of a region that no object here manages
+    Orphans(orphans::Args),
+}
+
+pub async fn run(command: &Command) -> anyhow::Result<Output> {
+    match command {
+        Command::Status(args) => status::run(args).await,
+        Command::Wait(args) => wait::run(args).await,
+        Command::Rerun(args) => requests::rerun(args).await,
+        Command::Pause(args) => requests::set_paused(args, true).await,
+        Command::Resume(args) => requests::set_paused(args, false).await,
+        Command::Logs(args) => logs::run(args).await,
+        Command::Orphans(args) => orphans::run(args).await,
+    }
+}

@@ -1,0 +1,125 @@
+//! How an object stands, by its conditions.
+
+use anstyle::Style;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde::{Deserialize, Serialize};
+
+use super::table::{BAD, BUSY, GOOD};
+use crate::api::{JobStatus, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult};
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Level {
+    Stalled,
+    Unknown,
+    Unhealthy,
+    Reconciling,
+    Ready,
+}
+
+impl Level {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Stalled | Self::Unknown | Self::Unhealthy => BAD,
+            Self::Reconciling => BUSY,
+            Self::Ready => GOOD,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub level: Level,
+    pub reason: String,
+    pub message: String,
+    /// Whether status is about the latest spec and request.
+    pub is_current: bool,
+    pub is_paused: bool,
+    pub health: Option<String>,
+    #[serde(rename = "jobID")]
+    pub job_id: Option<String>,
+    pub job_state: Option<String>,
+    #[serde(skip)]
+    pub status: JobStatus,
+}
+
+impl Standing {
+    pub fn of(object: &DynamicObject) -> Self {
+        let stored = &object.data["status"];
+        // A later release may have written a record that this one cannot read.
+        let status = JobStatus::deserialize(stored).unwrap_or_else(|_| JobStatus {
+            observed_generation: stored["observedGeneration"].as_i64().unwrap_or_default(),
+            conditions: Vec::deserialize(&stored["conditions"]).unwrap_or_default(),
+            ..JobStatus::default()
+        });
+        let find = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind);
+        let is = |kind, value: &str| find(kind).is_some_and(|condition| condition.status == value);
+        let is_answered = |request: &String| status.rerun.as_ref().is_some_and(|answer| request.starts_with(answer.requested_at.trim_end_matches('…')));
+        let is_current = Some(status.observed_generation) == object.metadata.generation && object.annotations().get(RERUN_ANNOTATION).is_none_or(is_answered);
+        let has_open_request = status.rerun.as_ref().is_some_and(|answer| answer.result == RequestResult::Accepted);
+        let level = if !is_current {
+            Level::Reconciling
+        } else if is("Stalled", "True") {
+            Level::Stalled
+        } else if is("Ready", "Unknown") {
+            Level::Unknown
+        } else if is("Healthy", "False") {
+            Level::Unhealthy
+        } else if is("Ready", "True") && !has_open_request {
+            Level::Ready
+        } else {
+            Level::Reconciling
+        };
+        let (reason, message) = match find("Ready").filter(|_| is_current) {
+            Some(ready) => (ready.reason.clone(), ready.message.clone()),
+            None => ("NotSeen".to_owned(), "The operator has not seen this version yet.".to_owned()),
+        };
+        Self {
+            kind: object.types.as_ref().map(|types| types.kind.clone()).unwrap_or_default(),
+            namespace: object.namespace().unwrap_or_default(),
+            name: object.name_any(),
+            level, reason, message, is_current,
+            is_paused: object.annotations().get(PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true")),
+            health: find("Healthy").map(|condition| condition.reason.clone()),
+            job_id: status.job_id.clone(),
+            job_state: status.job_state.clone(),
+            status,
+        }
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// The message that says what the trouble is, if there is any.
+    pub fn trouble(&self) -> &str {
+        match self.level {
+            Level::Ready => "",
+            Level::Unhealthy => self.condition("Healthy").map_or("", |condition| &condition.message),
+            Level::Stalled | Level::Unknown | Level::Reconciling => &self.message,
+        }
+    }
+
+    /// The message has the cause. This has the command.
+    pub fn next_thing_to_do(&self) -> String {
+        let command = |verb: &str| format!("kubectl dataflow {verb} {} -n {}", self.name, self.namespace);
+        match (self.level, self.reason.as_str()) {
+            (_, "NotSeen") => "If this lasts, check that the operator runs, and watches this namespace.".to_owned(),
+            (_, "Paused" | "DeletionBlocked") if self.is_paused => format!("To go on: {}", command("resume")),
+            (_, "InvalidSpec" | "PolicyViolation") => "Correct the spec, as its findings say.".to_owned(),
+            (_, "LaunchRejected" | "PermissionDenied") => format!("Run `kubectl dataflow doctor` on the manifest. If the cause is not in the spec, remove it, then: {}", command("rerun")),
+            (_, "JobFailed" | "UpdateFailed" | "DeadlineExceeded") => format!("Read `{}`. Then correct the spec, or try again: {}", command("logs"), command("rerun")),
+            (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
+            (Level::Unhealthy, _) => format!("Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.", command("logs")),
+            (Level::Stalled | Level::Unknown, _) => "Do as the message says.".to_owned(),
+            (Level::Reconciling, _) => format!("Nothing. To follow it: {}", command("wait")),
+            (Level::Ready, _) => "Nothing.".to_owned(),
+        }
+    }
+}

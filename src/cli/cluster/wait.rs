@@ -1,0 +1,64 @@
+//! `wait`: follows an object until it is as its spec asks, or cannot get there.
+
+use std::time::{Duration, Instant};
+
+use clap_complete::ArgValueCandidates;
+
+use super::connection::{ConnectionArgs, LOOK_AGAIN, in_words, object_names};
+use super::standing::{Level, Standing};
+use super::table::Format;
+use crate::api::Kind;
+use crate::cli::{Output, json_text, one_line, tell};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The object to follow
+    #[arg(add = ArgValueCandidates::new(object_names))]
+    name: String,
+    /// Exit with 1 after this long, such as 30m [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    #[arg(long, short, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    crate::text::parse_duration(text).ok_or("write a duration such as 90s or 30m")
+}
+
+fn has_arrived(standing: &Standing) -> bool {
+    let is_ready = standing.level == Level::Ready || (standing.level == Level::Unhealthy && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
+    let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
+    is_ready && !is_batch_run_going
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<Output> {
+    let (connection, started) = (args.connection.connect().await?, Instant::now());
+    let mut standing = Standing::of(&connection.get(Kind::Job, &args.name).await?);
+    let mut shown = String::new();
+    while !has_arrived(&standing) && standing.level != Level::Stalled {
+        let step = format!("{}: {}", standing.reason, standing.message);
+        if step != shown {
+            tell(format!("{:>5}s  {step}", started.elapsed().as_secs()));
+            shown = step;
+        }
+        if args.timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+            tell("error: timed out");
+            break;
+        }
+        tokio::time::sleep(LOOK_AGAIN).await;
+        match connection.api(Kind::Job).get(&standing.name).await {
+            Ok(object) => standing = Standing::of(&object),
+            Err(kube::Error::Api(status)) if status.code < 429 => return Err(in_words(kube::Error::Api(status))),
+            // A wait of hours has to outlast a restart of the API server.
+            Err(error) => (standing.reason, standing.message) = ("NoAnswer".to_owned(), format!("{:#}", in_words(error))),
+        }
+    }
+    let stdout = match args.output {
+        Format::Json => json_text(&standing)?,
+        Format::Text => one_line(&format!("{} is {}: {}", standing.name, standing.reason, standing.message)) + "\n",
+    };
+    Ok(Output { stdout, has_failed: !has_arrived(&standing) })
+}

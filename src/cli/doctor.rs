@@ -1,0 +1,159 @@
+//! Asks Google, changing nothing, whether manifests could launch.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+
+use super::findings::{Format, Located, format};
+use super::google::GoogleArgs;
+use super::input::{self, Cluster, ClusterArgs, Job};
+use super::{Output, counted, tell};
+use crate::api::{Finding, JobAddress, Purpose};
+use crate::dataflow::Client;
+use crate::manifest;
+use crate::render::{self, Launch};
+use crate::rules::preflight::{self, Grant, Resource};
+use crate::rules::{self, KnownTemplate, Surroundings};
+use crate::settings::{Settings, Target};
+use crate::wire::{CallError, ErrorKind, TemplateMetadata};
+
+const JOBS_AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file, a folder or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[arg(long, short, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    google: GoogleArgs,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<Output> {
+    let sources = input::read(&args.paths)?;
+    let manifests = manifest::objects(&sources)?;
+    let mut cluster = Cluster::read(&args.cluster, &manifests)?;
+    cluster.add_own_policies(&manifests)?;
+    let jobs: Vec<Job> = cluster.jobs(&manifests).collect();
+    if jobs.is_empty() {
+        return Err(input::nothing_in(&sources, &args.paths));
+    }
+    let doctor = Doctor { client: args.google.client()?, google: &args.google, cluster: &cluster, held: Mutex::default() };
+    let examined = futures::stream::iter(&jobs).map(|job| doctor.examine(job)).buffered(JOBS_AT_ONCE);
+    let mut listed = Vec::new();
+    for (job, findings) in jobs.iter().zip(examined.collect::<Vec<_>>().await) {
+        listed.extend(findings.into_iter().map(|finding| Located::new(finding, &job.object, job.manifest)));
+    }
+    let errors = listed.iter().filter(|located| located.finding.is_error()).count();
+    tell(format!("{} checked: {}, {}", counted(jobs.len(), "DataflowJob"), counted(errors, "error"), counted(listed.len() - errors, "warning")));
+    tell("note: Google tells only what the caller may do, so the worker account's own roles are not checked");
+    Ok(Output { stdout: format(&listed, args.output)?, has_failed: errors > 0 || (args.strict && !listed.is_empty()) })
+}
+
+/// Who asks, about what, and for which permissions.
+type Question = (Option<String>, Resource, &'static [&'static str]);
+
+struct Doctor<'a> {
+    client: Client,
+    google: &'a GoogleArgs,
+    cluster: &'a Cluster<'a>,
+    /// Many jobs share a project.
+    held: Mutex<HashMap<Question, Vec<String>>>,
+}
+
+impl Doctor<'_> {
+    async fn examine(&self, job: &Job<'_>) -> Vec<Finding> {
+        let assessment = self.cluster.assess(job);
+        let mut found = assessment.findings.clone();
+        let Some(settings) = assessment.valid_settings() else {
+            found.push(preflight::impossible_check("the project", "the spec has errors"));
+            return found;
+        };
+        if settings.target.is_direct() {
+            return found;
+        }
+        let caller = JobAddress { identity: self.google.impersonate.clone(), ..settings.address() };
+        if let Err(error) = self.client.check_token(&caller).await {
+            found.push(preflight::no_credentials(&error));
+            return found;
+        }
+        let has_health = assessment.behaviour.health.is_set();
+        match self.client.disabled_services(&caller, &preflight::services(settings, has_health)).await {
+            Ok(disabled) => found.extend(disabled.iter().map(|name| preflight::disabled(name, &caller.project))),
+            Err(error) => found.push(preflight::failed_check("which APIs are enabled", &error)),
+        }
+        let worker = self.worker_account(settings, &caller).await;
+        found.extend(worker.as_ref().err().map(|error| preflight::failed_check("the default worker account", error)));
+        for grant in preflight::grants(settings, has_health, worker.ok()) {
+            match self.held(&caller, &grant).await {
+                Ok(held) => found.extend(preflight::of_grant(&grant, &held, caller.identity.as_deref())),
+                Err(error) => found.push(preflight::failed_check(&grant.permissions.join(", "), &error)),
+            }
+        }
+        let Some((path, _)) = settings.template() else {
+            found.push(preflight::impossible_check("the launch", "a program cannot be tried without running it"));
+            return found;
+        };
+        match self.template(settings, &caller, &path).await {
+            Ok((metadata_path, template)) => {
+                let surroundings = Surroundings { policies: self.cluster.policies(job), programs_disabled: false, templates: &[template] };
+                let by_metadata = rules::assess(&job.subject, &surroundings).findings.into_iter();
+                let by_metadata = by_metadata.filter(|finding| !assessment.findings.contains(finding));
+                found.extend(by_metadata.map(|finding| preflight::with_metadata_command(finding, &metadata_path)));
+            }
+            Err(finding) => found.push(finding),
+        }
+        found.extend(self.trial(settings, &caller).await);
+        found
+    }
+
+    async fn worker_account(&self, settings: &Settings<'_>, caller: &JobAddress) -> Result<String, CallError> {
+        match preflight::worker_account(settings) {
+            Some(email) => Ok(email.to_owned()),
+            None => Ok(format!("{}-compute@developer.gserviceaccount.com", self.client.project_number(caller).await?)),
+        }
+    }
+
+    async fn held(&self, caller: &JobAddress, grant: &Grant) -> Result<Vec<String>, CallError> {
+        let question = (caller.identity.clone(), grant.resource.clone(), grant.permissions);
+        if let Some(held) = self.held.lock().get(&question) {
+            return Ok(held.clone());
+        }
+        let held = self.client.permissions(caller, &grant.resource, grant.permissions).await?;
+        self.held.lock().insert(question, held.clone());
+        Ok(held)
+    }
+
+    /// The template's description of its parameters, and the path of that.
+    async fn template(&self, settings: &Settings<'_>, caller: &JobAddress, path: &str) -> Result<(String, KnownTemplate), Finding> {
+        let file = |path| preflight::split_path(path).unwrap_or_default();
+        let size = self.client.file_size(caller, file(path)).await;
+        size.map_err(|error| preflight::template_unreadable(path, &error, caller.identity.as_deref()))?;
+        let metadata_path = if settings.target == Target::Classic { format!("{path}_metadata") } else { path.to_owned() };
+        let what = "the names of the parameters";
+        let metadata = match self.client.json_file(caller, file(&metadata_path)).await {
+            Ok(document) => TemplateMetadata::from_document(&document)
+                .map_err(|error| preflight::failed_check(what, &CallError::new(ErrorKind::Rejected, error.to_string())))?,
+            Err(error) if error.kind == ErrorKind::NotFound => None,
+            Err(error) => return Err(preflight::failed_check(what, &error)),
+        };
+        let metadata = metadata.ok_or_else(|| preflight::impossible_check("each parameter", "the template has no metadata"))?;
+        Ok((metadata_path.clone(), KnownTemplate::new(None, Some(metadata))))
+    }
+
+    async fn trial(&self, settings: &Settings<'_>, caller: &JobAddress) -> Option<Finding> {
+        if !settings.spec.parameters_from.is_empty() {
+            return Some(preflight::impossible_check("the launch", "the values of parametersFrom are in the cluster"));
+        }
+        let request = render::request(settings, &Launch::shown(settings, Purpose::Launch), &self.google.dataflow_endpoint);
+        preflight::of_trial(&self.client.try_launch(caller, &request).await.err()?, caller)
+    }
+}

@@ -1,0 +1,29 @@
+//! The flags of the commands that call Google with the user's own credentials.
+
+use crate::controller::endpoint;
+use crate::dataflow::{Client, Credentials};
+use crate::wire::GOOGLE_ENDPOINT;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Google")]
+pub struct GoogleArgs {
+    /// Call as this service account
+    #[arg(long, value_name = "EMAIL")]
+    pub impersonate: Option<String>,
+    /// Where Dataflow, or the emulator, answers. What stands in for Dataflow is asked in place of Google's other APIs too
+    #[arg(long, env = "DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", value_name = "URL", default_value = GOOGLE_ENDPOINT, value_parser = endpoint)]
+    pub dataflow_endpoint: String,
+    /// Where tokens for a service account come from
+    #[arg(long, env = "DATAFLOW_OPERATOR_IAM_ENDPOINT", value_name = "URL", default_value = "https://iamcredentials.googleapis.com", value_parser = endpoint)]
+    iam_endpoint: String,
+    /// Send no credentials, as the emulator needs none
+    #[arg(long, env = "DATAFLOW_OPERATOR_ANONYMOUS")]
+    anonymous: bool,
+}
+
+impl GoogleArgs {
+    pub fn client(&self) -> reqwest::Result<Client> {
+        let credentials = if self.anonymous { Credentials::anonymous() } else { Credentials::application_default(&self.iam_endpoint) };
+        Client::new(&self.dataflow_endpoint, credentials)
+    }
+}

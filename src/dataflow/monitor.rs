@@ -1,0 +1,159 @@
+//! One call to Cloud Monitoring for each metric, project and identity, for as long as a job there has limits.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::Client;
+use super::poller::FAILURES_TO_HIDE;
+use crate::api::{HealthPolicy, HealthReason, JobAddress, Metric};
+use crate::lifecycle::{current, judge, look_back};
+use crate::panics;
+use crate::wire::{CallError, ErrorKind, Readings};
+
+/// By job id. A job has an entry, which may be empty, for each metric that was asked for.
+type Latest = Result<HashMap<String, Readings>, CallError>;
+
+/// A job, and the limits that it is held to.
+struct Interest {
+    id: String,
+    policy: HealthPolicy,
+}
+
+struct Project {
+    latest: watch::Sender<Latest>,
+    interests: Vec<Weak<Interest>>,
+}
+
+pub struct Monitor {
+    client: Arc<Client>,
+    endpoint: String,
+    interval: Duration,
+    /// By project and identity.
+    projects: Mutex<HashMap<JobAddress, Project>>,
+}
+
+/// Keeps a job's readings coming.
+pub struct Watch {
+    interest: Arc<Interest>,
+    latest: watch::Receiver<Latest>,
+}
+
+impl Monitor {
+    pub fn new(client: Arc<Client>, endpoint: String, interval: Duration) -> Arc<Self> {
+        Arc::new(Self { client, endpoint, interval, projects: Mutex::default() })
+    }
+
+    pub fn watch(self: &Arc<Self>, address: &JobAddress, id: &str, policy: &HealthPolicy) -> Watch {
+        let key = JobAddress { region: String::new(), ..address.region_only() };
+        let interest = Arc::new(Interest { id: id.to_owned(), policy: policy.clone() });
+        let mut projects = self.projects.lock();
+        let project = projects.entry(key.clone()).or_insert_with(|| {
+            tokio::spawn(self.clone().poll(key));
+            Project { latest: watch::Sender::new(Ok(HashMap::new())), interests: Vec::new() }
+        });
+        project.interests.push(Arc::downgrade(&interest));
+        Watch { interest, latest: project.latest.subscribe() }
+    }
+
+    /// Each job's current readings in seconds, in the order of [`Metric::ALL`].
+    pub fn current_readings(&self) -> HashMap<String, [Option<f32>; 3]> {
+        let (now, mut all) = (Timestamp::now(), HashMap::new());
+        for project in self.projects.lock().values() {
+            for (id, readings) in project.latest.borrow().iter().flatten() {
+                all.insert(id.clone(), Metric::ALL.map(|metric| Some(current(readings.get(&metric)?, now)?.value)));
+            }
+        }
+        all
+    }
+
+    async fn poll(self: Arc<Self>, address: JobAddress) {
+        // After a start, this gives the project's other jobs the time to join the first call.
+        tokio::time::sleep(self.interval / 6).await;
+        let mut failures = 0;
+        while let Some(interests) = self.interests(&address) {
+            let started = Instant::now();
+            let read = panics::caught("monitor", self.read(&address, interests)).await;
+            let read = read.unwrap_or_else(|| Err(CallError::new(ErrorKind::Doubt, "the poll panicked")));
+            let error = read.as_ref().err();
+            failures = error.map_or(0, |_| failures + 1);
+            if let Some(error) = error {
+                tracing::warn!(project = address.project, %error, "cannot ask Cloud Monitoring");
+            }
+            let is_blip = error.is_some_and(CallError::is_transient) && failures <= FAILURES_TO_HIDE;
+            let wait = self.interval.max(error.and_then(|error| error.retry_after).unwrap_or_default());
+            if let Some(project) = self.projects.lock().get(&address).filter(|_| !is_blip) {
+                drop(project.latest.send_replace(read));
+            }
+            tokio::time::sleep_until(started + wait).await;
+        }
+    }
+
+    /// `None` once there are none, and the project has been forgotten.
+    fn interests(&self, address: &JobAddress) -> Option<Vec<Arc<Interest>>> {
+        let mut projects = self.projects.lock();
+        let interests = &mut projects.get_mut(address)?.interests;
+        interests.retain(|interest| interest.strong_count() > 0);
+        let live: Vec<_> = interests.iter().filter_map(Weak::upgrade).collect();
+        if live.is_empty() {
+            projects.remove(address);
+            return None;
+        }
+        Some(live)
+    }
+
+    async fn read(&self, address: &JobAddress, interests: Vec<Arc<Interest>>) -> Latest {
+        let mut wanted: BTreeMap<Metric, BTreeSet<&str>> = BTreeMap::new();
+        for interest in &interests {
+            for (metric, _) in interest.policy.limits() {
+                wanted.entry(metric).or_default().insert(&interest.id);
+            }
+        }
+        let span = interests.iter().map(|interest| look_back(&interest.policy)).max().unwrap_or_default();
+        let mut jobs: HashMap<String, Readings> = HashMap::new();
+        for (metric, ids) in wanted {
+            let ids = Vec::from_iter(ids);
+            let mut series = self.client.time_series(&self.endpoint, address, metric, &ids, span).await?;
+            for id in ids {
+                jobs.entry(id.to_owned()).or_default().insert(metric, series.remove(id).unwrap_or_default());
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+impl Watch {
+    pub fn job_id(&self) -> &str {
+        &self.interest.id
+    }
+
+    /// `None` until each of the job's metrics has been asked for.
+    pub fn readings(&mut self) -> Result<Option<Readings>, CallError> {
+        let Interest { id, policy } = &*self.interest;
+        let is_whole = |readings: &&Readings| policy.limits().all(|(metric, _)| readings.contains_key(&metric));
+        match &*self.latest.borrow_and_update() {
+            Ok(jobs) => Ok(jobs.get(id).filter(is_whole).cloned()),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    /// Ends when a new reply gives another reason than `known`. Readings that merely move wake nobody.
+    pub async fn news(&mut self, known: Option<HealthReason>) {
+        while self.latest.changed().await.is_ok() {
+            let reason = match self.readings() {
+                Ok(None) => continue,
+                Ok(Some(readings)) => judge(&self.interest.policy, &readings, known, Timestamp::now()).reason(),
+                Err(_) => HealthReason::MonitoringUnreachable,
+            };
+            if Some(reason) != known {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+}

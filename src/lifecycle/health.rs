@@ -1,0 +1,144 @@
+//! Whether a job keeps within its limits. It goes by the readings alone, so a restart of the operator changes nothing.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::{HealthPolicy, HealthReason, Metric};
+use crate::wire::{Reading, Readings};
+
+/// Google's readings can be seven minutes late.
+const OLDEST_USEFUL: Duration = Duration::from_mins(10);
+/// Readings come each minute. Nobody knows what happened in a longer gap.
+const LONGEST_GAP: Duration = Duration::from_mins(3);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Judgement {
+    Within,
+    Over { metric: Metric, reading: Duration, limit: Duration },
+    NoData(Metric),
+    /// Over the limit since its first reading, but not yet for long enough.
+    NeverWithin(Metric),
+}
+
+impl Judgement {
+    pub fn reason(self) -> HealthReason {
+        match self {
+            Self::Within => HealthReason::WithinLimits,
+            Self::Over { metric, .. } => metric.reason(),
+            Self::NoData(_) | Self::NeverWithin(_) => HealthReason::NoData,
+        }
+    }
+}
+
+/// How far back the readings have to go.
+pub fn look_back(policy: &HealthPolicy) -> Duration {
+    policy.hold() + OLDEST_USEFUL + Duration::from_mins(5)
+}
+
+/// The newest reading, unless it is too old to say anything about now.
+pub fn current(readings: &[Reading], now: Timestamp) -> Option<&Reading> {
+    let is_recent = |reading: &&Reading| now.as_second() - i64::from(reading.time) <= OLDEST_USEFUL.as_secs().cast_signed();
+    readings.last().filter(is_recent)
+}
+
+/// `before` is the reason that status has. One passed limit outweighs missing data for another.
+pub fn judge(policy: &HealthPolicy, readings: &Readings, before: Option<HealthReason>, now: Timestamp) -> Judgement {
+    let judge_one = |(metric, limit)| {
+        let readings = readings.get(&metric).map_or(&[][..], Vec::as_slice);
+        judge_metric(metric, limit, policy.hold(), readings, before, now)
+    };
+    let urgency = |judgement: &Judgement| match judgement {
+        Judgement::Over { .. } if Some(judgement.reason()) == before => 0,
+        Judgement::Over { .. } => 1,
+        Judgement::NoData(_) | Judgement::NeverWithin(_) => 2,
+        Judgement::Within => 3,
+    };
+    policy.limits().map(judge_one).min_by_key(urgency).unwrap_or(Judgement::Within)
+}
+
+fn judge_metric(metric: Metric, limit: Duration, hold: Duration, readings: &[Reading], before: Option<HealthReason>, now: Timestamp) -> Judgement {
+    if current(readings, now).is_none() {
+        return Judgement::NoData(metric);
+    }
+    let is_over = |reading: &Reading| f64::from(reading.value) > limit.as_secs_f64();
+    let between = |earlier: &Reading, later: &Reading| Duration::from_secs(later.time.saturating_sub(earlier.time).into());
+    // The last stretch on one side of the limit that was long enough to count.
+    let lasting = readings
+        .chunk_by(|one, next| is_over(one) == is_over(next) && between(one, next) <= LONGEST_GAP)
+        .filter_map(|stretch| stretch.first().zip(stretch.last()))
+        .rfind(|(first, last)| between(first, last) >= hold);
+    let counts_as_over = lasting.map_or(before == Some(metric.reason()), |(_, last)| is_over(last));
+    let has_been_within = before == Some(HealthReason::WithinLimits) || !readings.iter().all(is_over);
+    if counts_as_over {
+        let worst = readings.iter().rfind(|reading| is_over(reading)).map_or(0.0, |reading| reading.value);
+        Judgement::Over { metric, reading: Duration::from_secs(worst as u64), limit }
+    } else if has_been_within {
+        Judgement::Within
+    } else {
+        Judgement::NeverWithin(metric)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use HealthReason::*;
+    use serde_json::json;
+
+    use super::*;
+
+    /// A letter for each minute up to now: `.` is within the limit, `X` over it, and a space has no reading.
+    fn series(minutes: &str) -> Vec<Reading> {
+        let times = (0..minutes.len() as u32).rev().map(|age| 6000 - age * 60);
+        let read = times.zip(minutes.chars()).filter(|(_, letter)| *letter != ' ');
+        read.map(|(time, letter)| Reading { time, value: if letter == 'X' { 61.0 } else { 60.0 } }).collect()
+    }
+
+    fn reason(lag: &str, watermark: &str, before: Option<HealthReason>) -> HealthReason {
+        let policy = serde_json::from_value(json!({"maxSystemLag": "1m", "maxWatermarkAge": "1m"})).unwrap();
+        let readings = [(Metric::SystemLag, series(lag)), (Metric::WatermarkAge, series(watermark))].into();
+        judge(&policy, &readings, before, Timestamp::from_second(6000).unwrap()).reason()
+    }
+
+    #[test]
+    fn a_condition_turns_only_after_a_limit_has_been_passed_or_kept_for_long_enough() {
+        for (lag, before, expected) in [
+            ("", None, NoData),
+            (".", None, WithinLimits),
+            ("XXXXX", None, NoData),
+            ("XXXXXX", Some(NoData), SystemLagHigh),
+            ("......XXXXX", Some(WithinLimits), WithinLimits),
+            ("......XXXXXX", Some(WithinLimits), SystemLagHigh),
+            (".XXX.XXX.XXX", Some(WithinLimits), WithinLimits),
+            (".XXX.XXX.XXX", Some(SystemLagHigh), SystemLagHigh),
+            ("XXXXXX.....", None, SystemLagHigh),
+            ("XXXXXX......", Some(SystemLagHigh), WithinLimits),
+            ("XXXXXX       ", None, SystemLagHigh),
+            ("XXXXXX           ", Some(SystemLagHigh), NoData),
+            ("......           ", Some(WithinLimits), NoData),
+            (".XX    XX", Some(WithinLimits), WithinLimits),
+            (".XX  XX", Some(WithinLimits), SystemLagHigh),
+        ] {
+            assert_eq!(reason(lag, "......", before), expected, "{lag:?} after {before:?}");
+        }
+    }
+
+    #[test]
+    fn missing_data_is_never_health_and_hides_no_sickness() {
+        assert_eq!(reason("......", "", Some(WithinLimits)), NoData);
+        assert_eq!(reason("XXXXXX", "", None), SystemLagHigh);
+        assert_eq!(reason("XXXXXX", "XXXXXX", Some(SystemLagHigh)), SystemLagHigh);
+    }
+
+    #[test]
+    fn the_same_readings_never_turn_the_condition_twice() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut minutes = || -> String { (0..rng.u8(..8)).map(|_| rng.choice([".", "X", " "]).unwrap().repeat(rng.usize(1..8))).collect() };
+            let (lag, watermark) = (minutes(), minutes());
+            let before = rng.choice([None, Some(WithinLimits), Some(SystemLagHigh), Some(WatermarkOld), Some(NoData)]).unwrap();
+            let first = reason(&lag, &watermark, before);
+            assert_eq!(reason(&lag, &watermark, Some(first)), first, "{lag:?} {watermark:?} after {before:?}");
+        }
+    }
+}

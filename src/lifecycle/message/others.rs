@@ -1,0 +1,73 @@
+//! About other people's jobs.
+
+use super::words::*;
+use crate::api::Reason::*;
+use crate::api::*;
+use crate::lifecycle::labels::Ownership;
+use crate::lifecycle::step::ReadyCondition;
+use crate::wire::Job;
+
+
+pub fn name_taken(job: &Job, name: &str, ownership: Ownership) -> ReadyCondition {
+    let (reason, whose) = match ownership {
+        Ownership::TooEarly => (WaitingForPreviousRun, "shows no labels yet to say whose it is."),
+        Ownership::Theirs => (
+            NameConflict,
+            "belongs to another DataflowJob or installation. Set another spec.jobName.",
+        ),
+        Ownership::Nobodys | Ownership::Ours => (
+            NameConflict,
+            "is not this object's. Set another spec.jobName, or take it over with spec.adoption.policy: Required.",
+        ),
+    };
+    ready(reason, format!("Job {} has the name {name}, and {whose}", job.id))
+}
+
+pub fn nothing_to_adopt(
+    JobAddress {
+        project, region, name, ..
+    }: &JobAddress,
+    id: &str,
+) -> ReadyCondition {
+    let sought = if id.is_empty() {
+        format!("is named {name}")
+    } else {
+        format!("has the id {id}")
+    };
+    let next = "Correct the spec, or remove spec.adoption to launch one.";
+    ready(
+        NothingToAdopt,
+        format!("No active job in {project}/{region} {sought}. {next}"),
+    )
+}
+
+pub fn adoption_waits_for_labels(job: &Job) -> ReadyCondition {
+    ready(
+        WaitingForPreviousRun,
+        format!("Job {} shows no labels yet to say whose it is.", job.id),
+    )
+}
+
+pub fn labelled_for_another(job: &Job) -> ReadyCondition {
+    ready(
+        NameConflict,
+        format!(
+            "Job {} belongs to another DataflowJob or installation, and cannot be adopted.",
+            job.id
+        ),
+    )
+}
+
+pub fn replaced_anothers(job: &Job) -> ReadyCondition {
+    ready(
+        NameConflict,
+        format!(
+            "Job {} replaced one of another DataflowJob, and cannot be adopted.",
+            job.id
+        ),
+    )
+}
+
+pub fn adopted_by_another(job: &Job, other: &str) -> ReadyCondition {
+    ready(NameConflict, format!("Job {} has been adopted by {other}.", job.id))
+}
