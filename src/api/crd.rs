@@ -25,15 +25,22 @@ impl Kind {
         }
     }
 
-    pub fn plural(self) -> &'static str { match self { Self::Job => "dataflowjobs", Self::Policy => "dataflowpolicies" } }
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Job => "dataflowjobs",
+            Self::Policy => "dataflowpolicies",
+        }
+    }
 
-/// Whether kubectl takes this word for the kind.
-pub fn is_called(self, word: &str) -> bool {
-let word = word.trim_end_matches(GROUP).trim_end_matches('.').to_lowercase();
-word == self.plural() || word == self.name().to_lowercase() || self.crd()["spec"]["names"]["shortNames"][0] == word
-}
+    /// Whether kubectl takes this word for the kind.
+    pub fn is_called(self, word: &str) -> bool {
+        let word = word.trim_end_matches(GROUP).trim_end_matches('.').to_lowercase();
+        word == self.plural()
+            || word == self.name().to_lowercase()
+            || self.crd()["spec"]["names"]["shortNames"][0] == word
+    }
 
-fn crd(self) -> &'static Value {
+    fn crd(self) -> &'static Value {
         static JOB: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowJob::crd())));
         static POLICY: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowPolicy::crd())));
         match self {

@@ -37,7 +37,9 @@ impl HealthPolicy {
     }
 
     pub fn limits(&self) -> impl Iterator<Item = (Metric, Duration)> {
-        Metric::ALL.into_iter().filter_map(|metric| Some((metric, self.limit(metric)?)))
+        Metric::ALL
+            .into_iter()
+            .filter_map(|metric| Some((metric, self.limit(metric)?)))
     }
 
     pub fn is_set(&self) -> bool {

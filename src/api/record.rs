@@ -6,7 +6,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bounds, JobAddress, JobState, JobType, Reason, RequestAnswer, RequestResult, StopMode, Verdict, request_time};
+use super::{
+    Bounds, JobAddress, JobState, JobType, Reason, RequestAnswer, RequestResult, StopMode, Verdict, request_time,
+};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -76,7 +78,10 @@ impl Record {
 
     /// A request that has been accepted, and has no job yet.
     pub fn open_request(&self) -> Option<Timestamp> {
-        let answer = self.rerun.as_ref().filter(|answer| answer.result == RequestResult::Accepted)?;
+        let answer = self
+            .rerun
+            .as_ref()
+            .filter(|answer| answer.result == RequestResult::Accepted)?;
         request_time(&answer.requested_at)
     }
 

@@ -46,16 +46,35 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     if jobs.is_empty() {
         return Err(input::nothing_in(&sources, &args.paths));
     }
-    let doctor = Doctor { client: args.google.client()?, google: &args.google, cluster: &cluster, held: Mutex::default() };
-    let examined = futures::stream::iter(&jobs).map(|job| doctor.examine(job)).buffered(JOBS_AT_ONCE);
+    let doctor = Doctor {
+        client: args.google.client()?,
+        google: &args.google,
+        cluster: &cluster,
+        held: Mutex::default(),
+    };
+    let examined = futures::stream::iter(&jobs)
+        .map(|job| doctor.examine(job))
+        .buffered(JOBS_AT_ONCE);
     let mut listed = Vec::new();
     for (job, findings) in jobs.iter().zip(examined.collect::<Vec<_>>().await) {
-        listed.extend(findings.into_iter().map(|finding| Located::new(finding, &job.object, job.manifest)));
+        listed.extend(
+            findings
+                .into_iter()
+                .map(|finding| Located::new(finding, &job.object, job.manifest)),
+        );
     }
     let errors = listed.iter().filter(|located| located.finding.is_error()).count();
-    tell(format!("{} checked: {}, {}", counted(jobs.len(), "DataflowJob"), counted(errors, "error"), counted(listed.len() - errors, "warning")));
+    tell(format!(
+        "{} checked: {}, {}",
+        counted(jobs.len(), "DataflowJob"),
+        counted(errors, "error"),
+        counted(listed.len() - errors, "warning")
+    ));
     tell("note: Google tells only what the caller may do, so the worker account's own roles are not checked");
-    Ok(Output { stdout: format(&listed, args.output)?, has_failed: errors > 0 || (args.strict && !listed.is_empty()) })
+    Ok(Output {
+        stdout: format(&listed, args.output)?,
+        has_failed: errors > 0 || (args.strict && !listed.is_empty()),
+    })
 }
 
 /// Who asks, about what, and for which permissions.
@@ -80,18 +99,30 @@ impl Doctor<'_> {
         if settings.target.is_direct() {
             return found;
         }
-        let caller = JobAddress { identity: self.google.impersonate.clone(), ..settings.address() };
+        let caller = JobAddress {
+            identity: self.google.impersonate.clone(),
+            ..settings.address()
+        };
         if let Err(error) = self.client.check_token(&caller).await {
             found.push(preflight::no_credentials(&error));
             return found;
         }
         let has_health = assessment.behaviour.health.is_set();
-        match self.client.disabled_services(&caller, &preflight::services(settings, has_health)).await {
+        match self
+            .client
+            .disabled_services(&caller, &preflight::services(settings, has_health))
+            .await
+        {
             Ok(disabled) => found.extend(disabled.iter().map(|name| preflight::disabled(name, &caller.project))),
             Err(error) => found.push(preflight::failed_check("which APIs are enabled", &error)),
         }
         let worker = self.worker_account(settings, &caller).await;
-        found.extend(worker.as_ref().err().map(|error| preflight::failed_check("the default worker account", error)));
+        found.extend(
+            worker
+                .as_ref()
+                .err()
+                .map(|error| preflight::failed_check("the default worker account", error)),
+        );
         for grant in preflight::grants(settings, has_health, worker.ok()) {
             match self.held(&caller, &grant).await {
                 Ok(held) => found.extend(preflight::of_grant(&grant, &held, caller.identity.as_deref())),
@@ -99,12 +130,19 @@ impl Doctor<'_> {
             }
         }
         let Some((path, _)) = settings.template() else {
-            found.push(preflight::impossible_check("the launch", "a program cannot be tried without running it"));
+            found.push(preflight::impossible_check(
+                "the launch",
+                "a program cannot be tried without running it",
+            ));
             return found;
         };
         match self.template(settings, &caller, &path).await {
             Ok((metadata_path, template)) => {
-                let surroundings = Surroundings { policies: self.cluster.policies(job), programs_disabled: false, templates: &[template] };
+                let surroundings = Surroundings {
+                    policies: self.cluster.policies(job),
+                    programs_disabled: false,
+                    templates: &[template],
+                };
                 let by_metadata = rules::assess(&job.subject, &surroundings).findings.into_iter();
                 let by_metadata = by_metadata.filter(|finding| !assessment.findings.contains(finding));
                 found.extend(by_metadata.map(|finding| preflight::with_metadata_command(finding, &metadata_path)));
@@ -118,7 +156,10 @@ impl Doctor<'_> {
     async fn worker_account(&self, settings: &Settings<'_>, caller: &JobAddress) -> Result<String, CallError> {
         match preflight::worker_account(settings) {
             Some(email) => Ok(email.to_owned()),
-            None => Ok(format!("{}-compute@developer.gserviceaccount.com", self.client.project_number(caller).await?)),
+            None => Ok(format!(
+                "{}-compute@developer.gserviceaccount.com",
+                self.client.project_number(caller).await?
+            )),
         }
     }
 
@@ -127,33 +168,54 @@ impl Doctor<'_> {
         if let Some(held) = self.held.lock().get(&question) {
             return Ok(held.clone());
         }
-        let held = self.client.permissions(caller, &grant.resource, grant.permissions).await?;
+        let held = self
+            .client
+            .permissions(caller, &grant.resource, grant.permissions)
+            .await?;
         self.held.lock().insert(question, held.clone());
         Ok(held)
     }
 
     /// The template's description of its parameters, and the path of that.
-    async fn template(&self, settings: &Settings<'_>, caller: &JobAddress, path: &str) -> Result<(String, KnownTemplate), Finding> {
+    async fn template(
+        &self,
+        settings: &Settings<'_>,
+        caller: &JobAddress,
+        path: &str,
+    ) -> Result<(String, KnownTemplate), Finding> {
         let file = |path| preflight::split_path(path).unwrap_or_default();
         let size = self.client.file_size(caller, file(path)).await;
         size.map_err(|error| preflight::template_unreadable(path, &error, caller.identity.as_deref()))?;
-        let metadata_path = if settings.target == Target::Classic { format!("{path}_metadata") } else { path.to_owned() };
+        let metadata_path = if settings.target == Target::Classic {
+            format!("{path}_metadata")
+        } else {
+            path.to_owned()
+        };
         let what = "the names of the parameters";
         let metadata = match self.client.json_file(caller, file(&metadata_path)).await {
-            Ok(document) => TemplateMetadata::from_document(&document)
-                .map_err(|error| preflight::failed_check(what, &CallError::new(ErrorKind::Rejected, error.to_string())))?,
+            Ok(document) => TemplateMetadata::from_document(&document).map_err(|error| {
+                preflight::failed_check(what, &CallError::new(ErrorKind::Rejected, error.to_string()))
+            })?,
             Err(error) if error.kind == ErrorKind::NotFound => None,
             Err(error) => return Err(preflight::failed_check(what, &error)),
         };
-        let metadata = metadata.ok_or_else(|| preflight::impossible_check("each parameter", "the template has no metadata"))?;
+        let metadata =
+            metadata.ok_or_else(|| preflight::impossible_check("each parameter", "the template has no metadata"))?;
         Ok((metadata_path.clone(), KnownTemplate::new(None, Some(metadata))))
     }
 
     async fn trial(&self, settings: &Settings<'_>, caller: &JobAddress) -> Option<Finding> {
         if !settings.spec.parameters_from.is_empty() {
-            return Some(preflight::impossible_check("the launch", "the values of parametersFrom are in the cluster"));
+            return Some(preflight::impossible_check(
+                "the launch",
+                "the values of parametersFrom are in the cluster",
+            ));
         }
-        let request = render::request(settings, &Launch::shown(settings, Purpose::Launch), &self.google.dataflow_endpoint);
+        let request = render::request(
+            settings,
+            &Launch::shown(settings, Purpose::Launch),
+            &self.google.dataflow_endpoint,
+        );
         preflight::of_trial(&self.client.try_launch(caller, &request).await.err()?, caller)
     }
 }

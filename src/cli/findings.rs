@@ -92,7 +92,8 @@ fn shows_secret(line: &str, object: &Value) -> bool {
 pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
     match format {
         Format::Text => {
-            let renderer = if is_coloured() { Renderer::styled()
+            let renderer = if is_coloured() {
+                Renderer::styled()
             } else {
                 Renderer::plain()
             };

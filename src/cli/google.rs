@@ -23,7 +23,11 @@ pub struct GoogleArgs {
 
 impl GoogleArgs {
     pub fn client(&self) -> reqwest::Result<Client> {
-        let credentials = if self.anonymous { Credentials::anonymous() } else { Credentials::application_default(&self.iam_endpoint) };
+        let credentials = if self.anonymous {
+            Credentials::anonymous()
+        } else {
+            Credentials::application_default(&self.iam_endpoint)
+        };
         Client::new(&self.dataflow_endpoint, credentials)
     }
 }

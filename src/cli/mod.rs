@@ -44,10 +44,10 @@ enum Command {
     /// Turn gcloud commands, Beam command lines and Config Connector objects into DataflowJobs
     Import(import::Args),
     #[command(flatten)]
-Cluster(cluster::Command),
-/// Ask Google, changing nothing, whether manifests could launch
-Doctor(doctor::Args),
-/// Serve a local Dataflow API
+    Cluster(cluster::Command),
+    /// Ask Google, changing nothing, whether manifests could launch
+    Doctor(doctor::Args),
+    /// Serve a local Dataflow API
     Emulator(serve::EmulatorArgs),
     /// Print the CustomResourceDefinitions
     Crds,
@@ -84,25 +84,34 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn is_coloured() -> bool { anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never }
+fn is_coloured() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+}
 
 /// For the commands that make a few calls and end.
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(work)
 }
 
 fn run() -> anyhow::Result<Output> {
-let words: Vec<_> = std::env::args_os().collect();
-let mut parser = match plugin::role(&words) {
-plugin::Role::Own => Cli::command(),
-plugin::Role::Plugin => Cli::command().bin_name("kubectl dataflow"),
-plugin::Role::Completer => return Ok(plugin::complete(Cli::command(), words)),
-};
-let matches = parser.try_get_matches_from_mut(plugin::with_command_first(words));
-match matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| error.exit()).command {
-Command::Cluster(command) => block_on(cluster::run(&command)),
-Command::Doctor(args) => block_on(doctor::run(&args)),
+    let words: Vec<_> = std::env::args_os().collect();
+    let mut parser = match plugin::role(&words) {
+        plugin::Role::Own => Cli::command(),
+        plugin::Role::Plugin => Cli::command().bin_name("kubectl dataflow"),
+        plugin::Role::Completer => return Ok(plugin::complete(Cli::command(), words)),
+    };
+    let matches = parser.try_get_matches_from_mut(plugin::with_command_first(words));
+    match matches
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .unwrap_or_else(|error| error.exit())
+        .command
+    {
+        Command::Cluster(command) => block_on(cluster::run(&command)),
+        Command::Doctor(args) => block_on(doctor::run(&args)),
         Command::Run(args) => serve::run(args),
         Command::Validate(args) => validate::run(&args),
         Command::Render(args) => render::run(&args),
@@ -117,9 +126,11 @@ Command::Doctor(args) => block_on(doctor::run(&args)),
             clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
             Ok(String::from_utf8_lossy(&script).into_owned().into())
         }
-    } }
+    }
+}
 
-pub fn main() -> ExitCode { let printed = run().and_then(|output| match std::io::stdout().write_all(output.stdout.as_bytes()) {
+pub fn main() -> ExitCode {
+    let printed = run().and_then(|output| match std::io::stdout().write_all(output.stdout.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(output.has_failed),
     });

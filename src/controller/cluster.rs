@@ -78,7 +78,10 @@ impl Cluster {
     }
 
     pub fn new(client: kube::Client) -> Self {
-        Self { client, slots: Semaphore::new(CALLS_AT_ONCE) }
+        Self {
+            client,
+            slots: Semaphore::new(CALLS_AT_ONCE),
+        }
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {

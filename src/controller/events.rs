@@ -21,7 +21,14 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
     announce_health(context, object, old, new).await;
     if let Some(answer) = new.rerun.as_ref().filter(|_| new.rerun != old.rerun) {
         let is_warning = matches!(answer.result, RequestResult::Refused | RequestResult::Failed);
-        record(context, object, is_warning, &format!("Rerun{:?}", answer.result), &answer.message).await;
+        record(
+            context,
+            object,
+            is_warning,
+            &format!("Rerun{:?}", answer.result),
+            &answer.message,
+        )
+        .await;
     }
     // While something holds the spec back, Ready is about that. The job's end needs an event of its own.
     let was_announced = old.job_id == new.job_id && bad_end(&old.record).is_some();
@@ -51,13 +58,22 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
 /// A new job that has no readings yet, and then good ones, is no news.
 async fn announce_health(context: &Context, object: &Object, old: &JobStatus, new: &JobStatus) {
     let verdict = |status: &JobStatus| status.record.job.as_ref()?.health.clone();
-    let (before, Some(now)) = (verdict(old).map(|verdict| verdict.reason), verdict(new)) else { return };
+    let (before, Some(now)) = (verdict(old).map(|verdict| verdict.reason), verdict(new)) else {
+        return;
+    };
     let is_quiet = |reason| matches!(reason, HealthReason::NoData | HealthReason::WithinLimits);
     let is_start = is_quiet(now.reason) && before.is_none_or(|before| before == HealthReason::NoData);
     if before != Some(now.reason) && !is_start {
         let reason = format!("{:?}", now.reason);
         tracing::info!(reason, job = new.job_id, "{}", now.message);
-        record(context, object, now.reason != HealthReason::WithinLimits, &reason, &now.message).await;
+        record(
+            context,
+            object,
+            now.reason != HealthReason::WithinLimits,
+            &reason,
+            &now.message,
+        )
+        .await;
     }
 }
 

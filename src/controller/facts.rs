@@ -34,7 +34,8 @@ pub struct FactFetcher<'a> {
     identity: Option<String>,
     permit: Option<(String, RateLimit)>,
     wants_permit: Option<(String, RateLimit)>,
-    subscriptions: Vec<(Subscription, String)>, watches: Vec<Watch>,
+    subscriptions: Vec<(Subscription, String)>,
+    watches: Vec<Watch>,
     retry_after: Option<Duration>,
 }
 
@@ -52,12 +53,15 @@ impl<'a> FactFetcher<'a> {
             context,
             key,
             subject,
-            settings, inputs, policies,
+            settings,
+            inputs,
+            policies,
             identity: policies.identity(),
             permit,
             values: Values::default(),
             wants_permit: None,
-            subscriptions: Vec::new(), watches: Vec::new(),
+            subscriptions: Vec::new(),
+            watches: Vec::new(),
             retry_after: None,
         }
     }
@@ -297,7 +301,10 @@ impl<'a> FactFetcher<'a> {
     pub fn into_plans(mut self, decision: &Decision) -> Plans {
         let inputs = self.inputs;
         let watches = self.watches.into_iter().filter_map(|watch| {
-            let run = decision.record.runs().find(|run| run.id == watch.job_id() && lifecycle::is_monitored(inputs, run))?;
+            let run = decision
+                .record
+                .runs()
+                .find(|run| run.id == watch.job_id() && lifecycle::is_monitored(inputs, run))?;
             Some((watch, run.health.as_ref().map(|verdict| verdict.reason)))
         });
         let polled = decision
@@ -319,9 +326,10 @@ impl<'a> FactFetcher<'a> {
         let until_wake = decision
             .wake
             .map(|wake| wake.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        
+
         Plans {
-            polls: polls.collect(), watches: watches.collect(),
+            polls: polls.collect(),
+            watches: watches.collect(),
             wait: until_wake.max(self.retry_after),
             backs_off: decision.backs_off,
             wants_permit: self.wants_permit,

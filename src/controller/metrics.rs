@@ -114,7 +114,10 @@ impl Metrics {
         let (jobs, waiting) = context.scheduler.census();
         gauges.jobs.clear();
         for (_, job) in &jobs {
-            gauges.jobs.get_or_create(&[("state", job.state_label()), ("reason", job.reason.as_str().to_owned())]).inc();
+            gauges
+                .jobs
+                .get_or_create(&[("state", job.state_label()), ("reason", job.reason.as_str().to_owned())])
+                .inc();
         }
         gauges.queue_depth.set(waiting.try_into().unwrap_or(i64::MAX));
         gauges.poll_age.set(context.poller.oldest_age().as_secs_f64());
@@ -123,7 +126,10 @@ impl Metrics {
         encode(&mut text, &self.registry).ok();
         if context.config.job_metrics {
             let mut registry = Registry::with_prefix(PREFIX);
-            registry.register_collector(Box::new(JobMetrics { jobs, readings: context.monitor.current_readings() }));
+            registry.register_collector(Box::new(JobMetrics {
+                jobs,
+                readings: context.monitor.current_readings(),
+            }));
             encode(&mut text, &registry).ok();
         }
         text

@@ -28,9 +28,9 @@ use axum::http::{StatusCode, header};
 use axum::routing::get;
 pub use cluster::Cluster;
 pub use config::{Config, endpoint};
-pub use secrets::Values;
 use futures::FutureExt;
 use scheduler::{Scheduler, Worker};
+pub use secrets::Values;
 use tokio::net::TcpListener;
 
 use crate::dataflow::{Client, Credentials, Limits, Monitor, Owners, Poller};
@@ -45,7 +45,8 @@ struct Context {
     config: Config,
     cluster: cluster::Cluster,
     dataflow: Arc<Client>,
-    poller: Arc<Poller>, monitor: Arc<Monitor>,
+    poller: Arc<Poller>,
+    monitor: Arc<Monitor>,
     limits: Limits,
     teams: teams::Teams,
     scheduler: Scheduler,
@@ -100,7 +101,8 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
     };
     let monitoring = config.monitoring_endpoint.clone();
     let monitoring = monitoring.unwrap_or_else(|| sibling_endpoint(&config.dataflow_endpoint, "monitoring"));
-    let context = Arc::new(Context { monitor: Monitor::new(dataflow.clone(), monitoring, config.monitoring_interval),
+    let context = Arc::new(Context {
+        monitor: Monitor::new(dataflow.clone(), monitoring, config.monitoring_interval),
         poller: Poller::new(Box::new(list_active), config.poll_interval),
         limits: Limits::new(config.calls_per_minute),
         metrics: metrics::Metrics::new(&dataflow),
@@ -170,7 +172,10 @@ fn probes(context: Arc<Context>) -> Router {
     };
     let metrics = async |State(context): State<Arc<Context>>| {
         (
-            [(header::CONTENT_TYPE, prometheus_client::encoding::prometheus_text::CONTENT_TYPE)],
+            [(
+                header::CONTENT_TYPE,
+                prometheus_client::encoding::prometheus_text::CONTENT_TYPE,
+            )],
             context.metrics.scrape(&context),
         )
     };

@@ -43,7 +43,8 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         namespace: Option<String>,
         uid: Option<String>,
         resource_version: Option<String>,
-        generation: Option<i64>, creation_timestamp: Option<Time>,
+        generation: Option<i64>,
+        creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
         finalizers: Option<Vec<String>>,
         annotations: Option<std::collections::BTreeMap<String, String>>,
@@ -53,7 +54,11 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         namespace,
         uid,
         resource_version,
-        generation, creation_timestamp, deletion_timestamp, finalizers, mut annotations,
+        generation,
+        creation_timestamp,
+        deletion_timestamp,
+        finalizers,
+        mut annotations,
     } = Slim::deserialize(deserializer)?;
     annotations
         .iter_mut()
@@ -64,7 +69,11 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         namespace,
         uid,
         resource_version,
-        generation, creation_timestamp, deletion_timestamp, finalizers, annotations,
+        generation,
+        creation_timestamp,
+        deletion_timestamp,
+        finalizers,
+        annotations,
         ..ObjectMeta::default()
     }))
 }

@@ -71,7 +71,8 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
             &key,
             &subject,
             assessment.valid_settings(),
-            &inputs, &surroundings.policies,
+            &inputs,
+            &surroundings.policies,
             plans.permit.take(),
         ),
         writer: StatusWriter {
@@ -124,13 +125,21 @@ fn inputs(
         None if config.paused => Some(ReadOnly::Paused),
         own => own,
     };
-    let request = |name| object.annotation(name).map(|text| cut(text, REQUEST_BYTES).into_owned());
- let installation = config.installation_id.as_deref().unwrap_or_default();
+    let request = |name| {
+        object
+            .annotation(name)
+            .map(|text| cut(text, REQUEST_BYTES).into_owned())
+    };
+    let installation = config.installation_id.as_deref().unwrap_or_default();
     Ok(Inputs {
         owner: lifecycle::owner_label(installation, &key.namespace, &key.name),
         uid: object.uid().to_owned(),
         is_deleting: object.is_deleting(),
-        created: object.meta().creation_timestamp.as_ref().map_or(of_spec.created, |time| time.0),
+        created: object
+            .meta()
+            .creation_timestamp
+            .as_ref()
+            .map_or(of_spec.created, |time| time.0),
         rerun: request(RERUN_ANNOTATION),
         answered: request(ANSWERED_ANNOTATION),
         read_only,

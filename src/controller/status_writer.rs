@@ -27,7 +27,8 @@ impl StatusWriter<'_> {
             .is_some_and(|ready| ready.status == "Unknown" || ready.reason == Reason::WaitingForQuota.as_str());
         let is_same_spec = self.stored.observed_generation == status.observed_generation;
         if write == Write::BeforeAction && was_refused && is_same_spec {
-            status.conditions.clone_from(&self.stored.conditions); status.reason.clone_from(&self.stored.reason);
+            status.conditions.clone_from(&self.stored.conditions);
+            status.reason.clone_from(&self.stored.reason);
         }
         if write == Write::IfChanged && status == self.stored {
             return Ok(());
@@ -81,7 +82,7 @@ pub async fn report_unreadable(
     if conditions != old.conditions {
         status["conditions"] = json!(conditions);
         status["reason"] = json!(Reason::StatusUnreadable);
- status["observedGeneration"] = json!(generation);
+        status["observedGeneration"] = json!(generation);
         context.cluster.write_status(object, &status).await?;
         events::announce(
             context,

@@ -38,12 +38,25 @@ impl Client {
     /// Where a Flex Template's launcher wrote its log. Dataflow says so early on, in a message below ERROR.
     pub async fn launcher_log(&self, address: &JobAddress, id: &str) -> Result<Option<String>, CallError> {
         let page = self.message_page(address, id, "JOB_MESSAGE_DEBUG", None, "").await?;
-        let path = |message: &Message| Some(regex!(r"gs://\S+/console_logs").find(&message.message_text)?.as_str().to_owned());
+        let path = |message: &Message| {
+            Some(
+                regex!(r"gs://\S+/console_logs")
+                    .find(&message.message_text)?
+                    .as_str()
+                    .to_owned(),
+            )
+        };
         Ok(page.job_messages.iter().find_map(path))
     }
 
     /// The first messages from `start` on that are at least as important as `least`.
-    pub async fn messages(&self, address: &JobAddress, id: &str, least: &str, start: Option<Timestamp>) -> Result<Vec<Message>, CallError> {
+    pub async fn messages(
+        &self,
+        address: &JobAddress,
+        id: &str,
+        least: &str,
+        start: Option<Timestamp>,
+    ) -> Result<Vec<Message>, CallError> {
         let (mut messages, mut token) = (Vec::new(), String::new());
         for _ in 0..MOST_PAGES {
             let page = self.message_page(address, id, least, start, &token).await?;
@@ -56,10 +69,22 @@ impl Client {
         Ok(messages)
     }
 
-    async fn message_page(&self, address: &JobAddress, id: &str, least: &str, start: Option<Timestamp>, token: &str) -> Result<MessageList, CallError> {
+    async fn message_page(
+        &self,
+        address: &JobAddress,
+        id: &str,
+        least: &str,
+        start: Option<Timestamp>,
+        token: &str,
+    ) -> Result<MessageList, CallError> {
         let url = format!("{}/messages", self.job_url(address, id));
         let start = start.map(|time| time.to_string()).unwrap_or_default();
-        let query = [("minimumImportance", least), ("startTime", &start), ("pageSize", "1000"), ("pageToken", token)];
+        let query = [
+            ("minimumImportance", least),
+            ("startTime", &start),
+            ("pageSize", "1000"),
+            ("pageToken", token),
+        ];
         self.read("messages", address, &url, &query).await
     }
 }

@@ -167,8 +167,19 @@ impl Client {
 
     /// One metric's readings by job id, for the last `span`. Half a reply could hide the stage that is behind, so it is
     /// an error. A failed call is not repeated before the next interval.
-    async fn time_series(&self, endpoint: &str, address: &JobAddress, metric: Metric, ids: &[&str], span: Duration) -> Result<HashMap<String, Vec<Reading>>, CallError> {
-        let url = format!("{}/v3/projects/{}/timeSeries", endpoint.trim_end_matches('/'), url_part(&address.project));
+    async fn time_series(
+        &self,
+        endpoint: &str,
+        address: &JobAddress,
+        metric: Metric,
+        ids: &[&str],
+        span: Duration,
+    ) -> Result<HashMap<String, Vec<Reading>>, CallError> {
+        let url = format!(
+            "{}/v3/projects/{}/timeSeries",
+            endpoint.trim_end_matches('/'),
+            url_part(&address.project)
+        );
         let now = jiff::Timestamp::now();
         let query = series_query(metric, &address.project, ids, now.checked_sub(span).unwrap_or(now), now);
         let (mut by_job, mut token) = (HashMap::new(), String::new());
@@ -185,7 +196,10 @@ impl Client {
                 return Ok(by_job);
             }
         }
-        Err(CallError::new(ErrorKind::Doubt, "the reply holds only a part of the data"))
+        Err(CallError::new(
+            ErrorKind::Doubt,
+            "the reply holds only a part of the data",
+        ))
     }
 
     async fn read<T: DeserializeOwned>(

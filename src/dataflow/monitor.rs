@@ -46,19 +46,36 @@ pub struct Watch {
 
 impl Monitor {
     pub fn new(client: Arc<Client>, endpoint: String, interval: Duration) -> Arc<Self> {
-        Arc::new(Self { client, endpoint, interval, projects: Mutex::default() })
+        Arc::new(Self {
+            client,
+            endpoint,
+            interval,
+            projects: Mutex::default(),
+        })
     }
 
     pub fn watch(self: &Arc<Self>, address: &JobAddress, id: &str, policy: &HealthPolicy) -> Watch {
-        let key = JobAddress { region: String::new(), ..address.region_only() };
-        let interest = Arc::new(Interest { id: id.to_owned(), policy: policy.clone() });
+        let key = JobAddress {
+            region: String::new(),
+            ..address.region_only()
+        };
+        let interest = Arc::new(Interest {
+            id: id.to_owned(),
+            policy: policy.clone(),
+        });
         let mut projects = self.projects.lock();
         let project = projects.entry(key.clone()).or_insert_with(|| {
             tokio::spawn(self.clone().poll(key));
-            Project { latest: watch::Sender::new(Ok(HashMap::new())), interests: Vec::new() }
+            Project {
+                latest: watch::Sender::new(Ok(HashMap::new())),
+                interests: Vec::new(),
+            }
         });
         project.interests.push(Arc::downgrade(&interest));
-        Watch { interest, latest: project.latest.subscribe() }
+        Watch {
+            interest,
+            latest: project.latest.subscribe(),
+        }
     }
 
     /// Each job's current readings in seconds, in the order of [`Metric::ALL`].
@@ -66,7 +83,10 @@ impl Monitor {
         let (now, mut all) = (Timestamp::now(), HashMap::new());
         for project in self.projects.lock().values() {
             for (id, readings) in project.latest.borrow().iter().flatten() {
-                all.insert(id.clone(), Metric::ALL.map(|metric| Some(current(readings.get(&metric)?, now)?.value)));
+                all.insert(
+                    id.clone(),
+                    Metric::ALL.map(|metric| Some(current(readings.get(&metric)?, now)?.value)),
+                );
             }
         }
         all
@@ -86,7 +106,9 @@ impl Monitor {
                 tracing::warn!(project = address.project, %error, "cannot ask Cloud Monitoring");
             }
             let is_blip = error.is_some_and(CallError::is_transient) && failures <= FAILURES_TO_HIDE;
-            let wait = self.interval.max(error.and_then(|error| error.retry_after).unwrap_or_default());
+            let wait = self
+                .interval
+                .max(error.and_then(|error| error.retry_after).unwrap_or_default());
             if let Some(project) = self.projects.lock().get(&address).filter(|_| !is_blip) {
                 drop(project.latest.send_replace(read));
             }
@@ -114,13 +136,22 @@ impl Monitor {
                 wanted.entry(metric).or_default().insert(&interest.id);
             }
         }
-        let span = interests.iter().map(|interest| look_back(&interest.policy)).max().unwrap_or_default();
+        let span = interests
+            .iter()
+            .map(|interest| look_back(&interest.policy))
+            .max()
+            .unwrap_or_default();
         let mut jobs: HashMap<String, Readings> = HashMap::new();
         for (metric, ids) in wanted {
             let ids = Vec::from_iter(ids);
-            let mut series = self.client.time_series(&self.endpoint, address, metric, &ids, span).await?;
+            let mut series = self
+                .client
+                .time_series(&self.endpoint, address, metric, &ids, span)
+                .await?;
             for id in ids {
-                jobs.entry(id.to_owned()).or_default().insert(metric, series.remove(id).unwrap_or_default());
+                jobs.entry(id.to_owned())
+                    .or_default()
+                    .insert(metric, series.remove(id).unwrap_or_default());
             }
         }
         Ok(jobs)

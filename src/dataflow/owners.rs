@@ -44,11 +44,14 @@ impl Owners {
     }
 
     /// The owner label of a job from a list, or of the job that it took over from.
-pub async fn label_of(client: &Client, address: &JobAddress, job: &Job) -> Result<Option<String>, CallError> {
-Ok(match open(client, address, job).await? { Owner::Labelled(label) => Some(label.into()), Owner::Nobody | Owner::NotYet(_) => None })
-}
+    pub async fn label_of(client: &Client, address: &JobAddress, job: &Job) -> Result<Option<String>, CallError> {
+        Ok(match open(client, address, job).await? {
+            Owner::Labelled(label) => Some(label.into()),
+            Owner::Nobody | Owner::NotYet(_) => None,
+        })
+    }
 
-/// The names of the region's active jobs that have this owner's label, or that took over from one that has.
+    /// The names of the region's active jobs that have this owner's label, or that took over from one that has.
     pub async fn job_names(
         &self,
         client: &Client,

@@ -7,12 +7,24 @@ use super::{Reply, Request, Settings};
 /// `None` for a request that is not one of these.
 pub fn handle(request: &Request, settings: &Settings) -> Option<Reply> {
     Some(match (request.method, request.path) {
-        ("POST", ["v3", "projects", resource] | ["v1", "projects", _, "serviceAccounts", resource]) if resource.ends_with(":testIamPermissions") => request.json().map(|body| {
-            let asked = body["permissions"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            held(asked, settings)
-        }),
-        ("GET", ["storage", "v1", "b", _, "iam", "testPermissions"]) => Ok(held(request.parameters("permissions"), settings)),
-        ("GET", ["v3", "projects", project]) => Ok(json!({"name": "projects/1", "projectId": project, "state": "ACTIVE"})),
+        ("POST", ["v3", "projects", resource] | ["v1", "projects", _, "serviceAccounts", resource])
+            if resource.ends_with(":testIamPermissions") =>
+        {
+            request.json().map(|body| {
+                let asked = body["permissions"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str);
+                held(asked, settings)
+            })
+        }
+        ("GET", ["storage", "v1", "b", _, "iam", "testPermissions"]) => {
+            Ok(held(request.parameters("permissions"), settings))
+        }
+        ("GET", ["v3", "projects", project]) => {
+            Ok(json!({"name": "projects/1", "projectId": project, "state": "ACTIVE"}))
+        }
         ("GET", ["v1", "projects", _, "services:batchGet"]) => {
             let service = |path: &str| {
                 let name = path.rsplit('/').next().unwrap_or_default();
@@ -27,6 +39,12 @@ pub fn handle(request: &Request, settings: &Settings) -> Option<Reply> {
 
 /// Google leaves an empty list out.
 fn held<'a>(asked: impl Iterator<Item = &'a str>, settings: &Settings) -> Value {
-    let held: Vec<&str> = asked.filter(|name| !settings.denied_permissions.iter().any(|denied| denied == name)).collect();
-    if held.is_empty() { json!({}) } else { json!({"permissions": held}) }
+    let held: Vec<&str> = asked
+        .filter(|name| !settings.denied_permissions.iter().any(|denied| denied == name))
+        .collect();
+    if held.is_empty() {
+        json!({})
+    } else {
+        json!({"permissions": held})
+    }
 }

@@ -58,16 +58,26 @@ impl Fault {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Steering { state: Option<String>,
-/// An error for the job's log.
-message: Option<String>, readings: Option<Readings>, }
+struct Steering {
+    state: Option<String>,
+    /// An error for the job's log.
+    message: Option<String>,
+    readings: Option<Readings>,
+}
 
-impl Steering { fn apply(self, job: &mut Job, now: Timestamp) {
-job.readings.extend(self.readings.map(|readings| (now, readings)));
-if self.state.as_deref() == Some(FAILED) { return job.fail(self.message.unwrap_or_else(|| "Workflow failed.".to_owned()), now); }
-job.messages.extend(self.message.map(|text| (now, "JOB_MESSAGE_ERROR", text)));
-if let Some(state) = self.state { job.enter(&state, now); }
-} }
+impl Steering {
+    fn apply(self, job: &mut Job, now: Timestamp) {
+        job.readings.extend(self.readings.map(|readings| (now, readings)));
+        if self.state.as_deref() == Some(FAILED) {
+            return job.fail(self.message.unwrap_or_else(|| "Workflow failed.".to_owned()), now);
+        }
+        job.messages
+            .extend(self.message.map(|text| (now, "JOB_MESSAGE_ERROR", text)));
+        if let Some(state) = self.state {
+            job.enter(&state, now);
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Control {
@@ -130,11 +140,9 @@ impl Control {
             }
             ("POST", ["faults"]) => {
                 let fault: Fault = read(request.json()?)?;
-                if !fault
-                    .call
-                    .as_deref()
-                    .is_none_or(|call| ["launch", "validate", "list", "get", "update", "messages", "timeSeries"].contains(&call))
-                {
+                if !fault.call.as_deref().is_none_or(|call| {
+                    ["launch", "validate", "list", "get", "update", "messages", "timeSeries"].contains(&call)
+                }) {
                     return Err(Refusal::invalid(
                         "call must be launch, validate, list, get, update, messages or timeSeries.",
                     ));
@@ -160,9 +168,12 @@ impl Control {
                     .all_jobs(request.now)
                     .find_map(|jobs| Some((jobs.iter().position(|job| job.id == *id)?, jobs)));
                 let (index, jobs) = found.ok_or_else(|| Refusal::not_found(format!("There is no job {id}.")))?;
-                match (method == "PATCH").then(|| read::<Steering>(request.json()?)).transpose()? {
+                match (method == "PATCH")
+                    .then(|| read::<Steering>(request.json()?))
+                    .transpose()?
+                {
                     Some(steering) => steering.apply(&mut jobs[index], request.now),
-None => drop(jobs.remove(index)),
+                    None => drop(jobs.remove(index)),
                 }
             }
             _ => {

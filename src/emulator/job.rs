@@ -36,7 +36,7 @@ pub enum Failure {
 pub struct Script {
     pub is_streaming: Option<bool>,
     pub failure: Option<Failure>,
-pub readings: Readings,
+    pub readings: Readings,
     queue: Duration,
     start: Duration,
     run: Duration,
@@ -49,7 +49,8 @@ impl Script {
         let steps = |count| step.saturating_mul(count);
         let mut script = Self {
             is_streaming: None,
-            failure: None, readings: Readings::default(),
+            failure: None,
+            readings: Readings::default(),
             queue: step,
             start: step,
             run: steps(3),
@@ -76,8 +77,14 @@ impl Script {
                 ("start", _) => script.start = duration()?,
                 ("duration", _) => script.run = duration()?,
                 ("drain", _) => script.drain = duration()?,
-                ("lag" | "watermark" | "backlog", _) => { let level = value.clone().try_into().map_err(|_| refuse("a duration such as 30s, or never"))?; *script.readings.field(name) = Some(level); }
-("fail", stage) => {
+                ("lag" | "watermark" | "backlog", _) => {
+                    let level = value
+                        .clone()
+                        .try_into()
+                        .map_err(|_| refuse("a duration such as 30s, or never"))?;
+                    *script.readings.field(name) = Some(level);
+                }
+                ("fail", stage) => {
                     script.failure = Some(match stage {
                         "request" => Failure::Request,
                         "launcher" => Failure::Launcher,
@@ -115,8 +122,8 @@ pub struct Job {
     /// Those that were set in flight.
     pub bounds: Map<String, Value>,
     pub messages: Vec<(Timestamp, &'static str, String)>,
-/// As they were steered, oldest first.
-pub readings: Vec<(Timestamp, Readings)>,
+    /// As they were steered, oldest first.
+    pub readings: Vec<(Timestamp, Readings)>,
 }
 
 impl Job {

@@ -50,18 +50,18 @@ pub struct Settings {
     #[serde(with = "duration")]
     list_lag: Duration,
     /// How late a job's readings reach Cloud Monitoring. Google's can take 7m
-#[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
-#[serde(with = "duration", default)]
-monitoring_delay: Duration,
-/// An API that `doctor` is told is off, such as compute.googleapis.com. Can be given more than once
-#[arg(long = "disable-service", value_name = "NAME")]
-#[serde(default)]
-disabled_services: Vec<String>,
-/// A permission that `doctor` is told is missing, such as iam.serviceAccounts.actAs. Can be given more than once
-#[arg(long = "deny-permission", value_name = "NAME")]
-#[serde(default)]
-denied_permissions: Vec<String>,
-/// Behaves the other way in one matter that only the real service can settle. Can be given more than once
+    #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
+    #[serde(with = "duration", default)]
+    monitoring_delay: Duration,
+    /// An API that `doctor` is told is off, such as compute.googleapis.com. Can be given more than once
+    #[arg(long = "disable-service", value_name = "NAME")]
+    #[serde(default)]
+    disabled_services: Vec<String>,
+    /// A permission that `doctor` is told is missing, such as iam.serviceAccounts.actAs. Can be given more than once
+    #[arg(long = "deny-permission", value_name = "NAME")]
+    #[serde(default)]
+    denied_permissions: Vec<String>,
+    /// Behaves the other way in one matter that only the real service can settle. Can be given more than once
     #[arg(long = "switch", value_name = "NAME")]
     #[serde(default)]
     switches: Vec<Switch>,
@@ -108,10 +108,18 @@ impl Request<'_> {
     }
 
     fn parameter(&self, name: &str) -> &str {
-        self.query.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value) }
+        self.query
+            .iter()
+            .find(|(key, _)| key == name)
+            .map_or("", |(_, value)| value)
+    }
 
-fn parameters(&self, name: &'static str) -> impl Iterator<Item = &str> {
-self.query.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str()) }
+    fn parameters(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.query
+            .iter()
+            .filter(move |(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
+    }
 }
 
 pub fn router(settings: Settings) -> Router {
@@ -157,8 +165,10 @@ async fn handle(
 impl Emulator {
     /// The response, and how long to hold it back.
     fn respond(&mut self, request: &Request, headers: &HeaderMap) -> (Response, Duration) {
-        if let Some(reply) = access::handle(request, &self.service.settings) { return (reply.map(Json).into_response(), Duration::ZERO); }
-let reply = match request.path {
+        if let Some(reply) = access::handle(request, &self.service.settings) {
+            return (reply.map(Json).into_response(), Duration::ZERO);
+        }
+        let reply = match request.path {
             ["healthz"] => Ok(json!({})),
             ["emulator", ..] => self.control.handle(request, &mut self.service),
             ["storage" | "upload", ..] => {

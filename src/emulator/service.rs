@@ -37,8 +37,8 @@ pub enum Kind<'a> {
     Get(&'a str),
     Update(&'a str),
     Messages(&'a str),
-/// Cloud Monitoring's.
-TimeSeries,
+    /// Cloud Monitoring's.
+    TimeSeries,
 }
 
 impl<'a> Call<'a> {
@@ -53,8 +53,14 @@ impl<'a> Call<'a> {
         let (project, region, rest) = match request.path {
             ["v1b3", "projects", project, "locations", region, rest @ ..] => (*project, *region, rest),
             ["v1b3", "projects", project, "jobs:aggregated"] => (*project, "", &request.path[3..]),
-            ["v3", "projects", project, "timeSeries"] if request.method == "GET" => return Ok(Self { project, region: "", kind: Kind::TimeSeries }),
-_ => return Err(unknown()),
+            ["v3", "projects", project, "timeSeries"] if request.method == "GET" => {
+                return Ok(Self {
+                    project,
+                    region: "",
+                    kind: Kind::TimeSeries,
+                });
+            }
+            _ => return Err(unknown()),
         };
         let kind = match (request.method, rest) {
             ("POST", ["flexTemplates:launch"]) => Kind::Launch(Route::Flex),
@@ -89,7 +95,8 @@ _ => return Err(unknown()),
         match self.kind {
             Kind::Launch(_) => "launch",
             Kind::Validate(_) => "validate",
-            Kind::List => "list", Kind::TimeSeries => "timeSeries",
+            Kind::List => "list",
+            Kind::TimeSeries => "timeSeries",
             Kind::Get(_) => "get",
             Kind::Update(_) => "update",
             Kind::Messages(_) => "messages",
@@ -134,7 +141,7 @@ impl Service {
         let (id, missing) = match call.kind {
             Kind::Launch(route) | Kind::Validate(route) => return start(jobs, route, call, request, &self.settings),
             Kind::TimeSeries => return monitoring::time_series(jobs, request, &self.settings),
-Kind::List => return list(jobs, call, request, &self.settings),
+            Kind::List => return list(jobs, call, request, &self.settings),
             Kind::Get(id) | Kind::Messages(id) => (
                 id,
                 format!("Information about job {id} could not be found in our system."),
@@ -237,7 +244,8 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
         replaces,
         replaced_by: None,
         bounds: Map::new(),
-        messages: Vec::new(), readings: Vec::new(),
+        messages: Vec::new(),
+        readings: Vec::new(),
     };
     job.enter(if route == Route::Flex { QUEUED } else { PENDING }, now);
     if route == Route::Flex {

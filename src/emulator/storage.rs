@@ -13,7 +13,8 @@ use super::{Refusal, Request};
 #[derive(Default)]
 pub struct Storage {
     objects: HashMap<(String, String), Value>,
-    uploads: HashMap<String, Upload>, contents: HashMap<(String, String), Vec<u8>>,
+    uploads: HashMap<String, Upload>,
+    contents: HashMap<(String, String), Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -36,15 +37,21 @@ impl Storage {
                 Ok(Json(json!({"name": bucket, "id": bucket, "projectNumber": "1"})).into_response())
             }
             ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) if request.parameter("alt") == "media" => {
-let contents = self.contents.get(&(bucket.to_string(), name.join("/")));
-Ok(contents.ok_or_else(|| Refusal::not_found("No such object."))?.clone().into_response()) }
-("POST", ["upload", "storage", "v1", "b", bucket, "o"]) if request.parameter("uploadType") == "media" => {
-let key = (bucket.to_string(), request.parameter("name").to_owned());
-let object = json!({"bucket": bucket, "name": key.1, "size": request.body.len().to_string(), "generation": "1"});
-self.contents.insert(key.clone(), request.body.to_vec());
-self.objects.insert(key, object.clone());
-Ok(Json(object).into_response()) }
-("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => {
+                let contents = self.contents.get(&(bucket.to_string(), name.join("/")));
+                Ok(contents
+                    .ok_or_else(|| Refusal::not_found("No such object."))?
+                    .clone()
+                    .into_response())
+            }
+            ("POST", ["upload", "storage", "v1", "b", bucket, "o"]) if request.parameter("uploadType") == "media" => {
+                let key = (bucket.to_string(), request.parameter("name").to_owned());
+                let object =
+                    json!({"bucket": bucket, "name": key.1, "size": request.body.len().to_string(), "generation": "1"});
+                self.contents.insert(key.clone(), request.body.to_vec());
+                self.objects.insert(key, object.clone());
+                Ok(Json(object).into_response())
+            }
+            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => {
                 let object = self.objects.get(&(bucket.to_string(), name.join("/")));
                 Ok(Json(object.ok_or_else(|| Refusal::not_found("No such object."))?).into_response())
             }

@@ -14,6 +14,9 @@ impl Bench {
             page_size: 2,
             list_lag: Duration::ZERO,
             switches: Vec::new(),
+            monitoring_delay: Duration::ZERO,
+            disabled_services: Vec::new(),
+            denied_permissions: Vec::new(),
         };
         Self {
             service: Service::new(settings),
@@ -24,7 +27,7 @@ impl Bench {
     fn call(&mut self, method: &str, target: &str, body: Value) -> Reply {
         let url = reqwest::Url::parse(&format!("http://localhost/v1b3/projects/p/locations/r/{target}")).unwrap();
         let path: Vec<&str> = url.path_segments().unwrap().collect();
-        let (query, body) = (url.query_pairs().into_owned().collect(), body.to_string());
+        let (query, body) = (url.query_pairs().into_owned().collect::<Vec<_>>(), body.to_string());
         let request = Request {
             method,
             path: &path,

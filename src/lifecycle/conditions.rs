@@ -87,7 +87,12 @@ pub fn conditions(
         add(["Running", word(record.active_runs().next().is_some()), &state, &end]);
     }
     if let Some((reason, text)) = healthy(inputs, job) {
-        add(["Healthy", reason.is_healthy().map_or("Unknown", word), &format!("{reason:?}"), text]);
+        add([
+            "Healthy",
+            reason.is_healthy().map_or("Unknown", word),
+            &format!("{reason:?}"),
+            text,
+        ]);
     }
     if has_batch_run(inputs, record) {
         let is_complete = is_complete(inputs, record);
@@ -107,7 +112,9 @@ fn healthy<'a>(inputs: &Inputs, job: Option<&'a Run>) -> Option<(HealthReason, &
         return None;
     }
     let verdict = job.and_then(|job| job.health.as_ref());
-    Some(verdict.map_or((HealthReason::NoData, message::NO_READINGS), |verdict| (verdict.reason, &verdict.message)))
+    Some(verdict.map_or((HealthReason::NoData, message::NO_READINGS), |verdict| {
+        (verdict.reason, &verdict.message)
+    }))
 }
 
 /// The conditions of an object whose record cannot be read. Nothing is known of its job.

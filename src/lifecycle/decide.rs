@@ -36,7 +36,7 @@ type Choice = (ReadyCondition, Option<Action>);
 pub fn decide(inputs: &Inputs, record: &Record, facts: &Facts, now: Timestamp) -> Result<Decision, Query> {
     let (known, mut observed) = (Known { inputs, facts, now }, Observed::new(record.clone()));
     request::refuse_at_once(inputs, &mut observed.record, now);
- let choice = match inputs.read_only {
+    let choice = match inputs.read_only {
         _ if inputs.is_orphaning() => take(known, &mut observed, Step::Release),
         Some(read_only) => only_report(known, &mut observed, read_only),
         None => observe_and_act(known, &mut observed),
@@ -63,7 +63,7 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
         .action
         .and_then(|action| actions::finish(inputs, &mut observed, &action, outcome, now));
     request::note_launches(&mut observed.record);
- let is_refused_stop = trouble
+    let is_refused_stop = trouble
         .as_ref()
         .is_some_and(|trouble| trouble.reason == Reason::Stopping);
     let (ready, has_more_to_do) = match (trouble, next_step(situation(known, &observed))) {

@@ -25,7 +25,11 @@ pub enum Query {
         secrets: Option<String>,
     },
     /// The last error that a running job has logged.
-    LatestError { address: JobAddress, id: String, secrets: Option<String> },
+    LatestError {
+        address: JobAddress,
+        id: String,
+        secrets: Option<String>,
+    },
     /// A job's readings in the project's latest shared reply from Cloud Monitoring.
     Readings(JobAddress, String),
     Launchers,

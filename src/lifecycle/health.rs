@@ -15,7 +15,11 @@ const LONGEST_GAP: Duration = Duration::from_mins(3);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Judgement {
     Within,
-    Over { metric: Metric, reading: Duration, limit: Duration },
+    Over {
+        metric: Metric,
+        reading: Duration,
+        limit: Duration,
+    },
     NoData(Metric),
     /// Over the limit since its first reading, but not yet for long enough.
     NeverWithin(Metric),
@@ -38,7 +42,8 @@ pub fn look_back(policy: &HealthPolicy) -> Duration {
 
 /// The newest reading, unless it is too old to say anything about now.
 pub fn current(readings: &[Reading], now: Timestamp) -> Option<&Reading> {
-    let is_recent = |reading: &&Reading| now.as_second() - i64::from(reading.time) <= OLDEST_USEFUL.as_secs().cast_signed();
+    let is_recent =
+        |reading: &&Reading| now.as_second() - i64::from(reading.time) <= OLDEST_USEFUL.as_secs().cast_signed();
     readings.last().filter(is_recent)
 }
 
@@ -54,15 +59,27 @@ pub fn judge(policy: &HealthPolicy, readings: &Readings, before: Option<HealthRe
         Judgement::NoData(_) | Judgement::NeverWithin(_) => 2,
         Judgement::Within => 3,
     };
-    policy.limits().map(judge_one).min_by_key(urgency).unwrap_or(Judgement::Within)
+    policy
+        .limits()
+        .map(judge_one)
+        .min_by_key(urgency)
+        .unwrap_or(Judgement::Within)
 }
 
-fn judge_metric(metric: Metric, limit: Duration, hold: Duration, readings: &[Reading], before: Option<HealthReason>, now: Timestamp) -> Judgement {
+fn judge_metric(
+    metric: Metric,
+    limit: Duration,
+    hold: Duration,
+    readings: &[Reading],
+    before: Option<HealthReason>,
+    now: Timestamp,
+) -> Judgement {
     if current(readings, now).is_none() {
         return Judgement::NoData(metric);
     }
     let is_over = |reading: &Reading| f64::from(reading.value) > limit.as_secs_f64();
-    let between = |earlier: &Reading, later: &Reading| Duration::from_secs(later.time.saturating_sub(earlier.time).into());
+    let between =
+        |earlier: &Reading, later: &Reading| Duration::from_secs(later.time.saturating_sub(earlier.time).into());
     // The last stretch on one side of the limit that was long enough to count.
     let lasting = readings
         .chunk_by(|one, next| is_over(one) == is_over(next) && between(one, next) <= LONGEST_GAP)
@@ -71,8 +88,15 @@ fn judge_metric(metric: Metric, limit: Duration, hold: Duration, readings: &[Rea
     let counts_as_over = lasting.map_or(before == Some(metric.reason()), |(_, last)| is_over(last));
     let has_been_within = before == Some(HealthReason::WithinLimits) || !readings.iter().all(is_over);
     if counts_as_over {
-        let worst = readings.iter().rfind(|reading| is_over(reading)).map_or(0.0, |reading| reading.value);
-        Judgement::Over { metric, reading: Duration::from_secs(worst as u64), limit }
+        let worst = readings
+            .iter()
+            .rfind(|reading| is_over(reading))
+            .map_or(0.0, |reading| reading.value);
+        Judgement::Over {
+            metric,
+            reading: Duration::from_secs(worst as u64),
+            limit,
+        }
     } else if has_been_within {
         Judgement::Within
     } else {
@@ -91,12 +115,20 @@ mod tests {
     fn series(minutes: &str) -> Vec<Reading> {
         let times = (0..minutes.len() as u32).rev().map(|age| 6000 - age * 60);
         let read = times.zip(minutes.chars()).filter(|(_, letter)| *letter != ' ');
-        read.map(|(time, letter)| Reading { time, value: if letter == 'X' { 61.0 } else { 60.0 } }).collect()
+        read.map(|(time, letter)| Reading {
+            time,
+            value: if letter == 'X' { 61.0 } else { 60.0 },
+        })
+        .collect()
     }
 
     fn reason(lag: &str, watermark: &str, before: Option<HealthReason>) -> HealthReason {
         let policy = serde_json::from_value(json!({"maxSystemLag": "1m", "maxWatermarkAge": "1m"})).unwrap();
-        let readings = [(Metric::SystemLag, series(lag)), (Metric::WatermarkAge, series(watermark))].into();
+        let readings = [
+            (Metric::SystemLag, series(lag)),
+            (Metric::WatermarkAge, series(watermark)),
+        ]
+        .into();
         judge(&policy, &readings, before, Timestamp::from_second(6000).unwrap()).reason()
     }
 
@@ -134,11 +166,27 @@ mod tests {
     fn the_same_readings_never_turn_the_condition_twice() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let mut minutes = || -> String { (0..rng.u8(..8)).map(|_| rng.choice([".", "X", " "]).unwrap().repeat(rng.usize(1..8))).collect() };
+            let mut minutes = || -> String {
+                (0..rng.u8(..8))
+                    .map(|_| rng.choice([".", "X", " "]).unwrap().repeat(rng.usize(1..8)))
+                    .collect()
+            };
             let (lag, watermark) = (minutes(), minutes());
-            let before = rng.choice([None, Some(WithinLimits), Some(SystemLagHigh), Some(WatermarkOld), Some(NoData)]).unwrap();
+            let before = rng
+                .choice([
+                    None,
+                    Some(WithinLimits),
+                    Some(SystemLagHigh),
+                    Some(WatermarkOld),
+                    Some(NoData),
+                ])
+                .unwrap();
             let first = reason(&lag, &watermark, before);
-            assert_eq!(reason(&lag, &watermark, Some(first)), first, "{lag:?} {watermark:?} after {before:?}");
+            assert_eq!(
+                reason(&lag, &watermark, Some(first)),
+                first,
+                "{lag:?} {watermark:?} after {before:?}"
+            );
         }
     }
 }

@@ -50,8 +50,8 @@ pub struct Refusal {
 pub struct DesiredJob {
     pub address: JobAddress,
     pub method: LaunchMethod,
- /// The template or image, for people.
- pub source: String,
+    /// The template or image, for people.
+    pub source: String,
     pub fingerprints: Fingerprints,
     /// Changes with any edit that bears on a launch. Records store it, so what goes into it is fixed.
     pub revision: String,
@@ -116,7 +116,9 @@ impl Inputs {
             created: Timestamp::UNIX_EPOCH,
             is_deleting: false,
             read_only: None,
-            last_addresses: Vec::new(), rerun: None, answered: None,
+            last_addresses: Vec::new(),
+            rerun: None,
+            answered: None,
             timing,
         }
     }
@@ -208,7 +210,8 @@ impl DesiredJob {
         Self {
             address,
             method,
-            revision: digest(&revision.to_string(), 16), source: source(settings),
+            revision: digest(&revision.to_string(), 16),
+            source: source(settings),
             fingerprints,
             single_use,
             job_type: settings.job_type,
@@ -242,7 +245,8 @@ impl DesiredJob {
             revision: self.revision.clone(),
             max_runtime_seconds: self.max_runtime.map(|limit| limit.as_secs()),
             launch_timeout_seconds: self.launch_timeout.map(|timeout| timeout.as_secs()),
-            uses: self.single_use.clone(), source: Some(self.source.clone()),
+            uses: self.single_use.clone(),
+            source: Some(self.source.clone()),
             ..Attempt::default()
         }
     }

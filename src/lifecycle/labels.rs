@@ -122,7 +122,10 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
             snapshot: maybe("snapshot"),
         },
         secrets: maybe("secrets"),
- request: part("r-").parse().ok().and_then(|time| Timestamp::from_millisecond(time).ok()),
+        request: part("r-")
+            .parse()
+            .ok()
+            .and_then(|time| Timestamp::from_millisecond(time).ok()),
         ..Attempt::default()
     }
 }

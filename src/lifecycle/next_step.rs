@@ -67,7 +67,7 @@ fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
     let update = &situation.inputs.behaviour.update;
     let needs_check = update.validate_graph && situation.record.checked_revision.as_ref() != Some(&spec.revision);
     let change = change_or_rerun(&job.attempt, spec, situation.record.open_request().is_some());
- let step = match (change, update.strategy) {
+    let step = match (change, update.strategy) {
         (Change::None, _) if job.needs_scaling && spec.scales_in_flight => Step::Scale,
         (Change::None, _) => Step::Wait(message::running(job)),
         (Change::Scale, _) => Step::Scale,
@@ -103,7 +103,7 @@ fn after_end(situation: Situation, job: &Run, end: End, spec: &DesiredJob) -> St
         };
     let is_edited_since_stop = is_edited_since_stop(job, spec, is_streaming);
     let step = match end {
- _ if situation.record.open_request().is_some() => Step::Launch(Cause::Request),
+        _ if situation.record.open_request().is_some() => Step::Launch(Cause::Request),
         End::Succeeded if has_other_code(&job.attempt, spec) => Step::Launch(Cause::Edit),
         End::Succeeded if is_streaming && differs_from_spec => Step::Launch(Cause::Edit),
         End::Succeeded => Step::Wait(message::succeeded(job)),

@@ -19,16 +19,28 @@ const MOST_AGE: Duration = Duration::from_hours(1);
 /// The request that has no answer yet.
 pub fn unanswered<'a>(inputs: &'a Inputs, record: &Record) -> Option<&'a str> {
     let text = inputs.rerun.as_deref()?;
-    record.rerun.as_ref().is_none_or(|answer| answer.requested_at != text).then_some(text)
+    record
+        .rerun
+        .as_ref()
+        .is_none_or(|answer| answer.requested_at != text)
+        .then_some(text)
 }
 
 fn answer(record: &mut Record, text: &str, result: RequestResult, message: String) {
-    record.rerun = Some(RequestAnswer { requested_at: text.to_owned(), result, message });
+    record.rerun = Some(RequestAnswer {
+        requested_at: text.to_owned(),
+        result,
+        message,
+    });
 }
 
 /// Ends the request that is open, if there is one.
 fn close(record: &mut Record, result: RequestResult, message: String) {
-    if let Some(open) = record.rerun.as_mut().filter(|answer| answer.result == RequestResult::Accepted) {
+    if let Some(open) = record
+        .rerun
+        .as_mut()
+        .filter(|answer| answer.result == RequestResult::Accepted)
+    {
         (open.result, open.message) = (result, message);
     }
 }
@@ -42,7 +54,11 @@ pub fn refuse_at_once(inputs: &Inputs, record: &mut Record, now: Timestamp) {
     };
     // A record from a backup may hold a request that has since been carried out, or refused.
     if record.intent.is_none() && inputs.is_restored(record) {
-        close(record, RequestResult::Refused, message::request_refused(&Objection::OlderThanObject));
+        close(
+            record,
+            RequestResult::Refused,
+            message::request_refused(&Objection::OlderThanObject),
+        );
     }
     if let Some(objection) = objection.as_ref().filter(|_| record.intent.is_none()) {
         close(record, RequestResult::Refused, message::request_refused(objection));
@@ -57,7 +73,12 @@ pub fn refuse_at_once(inputs: &Inputs, record: &mut Record, now: Timestamp) {
         Some(_) => objection,
     };
     if let Some(objection) = objection {
-        answer(record, text, RequestResult::Refused, message::request_refused(&objection));
+        answer(
+            record,
+            text,
+            RequestResult::Refused,
+            message::request_refused(&objection),
+        );
     }
 }
 
@@ -66,8 +87,20 @@ pub fn consider(situation: Situation, text: &str) -> Option<RequestAnswer> {
     let mut record = situation.record.clone();
     answer(&mut record, text, RequestResult::Accepted, message::request_accepted());
     note_launches(&mut record);
-    if let Some(objection) = record.open_request().and_then(|time| objection(Situation { record: &record, ..situation }, time)) {
-        close(&mut record, RequestResult::Refused, message::request_refused(&objection));
+    if let Some(objection) = record.open_request().and_then(|time| {
+        objection(
+            Situation {
+                record: &record,
+                ..situation
+            },
+            time,
+        )
+    }) {
+        close(
+            &mut record,
+            RequestResult::Refused,
+            message::request_refused(&objection),
+        );
     }
     record.rerun
 }
@@ -78,7 +111,9 @@ fn objection(situation: Situation, time: Timestamp) -> Option<Objection> {
         return Some(Objection::OlderThanLast);
     }
     match (classify(record), next_step(situation)) {
-        (State::Running(job), _) if situation.inputs.job_type(Some(job)) != Some(JobType::Streaming) => Some(Objection::BatchIsRunning),
+        (State::Running(job), _) if situation.inputs.job_type(Some(job)) != Some(JobType::Streaming) => {
+            Some(Objection::BatchIsRunning)
+        }
         (_, Step::Wait(ready)) => Some(Objection::Condition(ready)),
         (_, Step::Adopt) => Some(Objection::NothingAdopted),
         (State::NoJob | State::Running(_) | State::Ended(..), _) => None,
@@ -88,9 +123,13 @@ fn objection(situation: Situation, time: Timestamp) -> Option<Objection> {
 
 /// A job's labels say which request it was launched for.
 pub fn note_launches(record: &mut Record) {
-    let asked = record.rerun.as_ref().and_then(|answer| request_time(&answer.requested_at));
+    let asked = record
+        .rerun
+        .as_ref()
+        .and_then(|answer| request_time(&answer.requested_at));
     let has_job = asked.is_some() && record.last_request == asked;
-    let is_unsaid = |answer: &&mut RequestAnswer| matches!(answer.result, RequestResult::Accepted | RequestResult::Refused);
+    let is_unsaid =
+        |answer: &&mut RequestAnswer| matches!(answer.result, RequestResult::Accepted | RequestResult::Refused);
     if let Some(answer) = record.rerun.as_mut().filter(|_| has_job).filter(is_unsaid) {
         (answer.result, answer.message) = (RequestResult::CarriedOut, message::request_carried_out());
     }
@@ -99,13 +138,20 @@ pub fn note_launches(record: &mut Record) {
 /// What only a person can clear is not waited out.
 pub fn refuse_if_stalled(record: &mut Record, ready: &ReadyCondition) {
     if ready.reason.health() == Health::Stalled && record.intent.is_none() {
-        close(record, RequestResult::Refused, message::request_refused(&Objection::Condition(ready.clone())));
+        close(
+            record,
+            RequestResult::Refused,
+            message::request_refused(&Objection::Condition(ready.clone())),
+        );
     }
 }
 
 /// The request whose answer will not change, for the annotation that outlives status.
 pub fn answered<'a>(inputs: &Inputs, record: &'a Record) -> Option<&'a str> {
-    let answer = record.rerun.as_ref().filter(|answer| answer.result != RequestResult::Accepted)?;
+    let answer = record
+        .rerun
+        .as_ref()
+        .filter(|answer| answer.result != RequestResult::Accepted)?;
     let is_new = inputs.rerun.as_ref() == Some(&answer.requested_at) && inputs.answered != inputs.rerun;
     is_new.then_some(&answer.requested_at)
 }

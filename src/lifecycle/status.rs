@@ -47,7 +47,9 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         request
     });
     JobStatus {
-        observed_generation: report.generation, reason: Some(decision.ready.reason.as_str().to_owned()), rerun: decision.record.rerun.clone(),
+        observed_generation: report.generation,
+        reason: Some(decision.ready.reason.as_str().to_owned()),
+        rerun: decision.record.rerun.clone(),
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
         findings: first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES),
         defaults: first_that_fit(
@@ -77,12 +79,20 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
             job_id: run.id.clone(),
             state: run.state.to_string(),
             started_at: format!("{:.0}", run.since),
-            ended_at, reason: why_it_started(run), source: run.attempt.source.clone(),
+            ended_at,
+            reason: why_it_started(run),
+            source: run.attempt.source.clone(),
             outcome: (!run.is_active()).then(|| cut(&message::outcome(run), OUTCOME_BYTES).into_owned()),
         };
         match history.iter_mut().find(|known| known.job_id == run.id) {
             // A job that is found again by its labels does not show why it started.
-            Some(known) => *known = PastJob { reason: known.reason.take().or(past.reason), source: known.source.take().or(past.source), ..past },
+            Some(known) => {
+                *known = PastJob {
+                    reason: known.reason.take().or(past.reason),
+                    source: known.source.take().or(past.source),
+                    ..past
+                }
+            }
             None => history.insert(0, past),
         }
     }

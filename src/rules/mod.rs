@@ -101,11 +101,11 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
     ("Health", health::RULES),
-("Parameters and pass-throughs", pass_through::RULES),
+    ("Parameters and pass-throughs", pass_through::RULES),
     ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),
     ("Policies", policy::RULES),
-("The Google project, for `doctor`", preflight::RULES),
+    ("The Google project, for `doctor`", preflight::RULES),
 ];
 
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
@@ -157,7 +157,7 @@ pub struct Assessment<'a> {
     pub settings: Option<Settings<'a>>,
     /// Errors first.
     pub findings: Vec<Finding>,
-pub behaviour: Behaviour,
+    pub behaviour: Behaviour,
 }
 
 impl Assessment<'_> {
@@ -210,14 +210,19 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     findings.splice(0..0, flaws);
     findings.dedup();
     findings.sort_by_key(|finding| finding.severity);
-    Assessment { settings, findings, behaviour: subject.behaviour() }
+    Assessment {
+        settings,
+        findings,
+        behaviour: subject.behaviour(),
+    }
 }
 
 fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Findings) {
     pipeline::check(settings, out);
     definition::check(settings, out);
     program::check(settings, surroundings.programs_disabled, out);
-    unfilled::check(settings, out); health::check(settings, out);
+    unfilled::check(settings, out);
+    health::check(settings, out);
     pass_through::check(settings, out);
     if matches!(settings.target, Target::Direct(_)) {
         return;

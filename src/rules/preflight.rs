@@ -37,9 +37,18 @@ pub struct Grant {
 
 pub fn services(settings: &Settings, has_health: bool) -> Vec<String> {
     let always = ["dataflow", "compute", "logging", "storage", "cloudresourcemanager"];
-    let sometimes = [(settings.target == Target::Flex, "artifactregistry"), (has_health, "monitoring")];
-    let sometimes = sometimes.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name));
-    always.into_iter().chain(sometimes).map(|name| format!("{name}.googleapis.com")).collect()
+    let sometimes = [
+        (settings.target == Target::Flex, "artifactregistry"),
+        (has_health, "monitoring"),
+    ];
+    let sometimes = sometimes
+        .into_iter()
+        .filter_map(|(is_needed, name)| is_needed.then_some(name));
+    always
+        .into_iter()
+        .chain(sometimes)
+        .map(|name| format!("{name}.googleapis.com"))
+        .collect()
 }
 
 /// The account that the spec names for its workers.
@@ -54,21 +63,56 @@ pub fn split_path(path: &str) -> Option<(&str, &str)> {
 }
 
 pub fn grants(settings: &Settings, has_health: bool, worker: Option<String>) -> Vec<Grant> {
-    let grant = |resource, role, permissions, field: &str| Grant { resource, permissions, role, field: field.to_owned() };
+    let grant = |resource, role, permissions, field: &str| Grant {
+        resource,
+        permissions,
+        role,
+        field: field.to_owned(),
+    };
     let project = Resource::Project(settings.address().project);
-    let for_jobs = &["dataflow.jobs.create", "dataflow.jobs.get", "dataflow.jobs.list", "dataflow.jobs.cancel", "dataflow.jobs.updateContents", "dataflow.messages.list", "resourcemanager.projects.get"];
+    let for_jobs = &[
+        "dataflow.jobs.create",
+        "dataflow.jobs.get",
+        "dataflow.jobs.list",
+        "dataflow.jobs.cancel",
+        "dataflow.jobs.updateContents",
+        "dataflow.messages.list",
+        "resourcemanager.projects.get",
+    ];
     let mut grants = vec![grant(project.clone(), DEVELOPER, &for_jobs[..], "spec.project")];
     if has_health {
-        grants.push(grant(project, "roles/monitoring.viewer", &["monitoring.timeSeries.list"], "spec.health"));
+        grants.push(grant(
+            project,
+            "roles/monitoring.viewer",
+            &["monitoring.timeSeries.list"],
+            "spec.health",
+        ));
     }
     if let Some(email) = worker {
-        grants.push(grant(Resource::Account(email), "roles/iam.serviceAccountUser", &["iam.serviceAccounts.actAs"], "spec.serviceAccountEmail"));
+        grants.push(grant(
+            Resource::Account(email),
+            "roles/iam.serviceAccountUser",
+            &["iam.serviceAccounts.actAs"],
+            "spec.serviceAccountEmail",
+        ));
     }
     // Only a Flex launch looks at the staging bucket as the caller.
     let mut seen = BTreeSet::new();
-    for setting in [&TEMP_LOCATION, &STAGING_LOCATION].into_iter().filter(|_| settings.target == Target::Flex) {
-        if let Some((bucket, _)) = settings.text(setting).and_then(split_path).filter(|(bucket, _)| seen.insert(*bucket)) {
-            grants.push(grant(Resource::Bucket(bucket.to_owned()), "roles/storage.legacyBucketReader", &["storage.buckets.get"], &setting.title()));
+    for setting in [&TEMP_LOCATION, &STAGING_LOCATION]
+        .into_iter()
+        .filter(|_| settings.target == Target::Flex)
+    {
+        if let Some((bucket, _)) = settings
+            .text(setting)
+            .and_then(split_path)
+            .filter(|(bucket, _)| seen.insert(*bucket))
+        {
+            grants.push(grant(
+                Resource::Bucket(bucket.to_owned()),
+                "roles/storage.legacyBucketReader",
+                &["storage.buckets.get"],
+                &setting.title(),
+            ));
         }
     }
     grants
@@ -86,27 +130,55 @@ fn grant_command(resource: &Resource, role: &str, identity: Option<&str>) -> Str
         Resource::Bucket(bucket) => (&["storage", "buckets"], format!("gs://{bucket}")),
     };
     let member = identity.map_or("user:YOUR_EMAIL".to_owned(), |email| format!("serviceAccount:{email}"));
-    gcloud(&[group, &["add-iam-policy-binding", &name, "--member", &member, "--role", role]].concat())
+    gcloud(
+        &[
+            group,
+            &["add-iam-policy-binding", &name, "--member", &member, "--role", role],
+        ]
+        .concat(),
+    )
 }
 
 /// `held` are the permissions that Google says the caller has.
 pub fn of_grant(grant: &Grant, held: &[String], identity: Option<&str>) -> Option<Finding> {
-    let missing: Vec<&str> = grant.permissions.iter().copied().filter(|name| !held.iter().any(|held| held == name)).collect();
+    let missing: Vec<&str> = grant
+        .permissions
+        .iter()
+        .copied()
+        .filter(|name| !held.iter().any(|held| held == name))
+        .collect();
     let (rule, resource): (&Rule, _) = match &grant.resource {
         Resource::Project(project) => (PERMISSION, format!("the project {project}")),
         Resource::Account(email) => (ACT_AS, format!("the worker account {email}")),
         Resource::Bucket(bucket) => (PERMISSION, format!("the bucket {bucket}")),
     };
-    let message = format!("the caller lacks {} on {resource}, or that does not exist", missing.join(", "));
-    (!missing.is_empty()).then(|| rule.finding(&grant.field, message, grant_command(&grant.resource, grant.role, identity)))
+    let message = format!(
+        "the caller lacks {} on {resource}, or that does not exist",
+        missing.join(", ")
+    );
+    (!missing.is_empty()).then(|| {
+        rule.finding(
+            &grant.field,
+            message,
+            grant_command(&grant.resource, grant.role, identity),
+        )
+    })
 }
 
 pub fn disabled(service: &str, project: &str) -> Finding {
-    API_DISABLED.finding("spec.project", format!("{service} is not enabled in {project}"), gcloud(&["services", "enable", service, "--project", project]))
+    API_DISABLED.finding(
+        "spec.project",
+        format!("{service} is not enabled in {project}"),
+        gcloud(&["services", "enable", service, "--project", project]),
+    )
 }
 
 pub fn no_credentials(error: &CallError) -> Finding {
-    CREDENTIALS.finding("spec.project", format!("nothing was checked, as there is no token: {error}"), "gcloud auth application-default login")
+    CREDENTIALS.finding(
+        "spec.project",
+        format!("nothing was checked, as there is no token: {error}"),
+        "gcloud auth application-default login",
+    )
 }
 
 pub fn template_unreadable(path: &str, error: &CallError, identity: Option<&str>) -> Finding {
@@ -114,40 +186,84 @@ pub fn template_unreadable(path: &str, error: &CallError, identity: Option<&str>
     match error.kind {
         ErrorKind::NotFound => {
             let folder = path.rsplit_once('/').map_or(path, |(folder, _)| folder);
-            let hint = format!("build the template, or find its path with: {}", gcloud(&["storage", "ls", &format!("{folder}/")]));
+            let hint = format!(
+                "build the template, or find its path with: {}",
+                gcloud(&["storage", "ls", &format!("{folder}/")])
+            );
             TEMPLATE.finding(field, format!("there is no template at {path}"), hint)
         }
-        ErrorKind::Denied => PERMISSION.finding(field, format!("the caller may not read {path}"), grant_command(&Resource::Bucket(bucket.to_owned()), "roles/storage.objectViewer", identity)),
+        ErrorKind::Denied => PERMISSION.finding(
+            field,
+            format!("the caller may not read {path}"),
+            grant_command(
+                &Resource::Bucket(bucket.to_owned()),
+                "roles/storage.objectViewer",
+                identity,
+            ),
+        ),
         _ => failed_check("the template", error),
     }
 }
 
 /// Adds to a finding about a parameter the command that shows which there are.
 pub fn with_metadata_command(finding: Finding, metadata_path: &str) -> Finding {
-    let hint = format!("{}. The template's parameters are in: {}", finding.hint.trim_end_matches('.'), gcloud(&["storage", "cat", metadata_path]));
+    let hint = format!(
+        "{}. The template's parameters are in: {}",
+        finding.hint.trim_end_matches('.'),
+        gcloud(&["storage", "cat", metadata_path])
+    );
     Finding { hint, ..finding }
 }
 
 pub fn of_trial(error: &CallError, address: &JobAddress) -> Option<Finding> {
-    let list = gcloud(&["dataflow", "jobs", "list", "--status", "active", "--project", &address.project, "--region", &address.region]);
+    let list = gcloud(&[
+        "dataflow",
+        "jobs",
+        "list",
+        "--status",
+        "active",
+        "--project",
+        &address.project,
+        "--region",
+        &address.region,
+    ]);
     match error.kind {
         // The job runs already, which is usual.
         ErrorKind::NameTaken => None,
-        ErrorKind::JobQuota => Some(warning(LAUNCH.finding("spec.project", format!("a launch would wait for quota: {error}"), format!("raise the quota, or stop a job: {list}")))),
+        ErrorKind::JobQuota => Some(warning(LAUNCH.finding(
+            "spec.project",
+            format!("a launch would wait for quota: {error}"),
+            format!("raise the quota, or stop a job: {list}"),
+        ))),
         _ if error.is_transient() => Some(failed_check("the launch", error)),
-        _ => Some(LAUNCH.finding("spec", format!("Dataflow would refuse the launch: {error}"), "correct what Google names")),
+        _ => Some(LAUNCH.finding(
+            "spec",
+            format!("Dataflow would refuse the launch: {error}"),
+            "correct what Google names",
+        )),
     }
 }
 
 pub fn failed_check(what: &str, error: &CallError) -> Finding {
-    NOT_CHECKED.finding("spec", format!("{what} could not be checked: {error}"), "remove the cause, and run doctor again")
+    NOT_CHECKED.finding(
+        "spec",
+        format!("{what} could not be checked: {error}"),
+        "remove the cause, and run doctor again",
+    )
 }
 
 /// For what no call can tell.
 pub fn impossible_check(what: &str, why: &str) -> Finding {
-    warning(NOT_CHECKED.finding("spec", format!("{what} was not checked: {why}"), "watch the first launch with `kubectl dataflow wait`"))
+    warning(NOT_CHECKED.finding(
+        "spec",
+        format!("{what} was not checked: {why}"),
+        "watch the first launch with `kubectl dataflow wait`",
+    ))
 }
 
 fn warning(finding: Finding) -> Finding {
-    Finding { severity: Severity::Warning, ..finding }
+    Finding {
+        severity: Severity::Warning,
+        ..finding
+    }
 }

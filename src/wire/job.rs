@@ -73,6 +73,6 @@ pub struct MessageList {
 #[serde(rename_all = "camelCase", default)]
 pub struct Message {
     pub message_text: String,
- pub time: Option<Timestamp>,
- pub message_importance: String,
+    pub time: Option<Timestamp>,
+    pub message_importance: String,
 }

@@ -7,8 +7,8 @@ mod monitoring;
 
 pub use error::{CallError, ErrorKind, is_job_quota_refusal, mentions_job_quota};
 pub use job::{Job, JobList, LaunchReply, Message, MessageList};
-pub use monitoring::{Reading, Readings, SeriesPage, series_query};
 pub use metadata::{ParameterMetadata, TemplateMetadata};
+pub use monitoring::{Reading, Readings, SeriesPage, series_query};
 
 use serde::Serialize;
 use serde_json::Value;

@@ -22,7 +22,13 @@ pub struct Reading {
 pub type Readings = BTreeMap<Metric, Vec<Reading>>;
 
 /// The query for one metric of some jobs. The server reduces a job's stages to the worst, since each series is billed.
-pub fn series_query(metric: Metric, project: &str, ids: &[&str], start: Timestamp, end: Timestamp) -> Vec<(&'static str, String)> {
+pub fn series_query(
+    metric: Metric,
+    project: &str,
+    ids: &[&str],
+    start: Timestamp,
+    end: Timestamp,
+) -> Vec<(&'static str, String)> {
     let name = match metric {
         Metric::WatermarkAge => "data_watermark_age",
         Metric::SystemLag => "system_lag",
@@ -30,11 +36,15 @@ pub fn series_query(metric: Metric, project: &str, ids: &[&str], start: Timestam
     };
     let literal = |text: &&str| Value::from(*text).to_string();
     let jobs = if ids.len() <= MOST_IDS {
-        format!("metric.labels.job_id=one_of({})", ids.iter().map(literal).collect::<Vec<_>>().join(","))
+        format!(
+            "metric.labels.job_id=one_of({})",
+            ids.iter().map(literal).collect::<Vec<_>>().join(",")
+        )
     } else {
         format!("resource.labels.project_id={}", literal(&project))
     };
-    let filter = format!(r#"metric.type="dataflow.googleapis.com/job/{name}" AND resource.type="dataflow_job" AND {jobs}"#);
+    let filter =
+        format!(r#"metric.type="dataflow.googleapis.com/job/{name}" AND resource.type="dataflow_job" AND {jobs}"#);
     vec![
         ("filter", filter),
         ("interval.startTime", start.to_string()),
@@ -98,7 +108,9 @@ impl SeriesPage {
     /// Adds this page to the readings by job id. A series can span pages, and a job can have one for each stage.
     pub fn merge_into(self, by_job: &mut HashMap<String, Vec<Reading>>) {
         for mut series in self.time_series {
-            let Some(id) = series.metric.labels.remove("job_id") else { continue };
+            let Some(id) = series.metric.labels.remove("job_id") else {
+                continue;
+            };
             let readings = by_job.entry(id).or_default();
             readings.extend(series.points.iter().filter_map(Point::reading));
             readings.sort_by(|one, other| one.time.cmp(&other.time).then(other.value.total_cmp(&one.value)));
@@ -111,8 +123,13 @@ impl Point {
     /// Dataflow has used negative numbers for "not known".
     fn reading(&self) -> Option<Reading> {
         let whole = self.value.int64_value.as_ref().and_then(|text| text.parse().ok());
-        let value = whole.or(self.value.double_value.as_f64()).filter(|value| *value >= 0.0)?;
-        Some(Reading { time: self.interval.end_time?.as_second().try_into().ok()?, value: value as f32 })
+        let value = whole
+            .or(self.value.double_value.as_f64())
+            .filter(|value| *value >= 0.0)?;
+        Some(Reading {
+            time: self.interval.end_time?.as_second().try_into().ok()?,
+            value: value as f32,
+        })
     }
 }
 
@@ -124,7 +141,8 @@ mod tests {
 
     #[test]
     fn pages_and_stages_merge_into_the_worst_reading_of_each_minute() {
-        let point = |minute, value| json!({"interval": {"endTime": format!("1970-01-01T00:0{minute}:00Z")}, "value": value});
+        let point =
+            |minute, value| json!({"interval": {"endTime": format!("1970-01-01T00:0{minute}:00Z")}, "value": value});
         let series = |stage, points| json!({"metric": {"labels": {"job_id": "a", "stage": stage}}, "points": points});
         let whole = |text| json!({"int64Value": text});
         let pages = [
@@ -143,7 +161,11 @@ mod tests {
 
     #[test]
     fn a_filter_names_at_most_a_hundred_jobs() {
-        let filter = |ids: &[&str]| series_query(Metric::SystemLag, "p", ids, Timestamp::MIN, Timestamp::MAX).remove(0).1;
+        let filter = |ids: &[&str]| {
+            series_query(Metric::SystemLag, "p", ids, Timestamp::MIN, Timestamp::MAX)
+                .remove(0)
+                .1
+        };
         assert!(filter(&["a", "b\""]).ends_with(r#"job_id=one_of("a","b\"")"#));
         assert!(filter(&["a"; 101]).ends_with(r#"project_id="p""#));
     }

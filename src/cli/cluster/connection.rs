@@ -37,15 +37,26 @@ pub struct Connection {
 
 impl ConnectionArgs {
     pub async fn connect(&self) -> anyhow::Result<Connection> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let config = match &self.kubeconfig {
             Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
             None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
-            None => Config::infer().await.context("cannot find a cluster: set KUBECONFIG, or give --kubeconfig")?,
+            None => Config::infer()
+                .await
+                .context("cannot find a cluster: set KUBECONFIG, or give --kubeconfig")?,
         };
-        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = self
+            .namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone());
         anyhow::ensure!(is_name(&namespace), "{namespace:?} is not a namespace's name");
-        Ok(Connection { client: config.try_into()?, namespace })
+        Ok(Connection {
+            client: config.try_into()?,
+            namespace,
+        })
     }
 }
 
@@ -56,7 +67,13 @@ fn is_name(text: &str) -> bool {
 
 fn resource(kind: Kind) -> ApiResource {
     let (group, version) = (GROUP.to_owned(), "v1alpha1".to_owned());
-    ApiResource { group, version, api_version: API_VERSION.to_owned(), kind: kind.name().to_owned(), plural: kind.plural().to_owned() }
+    ApiResource {
+        group,
+        version,
+        api_version: API_VERSION.to_owned(),
+        kind: kind.name().to_owned(),
+        plural: kind.plural().to_owned(),
+    }
 }
 
 /// The API server's own sentence, without the library's dump of the reply.
@@ -73,7 +90,11 @@ impl Connection {
     }
 
     pub async fn list(&self, kind: Kind, is_everywhere: bool, selector: &str) -> anyhow::Result<Vec<DynamicObject>> {
-        let api = if is_everywhere { Api::all_with(self.client.clone(), &resource(kind)) } else { self.api(kind) };
+        let api = if is_everywhere {
+            Api::all_with(self.client.clone(), &resource(kind))
+        } else {
+            self.api(kind)
+        };
         let (mut params, mut objects) = (ListParams::default().labels(selector).limit(500), Vec::new());
         loop {
             let page = api.list(&params).await.map_err(in_words)?;
@@ -89,20 +110,37 @@ impl Connection {
     }
 
     pub async fn get(&self, kind: Kind, name: &str) -> anyhow::Result<DynamicObject> {
-        let name = name.split_once('/').filter(|(prefix, _)| kind.is_called(prefix)).map_or(name, |(_, name)| name);
+        let name = name
+            .split_once('/')
+            .filter(|(prefix, _)| kind.is_called(prefix))
+            .map_or(name, |(_, name)| name);
         anyhow::ensure!(is_name(name), "{name:?} is not the name of a {}", kind.name());
         if let Some(object) = self.api(kind).get_opt(name).await.map_err(in_words)? {
             return Ok(object);
         }
-        let others: Vec<String> = self.list(kind, false, "").await.unwrap_or_default().iter().map(ResourceExt::name_any).collect();
-        let hint = did_you_mean(name, others.iter().map(String::as_str)).unwrap_or_else(|| "is it in another? Give -n".to_owned());
-        anyhow::bail!("there is no {} {name} in the namespace {}; {hint}", kind.name(), self.namespace)
+        let others: Vec<String> = self
+            .list(kind, false, "")
+            .await
+            .unwrap_or_default()
+            .iter()
+            .map(ResourceExt::name_any)
+            .collect();
+        let hint = did_you_mean(name, others.iter().map(String::as_str))
+            .unwrap_or_else(|| "is it in another? Give -n".to_owned());
+        anyhow::bail!(
+            "there is no {} {name} in the namespace {}; {hint}",
+            kind.name(),
+            self.namespace
+        )
     }
 
     /// A null removes the annotation.
     pub async fn annotate(&self, kind: Kind, name: &str, key: &str, value: Value) -> anyhow::Result<DynamicObject> {
         // Flux removes what kubectl's field managers have written, and leaves others' alone.
-        let params = PatchParams { field_manager: Some("dataflow-cli".to_owned()), ..PatchParams::default() };
+        let params = PatchParams {
+            field_manager: Some("dataflow-cli".to_owned()),
+            ..PatchParams::default()
+        };
         let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
         self.api(kind).patch(name, &params, &patch).await.map_err(in_words)
     }
@@ -112,12 +150,25 @@ impl Connection {
 pub fn object_names() -> Vec<CompletionCandidate> {
     let words: Vec<String> = std::env::args().collect();
     let value = |flags: &[&str]| {
-        let joined = words.iter().find_map(|word| flags.iter().find_map(|flag| word.strip_prefix(flag)?.strip_prefix('=')));
-        let apart = words.windows(2).find(|pair| flags.contains(&pair[0].as_str())).map(|pair| pair[1].as_str());
+        let joined = words
+            .iter()
+            .find_map(|word| flags.iter().find_map(|flag| word.strip_prefix(flag)?.strip_prefix('=')));
+        let apart = words
+            .windows(2)
+            .find(|pair| flags.contains(&pair[0].as_str()))
+            .map(|pair| pair[1].as_str());
         joined.or(apart).map(str::to_owned)
     };
-    let args = ConnectionArgs { namespace: value(&["-n", "--namespace"]), context: value(&["--context"]), kubeconfig: value(&["--kubeconfig"]).map(Into::into) };
+    let args = ConnectionArgs {
+        namespace: value(&["-n", "--namespace"]),
+        context: value(&["--context"]),
+        kubeconfig: value(&["--kubeconfig"]).map(Into::into),
+    };
     let list = async { args.connect().await?.list(Kind::Job, false, "").await };
     let objects = crate::cli::block_on(async { tokio::time::timeout(Duration::from_secs(3), list).await? });
-    objects.unwrap_or_default().iter().map(|object| CompletionCandidate::new(object.name_any())).collect()
+    objects
+        .unwrap_or_default()
+        .iter()
+        .map(|object| CompletionCandidate::new(object.name_any()))
+        .collect()
 }

@@ -55,21 +55,45 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     loop {
         let object = connection.get(Kind::Job, &args.name).await?;
         let record = Standing::of(&object).status.record;
-        let attempts: Vec<&Attempt> = record.runs().map(|run| &run.attempt).chain(record.intent.iter().map(|intent| &intent.attempt)).collect();
+        let attempts: Vec<&Attempt> = record
+            .runs()
+            .map(|run| &run.attempt)
+            .chain(record.intent.iter().map(|intent| &intent.attempt))
+            .collect();
         let spec = JobSpec::deserialize(&object.data["spec"]).unwrap_or_default();
         let secrets = secrets(&connection, &spec, &attempts).await?;
-        let has_launcher = spec.pipeline.program.is_some() || attempts.iter().any(|attempt| attempt.method != LaunchMethod::Template);
-        let mut lines = if has_launcher { launcher_log(&connection, &object, &secrets).await? } else { Vec::new() };
+        let has_launcher =
+            spec.pipeline.program.is_some() || attempts.iter().any(|attempt| attempt.method != LaunchMethod::Template);
+        let mut lines = if has_launcher {
+            launcher_log(&connection, &object, &secrets).await?
+        } else {
+            Vec::new()
+        };
         for run in record.runs().filter(|run| !run.is_direct()) {
-            let address = JobAddress { identity: args.google.impersonate.clone(), ..run.address().clone() };
-            let start = shown.iter().filter(|line| line.source == run.id).filter_map(|line| line.time).max();
+            let address = JobAddress {
+                identity: args.google.impersonate.clone(),
+                ..run.address().clone()
+            };
+            let start = shown
+                .iter()
+                .filter(|line| line.source == run.id)
+                .filter_map(|line| line.time)
+                .max();
             let messages = client.messages(&address, &run.id, "JOB_MESSAGE_BASIC", start).await?;
             lines.extend(messages.into_iter().map(|message| line_of(run, message)));
         }
         lines.sort_by_key(|line| line.time);
         let count = shown.len();
         for line in lines.into_iter().filter(|line| shown.insert(line.clone())) {
-            if print(Line { text: secrets.redact(&line.text), ..line }, args.output).is_err() {
+            if print(
+                Line {
+                    text: secrets.redact(&line.text),
+                    ..line
+                },
+                args.output,
+            )
+            .is_err()
+            {
                 return Ok(Output::default());
             }
         }
@@ -77,7 +101,10 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         let has_news = shown.len() > count;
         if !(has_news || (args.follow && record.is_live())) {
             if shown.is_empty() {
-                tell(format!("note: {} has no job, or one with no messages yet", object.name_any()));
+                tell(format!(
+                    "note: {} has no job, or one with no messages yet",
+                    object.name_any()
+                ));
             }
             return Ok(Output::default());
         } else if args.follow {
@@ -88,15 +115,29 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
 
 fn line_of(run: &Run, message: crate::wire::Message) -> Line {
     let level = message.message_importance.trim_start_matches("JOB_MESSAGE_").to_owned();
-    Line { time: message.time, source: run.id.clone(), level, text: message.message_text }
+    Line {
+        time: message.time,
+        source: run.id.clone(),
+        level,
+        text: message.message_text,
+    }
 }
 
 fn print(line: Line, format: Format) -> anyhow::Result<()> {
     let text = match format {
         Format::Json => json_text(&line)?.lines().map(str::trim_start).collect(),
         Format::Text => {
-            let rows: Vec<String> = line.text.lines().map(|row| one_line(&row.replace('\t', "    "))).collect();
-            format!("{:.0}  {:<8}  {}", line.time.unwrap_or_default(), one_line(&line.level), rows.join("\n    | "))
+            let rows: Vec<String> = line
+                .text
+                .lines()
+                .map(|row| one_line(&row.replace('\t', "    ")))
+                .collect();
+            format!(
+                "{:.0}  {:<8}  {}",
+                line.time.unwrap_or_default(),
+                one_line(&line.level),
+                rows.join("\n    | ")
+            )
         }
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)
@@ -112,16 +153,31 @@ async fn secrets(connection: &Connection, spec: &JobSpec, attempts: &[&Attempt])
     let values = Values::read(&Cluster::new(connection.client.clone()), &connection.namespace, spec).await;
     let values = values.map_err(|error| anyhow::anyhow!("{withheld}. {error}"))?;
     let is_known = attempts.iter().all(|attempt| attempt.secrets == values.versions());
-    anyhow::ensure!(is_known, "{withheld} that has changed since the launch. `status` has the link to the console");
+    anyhow::ensure!(
+        is_known,
+        "{withheld} that has changed since the launch. `status` has the link to the console"
+    );
     Ok(values)
 }
 
 async fn launcher_log(connection: &Connection, object: &DynamicObject, secrets: &Values) -> anyhow::Result<Vec<Line>> {
     let (client, namespace) = (&connection.client, &connection.namespace);
-    let jobs = Api::<Job>::namespaced(client.clone(), namespace).list(&ListParams::default().labels(LAUNCHER_LABEL)).await.map_err(in_words)?;
-    let is_own = |job: &&Job| job.owner_references().iter().any(|owner| Some(&owner.uid) == object.metadata.uid.as_ref());
-    let Some(job) = jobs.iter().filter(is_own).max_by_key(|job| job.creation_timestamp()) else { return Ok(Vec::new()) };
-    let intent = job.annotations().get(crate::render::INTENT_ANNOTATION).and_then(|text| serde_json::from_str::<crate::api::Intent>(text).ok());
+    let jobs = Api::<Job>::namespaced(client.clone(), namespace)
+        .list(&ListParams::default().labels(LAUNCHER_LABEL))
+        .await
+        .map_err(in_words)?;
+    let is_own = |job: &&Job| {
+        job.owner_references()
+            .iter()
+            .any(|owner| Some(&owner.uid) == object.metadata.uid.as_ref())
+    };
+    let Some(job) = jobs.iter().filter(is_own).max_by_key(|job| job.creation_timestamp()) else {
+        return Ok(Vec::new());
+    };
+    let intent = job
+        .annotations()
+        .get(crate::render::INTENT_ANNOTATION)
+        .and_then(|text| serde_json::from_str::<crate::api::Intent>(text).ok());
     if intent.is_none_or(|intent| intent.attempt.secrets != secrets.versions()) {
         tell("note: the launcher's log is withheld, as it may repeat a Secret that has changed since");
         return Ok(Vec::new());
@@ -129,13 +185,27 @@ async fn launcher_log(connection: &Connection, object: &DynamicObject, secrets: 
     let (pods, mut lines) = (Api::<Pod>::namespaced(client.clone(), namespace), Vec::new());
     let of_job = ListParams::default().labels(&format!("batch.kubernetes.io/job-name={}", job.name_any()));
     for pod in pods.list(&of_job).await.map_err(in_words)? {
-        let params = LogParams { container: Some("program".to_owned()), timestamps: true, tail_lines: Some(5000), ..LogParams::default() };
+        let params = LogParams {
+            container: Some("program".to_owned()),
+            timestamps: true,
+            tail_lines: Some(5000),
+            ..LogParams::default()
+        };
         match pods.logs(&pod.name_any(), &params).await {
             Ok(log) => lines.extend(log.lines().map(|row| {
                 let (time, text) = row.split_once(' ').unwrap_or(("", row));
-                Line { time: time.parse().ok(), source: pod.name_any(), level: "LAUNCHER".to_owned(), text: text.to_owned() }
+                Line {
+                    time: time.parse().ok(),
+                    source: pod.name_any(),
+                    level: "LAUNCHER".to_owned(),
+                    text: text.to_owned(),
+                }
             })),
-            Err(error) => tell(format!("note: no log of the pod {}: {}", pod.name_any(), in_words(error))),
+            Err(error) => tell(format!(
+                "note: no log of the pod {}: {}",
+                pod.name_any(),
+                in_words(error)
+            )),
         }
     }
     Ok(lines)

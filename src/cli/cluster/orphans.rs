@@ -56,19 +56,48 @@ struct Row<'a> {
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (connection, client) = (args.connection.connect().await?, args.google.client()?);
-    let region = JobAddress { project: args.project.clone(), region: args.region.clone(), name: String::new(), identity: args.google.impersonate.clone() };
+    let region = JobAddress {
+        project: args.project.clone(),
+        region: args.region.clone(),
+        name: String::new(),
+        identity: args.google.impersonate.clone(),
+    };
     // Jobs first: one that is launched between the two lists must not pass for an orphan.
     let active = client.active_jobs(&region).await?;
-    let objects: Vec<Standing> = connection.list(Kind::Job, true, "").await?.iter().map(Standing::of).collect();
+    let objects: Vec<Standing> = connection
+        .list(Kind::Job, true, "")
+        .await?
+        .iter()
+        .map(Standing::of)
+        .collect();
     let records = || objects.iter().map(|object| &object.status.record);
-    let ids: HashSet<&str> = records().flat_map(|record| record.runs()).map(|run| run.id.as_str()).collect();
-    let awaited = records().flat_map(|record| &record.intent).map(|intent| &intent.attempt.address);
-    let awaited: HashSet<&str> = awaited.filter(|address| address.same_region(&region)).map(|address| address.name.as_str()).collect();
-    let labels = args.installation_id.iter().flat_map(|id| objects.iter().map(move |object| owner_label(id, &object.namespace, &object.name)));
+    let ids: HashSet<&str> = records()
+        .flat_map(|record| record.runs())
+        .map(|run| run.id.as_str())
+        .collect();
+    let awaited = records()
+        .flat_map(|record| &record.intent)
+        .map(|intent| &intent.attempt.address);
+    let awaited: HashSet<&str> = awaited
+        .filter(|address| address.same_region(&region))
+        .map(|address| address.name.as_str())
+        .collect();
+    let labels = args.installation_id.iter().flat_map(|id| {
+        objects
+            .iter()
+            .map(move |object| owner_label(id, &object.namespace, &object.name))
+    });
     let labels: HashSet<String> = labels.collect();
 
-    let others: Vec<&Job> = active.iter().filter(|job| !ids.contains(job.id.as_str()) && !awaited.contains(job.name.as_str())).collect();
-    let owners: Vec<Option<String>> = futures::stream::iter(&others).map(|job| Owners::label_of(&client, &region, job)).buffered(8).try_collect().await?;
+    let others: Vec<&Job> = active
+        .iter()
+        .filter(|job| !ids.contains(job.id.as_str()) && !awaited.contains(job.name.as_str()))
+        .collect();
+    let owners: Vec<Option<String>> = futures::stream::iter(&others)
+        .map(|job| Owners::label_of(&client, &region, job))
+        .buffered(8)
+        .try_collect()
+        .await?;
     let mut rows = Vec::new();
     for (job, owner) in others.into_iter().zip(owners) {
         let ownership = match owner {
@@ -77,7 +106,13 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
             None if job.state.is_starting() => Ownership::Unknown,
             None => Ownership::Unmanaged,
         };
-        rows.push(Row { ownership, job_id: &job.id, name: &job.name, state: &job.state, created_at: job.create_time });
+        rows.push(Row {
+            ownership,
+            job_id: &job.id,
+            name: &job.name,
+            state: &job.state,
+            created_at: job.create_time,
+        });
     }
     rows.sort_by_key(|row| (row.ownership, row.name));
     if rows.iter().any(|row| row.ownership == Ownership::Orphaned) {
@@ -92,8 +127,21 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let mut table = Table::default();
     table.heading(&["OWNERSHIP", "NAME", "JOB ID", "STATE", "CREATED"]);
     for row in &rows {
-        let style = if row.ownership == Ownership::Orphaned { BAD } else { PLAIN };
-        table.row(style, [&format!("{:?}", row.ownership), row.name, row.job_id, &row.state.to_string(), &format!("{:.0}", row.created_at.unwrap_or_default())]);
+        let style = if row.ownership == Ownership::Orphaned {
+            BAD
+        } else {
+            PLAIN
+        };
+        table.row(
+            style,
+            [
+                &format!("{:?}", row.ownership),
+                row.name,
+                row.job_id,
+                &row.state.to_string(),
+                &format!("{:.0}", row.created_at.unwrap_or_default()),
+            ],
+        );
     }
     Ok(table.text()?.into())
 }

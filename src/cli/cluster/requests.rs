@@ -30,12 +30,21 @@ pub async fn rerun(args: &Args) -> anyhow::Result<Output> {
     let connection = args.connection.connect().await?;
     let name = connection.get(Kind::Job, &args.name).await?.name_any();
     let (request, started) = (format!("{:.3}", Timestamp::now()), Instant::now());
-    let mut object = connection.annotate(Kind::Job, &name, RERUN_ANNOTATION, json!(request)).await?;
+    let mut object = connection
+        .annotate(Kind::Job, &name, RERUN_ANNOTATION, json!(request))
+        .await?;
     let answer = loop {
-        if let Some(answer) = Standing::of(&object).status.rerun.filter(|answer| answer.requested_at == request) {
+        if let Some(answer) = Standing::of(&object)
+            .status
+            .rerun
+            .filter(|answer| answer.requested_at == request)
+        {
             break answer;
         }
-        anyhow::ensure!(started.elapsed() < WAIT_FOR_ANSWER, "the operator has not answered yet. The request stands for an hour, and `status {name}` will show the answer");
+        anyhow::ensure!(
+            started.elapsed() < WAIT_FOR_ANSWER,
+            "the operator has not answered yet. The request stands for an hour, and `status {name}` will show the answer"
+        );
         tokio::time::sleep(LOOK_AGAIN).await;
         object = connection.get(Kind::Job, &name).await?;
     };
@@ -43,16 +52,24 @@ pub async fn rerun(args: &Args) -> anyhow::Result<Output> {
         Format::Json => json_text(&answer)?,
         Format::Text => one_line(&format!("{name}: {:?}. {}", answer.result, answer.message)) + "\n",
     };
-    Ok(Output { stdout, has_failed: matches!(answer.result, RequestResult::Refused | RequestResult::Failed) })
+    Ok(Output {
+        stdout,
+        has_failed: matches!(answer.result, RequestResult::Refused | RequestResult::Failed),
+    })
 }
 
 pub async fn set_paused(args: &Args, is_paused: bool) -> anyhow::Result<Output> {
     let connection = args.connection.connect().await?;
     let name = connection.get(Kind::Job, &args.name).await?.name_any();
-    connection.annotate(Kind::Job, &name, PAUSED_ANNOTATION, json!(is_paused.then_some("true"))).await?;
+    connection
+        .annotate(Kind::Job, &name, PAUSED_ANNOTATION, json!(is_paused.then_some("true")))
+        .await?;
     Ok(match args.output {
         Format::Json => json_text(&json!({"namespace": connection.namespace, "name": name, "isPaused": is_paused}))?,
-        Format::Text if is_paused => format!("{name} is paused: what runs goes on, and the operator changes nothing.\n"),
+        Format::Text if is_paused => {
+            format!("{name} is paused: what runs goes on, and the operator changes nothing.\n")
+        }
         Format::Text => format!("{name} is no longer paused.\n"),
-    }.into())
+    }
+    .into())
 }

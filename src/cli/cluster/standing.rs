@@ -60,9 +60,18 @@ impl Standing {
         });
         let find = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind);
         let is = |kind, value: &str| find(kind).is_some_and(|condition| condition.status == value);
-        let is_answered = |request: &String| status.rerun.as_ref().is_some_and(|answer| request.starts_with(answer.requested_at.trim_end_matches('…')));
-        let is_current = Some(status.observed_generation) == object.metadata.generation && object.annotations().get(RERUN_ANNOTATION).is_none_or(is_answered);
-        let has_open_request = status.rerun.as_ref().is_some_and(|answer| answer.result == RequestResult::Accepted);
+        let is_answered = |request: &String| {
+            status
+                .rerun
+                .as_ref()
+                .is_some_and(|answer| request.starts_with(answer.requested_at.trim_end_matches('…')))
+        };
+        let is_current = Some(status.observed_generation) == object.metadata.generation
+            && object.annotations().get(RERUN_ANNOTATION).is_none_or(is_answered);
+        let has_open_request = status
+            .rerun
+            .as_ref()
+            .is_some_and(|answer| answer.result == RequestResult::Accepted);
         let level = if !is_current {
             Level::Reconciling
         } else if is("Stalled", "True") {
@@ -78,14 +87,27 @@ impl Standing {
         };
         let (reason, message) = match find("Ready").filter(|_| is_current) {
             Some(ready) => (ready.reason.clone(), ready.message.clone()),
-            None => ("NotSeen".to_owned(), "The operator has not seen this version yet.".to_owned()),
+            None => (
+                "NotSeen".to_owned(),
+                "The operator has not seen this version yet.".to_owned(),
+            ),
         };
         Self {
-            kind: object.types.as_ref().map(|types| types.kind.clone()).unwrap_or_default(),
+            kind: object
+                .types
+                .as_ref()
+                .map(|types| types.kind.clone())
+                .unwrap_or_default(),
             namespace: object.namespace().unwrap_or_default(),
             name: object.name_any(),
-            level, reason, message, is_current,
-            is_paused: object.annotations().get(PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true")),
+            level,
+            reason,
+            message,
+            is_current,
+            is_paused: object
+                .annotations()
+                .get(PAUSED_ANNOTATION)
+                .is_some_and(|value| value.eq_ignore_ascii_case("true")),
             health: find("Healthy").map(|condition| condition.reason.clone()),
             job_id: status.job_id.clone(),
             job_state: status.job_state.clone(),
@@ -113,10 +135,20 @@ impl Standing {
             (_, "NotSeen") => "If this lasts, check that the operator runs, and watches this namespace.".to_owned(),
             (_, "Paused" | "DeletionBlocked") if self.is_paused => format!("To go on: {}", command("resume")),
             (_, "InvalidSpec" | "PolicyViolation") => "Correct the spec, as its findings say.".to_owned(),
-            (_, "LaunchRejected" | "PermissionDenied") => format!("Run `kubectl dataflow doctor` on the manifest. If the cause is not in the spec, remove it, then: {}", command("rerun")),
-            (_, "JobFailed" | "UpdateFailed" | "DeadlineExceeded") => format!("Read `{}`. Then correct the spec, or try again: {}", command("logs"), command("rerun")),
+            (_, "LaunchRejected" | "PermissionDenied") => format!(
+                "Run `kubectl dataflow doctor` on the manifest. If the cause is not in the spec, remove it, then: {}",
+                command("rerun")
+            ),
+            (_, "JobFailed" | "UpdateFailed" | "DeadlineExceeded") => format!(
+                "Read `{}`. Then correct the spec, or try again: {}",
+                command("logs"),
+                command("rerun")
+            ),
             (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
-            (Level::Unhealthy, _) => format!("Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.", command("logs")),
+            (Level::Unhealthy, _) => format!(
+                "Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.",
+                command("logs")
+            ),
             (Level::Stalled | Level::Unknown, _) => "Do as the message says.".to_owned(),
             (Level::Reconciling, _) => format!("Nothing. To follow it: {}", command("wait")),
             (Level::Ready, _) => "Nothing.".to_owned(),

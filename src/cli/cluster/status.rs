@@ -36,7 +36,9 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let connection = args.connection.connect().await?;
-    let Some(name) = &args.name else { return fleet(args, &connection).await };
+    let Some(name) = &args.name else {
+        return fleet(args, &connection).await;
+    };
     let object = connection.get(Kind::Job, name).await?;
     let standing = Standing::of(&object);
     let events = events(&connection, &object).await.unwrap_or_else(|error| {
@@ -46,7 +48,15 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     if args.output == Format::Json {
         let (status, mut all) = (&standing.status, json!(standing));
         let jobs: Vec<_> = status.record.active_runs().map(|run| json!({"jobID": run.id, "state": run.state, "address": run.address().to_string(), "source": run.attempt.source})).collect();
-        let more = [("jobs", json!(jobs)), ("conditions", json!(status.conditions)), ("findings", json!(status.findings)), ("history", json!(status.history)), ("rerun", json!(status.rerun)), ("events", json!(events)), ("next", json!(standing.next_thing_to_do()))];
+        let more = [
+            ("jobs", json!(jobs)),
+            ("conditions", json!(status.conditions)),
+            ("findings", json!(status.findings)),
+            ("history", json!(status.history)),
+            ("rerun", json!(status.rerun)),
+            ("events", json!(events)),
+            ("next", json!(standing.next_thing_to_do())),
+        ];
         more.into_iter().for_each(|(key, value)| all[key] = value);
         return Ok(json_text(&all)?.into());
     }
@@ -56,7 +66,14 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         table.section("Events");
     }
     for event in &events {
-        table.row(if event.is_warning { BAD } else { PLAIN }, [format!("  {}", event.reason), format!("{:.0}", event.time), cut(&event.message, 200).into_owned()]);
+        table.row(
+            if event.is_warning { BAD } else { PLAIN },
+            [
+                format!("  {}", event.reason),
+                format!("{:.0}", event.time),
+                cut(&event.message, 200).into_owned(),
+            ],
+        );
     }
     table.section("Next");
     table.row(PLAIN, [format!("  {}", standing.next_thing_to_do())]);
@@ -64,48 +81,123 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
 }
 
 async fn fleet(args: &Args, connection: &Connection) -> anyhow::Result<Output> {
-    let objects = connection.list(Kind::Job, args.all_namespaces, args.selector.as_deref().unwrap_or_default()).await?;
+    let objects = connection
+        .list(
+            Kind::Job,
+            args.all_namespaces,
+            args.selector.as_deref().unwrap_or_default(),
+        )
+        .await?;
     let mut fleet: Vec<Standing> = objects.iter().map(Standing::of).collect();
     // The sort is stable, and the API server lists by namespace and name.
     fleet.sort_by_key(|standing| standing.level);
     if args.output == Format::Json {
         return Ok(json_text(&fleet)?.into());
     } else if fleet.is_empty() {
-        tell(if args.all_namespaces { "No DataflowJob was found.".to_owned() } else { format!("No DataflowJob was found in the namespace {}.", connection.namespace) });
+        tell(if args.all_namespaces {
+            "No DataflowJob was found.".to_owned()
+        } else {
+            format!("No DataflowJob was found in the namespace {}.", connection.namespace)
+        });
         return Ok(Output::default());
     }
     let (mut table, skipped) = (Table::default(), usize::from(!args.all_namespaces));
     table.heading(&["NAMESPACE", "NAME", "STATUS", "REASON", "STATE", "HEALTH", "MESSAGE"][skipped..]);
     for job in &fleet {
         let (level, message) = (format!("{:?}", job.level), cut(job.trouble(), 120));
-        let (state, health) = (job.job_state.as_deref().unwrap_or("-"), job.health.as_deref().unwrap_or("-"));
-        let cells = [(PLAIN, &*job.namespace), (PLAIN, &job.name), (job.level.style(), &level), (PLAIN, &job.reason), (PLAIN, state), (PLAIN, health), (PLAIN, &message)];
+        let (state, health) = (
+            job.job_state.as_deref().unwrap_or("-"),
+            job.health.as_deref().unwrap_or("-"),
+        );
+        let cells = [
+            (PLAIN, &*job.namespace),
+            (PLAIN, &job.name),
+            (job.level.style(), &level),
+            (PLAIN, &job.reason),
+            (PLAIN, state),
+            (PLAIN, health),
+            (PLAIN, &message),
+        ];
         table.styled_row(cells.into_iter().skip(skipped));
     }
-    let counts = fleet.chunk_by(|one, next| one.level == next.level).map(|alike| format!("{} {:?}", alike.len(), alike[0].level));
+    let counts = fleet
+        .chunk_by(|one, next| one.level == next.level)
+        .map(|alike| format!("{} {:?}", alike.len(), alike[0].level));
     Ok(format!("{}\n{}\n", table.text()?, counts.collect::<Vec<_>>().join(", ")).into())
 }
 
 fn describe_job(standing: &Standing, table: &mut Table) {
     let (status, record) = (&standing.status, &standing.status.record);
     let paused = if standing.is_paused { " (paused)" } else { "" };
-    table.row(HEADING, ["Name", &format!("{}/{}{paused}", standing.namespace, standing.name)]);
-    let style = if standing.level == Level::Unhealthy { GOOD } else { standing.level.style() };
-    table.styled_row([(HEADING, "Status".to_owned()), (style, format!("{}: {}", standing.reason, standing.message))].into_iter());
-    let job = |run: &Run| format!("{} is {} as {}, from {}", run.id, run.state, run.address(), run.attempt.source.as_deref().unwrap_or("an unknown source"));
+    table.row(
+        HEADING,
+        ["Name", &format!("{}/{}{paused}", standing.namespace, standing.name)],
+    );
+    let style = if standing.level == Level::Unhealthy {
+        GOOD
+    } else {
+        standing.level.style()
+    };
+    table.styled_row(
+        [
+            (HEADING, "Status".to_owned()),
+            (style, format!("{}: {}", standing.reason, standing.message)),
+        ]
+        .into_iter(),
+    );
+    let job = |run: &Run| {
+        format!(
+            "{} is {} as {}, from {}",
+            run.id,
+            run.state,
+            run.address(),
+            run.attempt.source.as_deref().unwrap_or("an unknown source")
+        )
+    };
     match (&record.job, standing.condition("Running")) {
         (Some(run), _) if run.is_active() => table.row(HEADING, ["Job", &job(run)]),
-        (_, running) => table.row(HEADING, ["Job", &format!("None runs. {}", running.map_or("", |running| &running.message))]),
+        (_, running) => table.row(
+            HEADING,
+            [
+                "Job",
+                &format!("None runs. {}", running.map_or("", |running| &running.message)),
+            ],
+        ),
     }
     if let Some(run) = &record.candidate {
         table.row(HEADING, ["New job", &job(run)]);
     }
     if let Some(health) = standing.condition("Healthy") {
-        let style = match health.status.as_str() { "True" => GOOD, "False" => BAD, _ => BUSY };
-        table.styled_row([(HEADING, "Health".to_owned()), (style, format!("{} since {}: {}", health.reason, health.last_transition_time.0, health.message))].into_iter());
+        let style = match health.status.as_str() {
+            "True" => GOOD,
+            "False" => BAD,
+            _ => BUSY,
+        };
+        table.styled_row(
+            [
+                (HEADING, "Health".to_owned()),
+                (
+                    style,
+                    format!(
+                        "{} since {}: {}",
+                        health.reason, health.last_transition_time.0, health.message
+                    ),
+                ),
+            ]
+            .into_iter(),
+        );
     }
     if let Some(answer) = &status.rerun {
-        table.row(HEADING, ["Rerun", &format!("{:?}, asked at {}: {}", answer.result, answer.requested_at, answer.message)]);
+        table.row(
+            HEADING,
+            [
+                "Rerun",
+                &format!(
+                    "{:?}, asked at {}: {}",
+                    answer.result, answer.requested_at, answer.message
+                ),
+            ],
+        );
     }
     if let Some(url) = &status.console_url {
         table.row(HEADING, ["Console", url]);
@@ -114,15 +206,30 @@ fn describe_job(standing: &Standing, table: &mut Table) {
         table.section("Findings");
     }
     for finding in &status.findings {
-        table.row(if finding.is_error() { BAD } else { BUSY }, [format!("  {:?}", finding.severity), finding.to_string()]);
+        table.row(
+            if finding.is_error() { BAD } else { BUSY },
+            [format!("  {:?}", finding.severity), finding.to_string()],
+        );
     }
     if !status.history.is_empty() {
         table.section("History");
         table.heading(&["  JOB", "STARTED", "BECAUSE", "SOURCE", "OUTCOME"]);
     }
     for past in &status.history {
-        let (reason, source) = (past.reason.as_deref().unwrap_or("-"), past.source.as_deref().unwrap_or("-"));
-        table.row(PLAIN, [&format!("  {}", past.job_id), &past.started_at, reason, source, past.outcome.as_ref().unwrap_or(&past.state)]);
+        let (reason, source) = (
+            past.reason.as_deref().unwrap_or("-"),
+            past.source.as_deref().unwrap_or("-"),
+        );
+        table.row(
+            PLAIN,
+            [
+                &format!("  {}", past.job_id),
+                &past.started_at,
+                reason,
+                source,
+                past.outcome.as_ref().unwrap_or(&past.state),
+            ],
+        );
     }
 }
 
@@ -140,12 +247,22 @@ async fn events(connection: &Connection, object: &DynamicObject) -> anyhow::Resu
     let api: Api<Event> = Api::namespaced(connection.client.clone(), &connection.namespace);
     let params = ListParams::default().fields(&format!("involvedObject.uid={}", object.uid().unwrap_or_default()));
     let recent = |event: Event| RecentEvent {
-        time: event.event_time.map(|time| time.0).or(event.last_timestamp.map(|time| time.0)).unwrap_or_default(),
+        time: event
+            .event_time
+            .map(|time| time.0)
+            .or(event.last_timestamp.map(|time| time.0))
+            .unwrap_or_default(),
         is_warning: event.type_.as_deref() == Some("Warning"),
         reason: event.reason.unwrap_or_default(),
         message: event.message.unwrap_or_default(),
     };
-    let mut events: Vec<_> = api.list(&params).await.map_err(in_words)?.into_iter().map(recent).collect();
+    let mut events: Vec<_> = api
+        .list(&params)
+        .await
+        .map_err(in_words)?
+        .into_iter()
+        .map(recent)
+        .collect();
     events.sort_by_key(|event| event.time);
     Ok(events.split_off(events.len().saturating_sub(EVENTS_SHOWN)))
 }

@@ -26,7 +26,12 @@ pub struct Table(String);
 impl Table {
     /// The first cell gets the style.
     pub fn row<T: AsRef<str>>(&mut self, style: Style, cells: impl IntoIterator<Item = T>) {
-        self.styled_row(cells.into_iter().enumerate().map(|(index, cell)| (if index == 0 { style } else { PLAIN }, cell)));
+        self.styled_row(
+            cells
+                .into_iter()
+                .enumerate()
+                .map(|(index, cell)| (if index == 0 { style } else { PLAIN }, cell)),
+        );
     }
 
     pub fn heading(&mut self, cells: &[&str]) {

@@ -29,7 +29,9 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn has_arrived(standing: &Standing) -> bool {
-    let is_ready = standing.level == Level::Ready || (standing.level == Level::Unhealthy && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
+    let is_ready = standing.level == Level::Ready
+        || (standing.level == Level::Unhealthy
+            && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
     let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
     is_ready && !is_batch_run_going
 }
@@ -53,12 +55,22 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
             Ok(object) => standing = Standing::of(&object),
             Err(kube::Error::Api(status)) if status.code < 429 => return Err(in_words(kube::Error::Api(status))),
             // A wait of hours has to outlast a restart of the API server.
-            Err(error) => (standing.reason, standing.message) = ("NoAnswer".to_owned(), format!("{:#}", in_words(error))),
+            Err(error) => {
+                (standing.reason, standing.message) = ("NoAnswer".to_owned(), format!("{:#}", in_words(error)))
+            }
         }
     }
     let stdout = match args.output {
         Format::Json => json_text(&standing)?,
-        Format::Text => one_line(&format!("{} is {}: {}", standing.name, standing.reason, standing.message)) + "\n",
+        Format::Text => {
+            one_line(&format!(
+                "{} is {}: {}",
+                standing.name, standing.reason, standing.message
+            )) + "\n"
+        }
     };
-    Ok(Output { stdout, has_failed: !has_arrived(&standing) })
+    Ok(Output {
+        stdout,
+        has_failed: !has_arrived(&standing),
+    })
 }

@@ -211,8 +211,13 @@ impl Scheduler {
     /// Each object that has been reconciled, and how many wait for their reconcile.
     pub fn census(&self) -> (Vec<(Key, Arc<Standing>)>, usize) {
         let entries = self.entries.lock();
-        let jobs = entries.iter().filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?)));
-        (jobs.collect(), entries.values().filter(|entry| !matches!(entry.due, Due::No)).count())
+        let jobs = entries
+            .iter()
+            .filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?)));
+        (
+            jobs.collect(),
+            entries.values().filter(|entry| !matches!(entry.due, Due::No)).count(),
+        )
     }
 
     fn lane(&self, key: &Key) -> Arc<Semaphore> {

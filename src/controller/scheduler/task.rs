@@ -103,8 +103,13 @@ async fn wait<'a>(worker: &'a impl Worker, plans: &'a mut Plans, news: BoxFuture
             .iter_mut()
             .map(|(subscription, id, state)| subscription.news(id, state).boxed()),
     );
-    reasons.extend(plans.watches.iter_mut().map(|(watch, known)| watch.news(*known).boxed()));
- if let Some(wanted) = plans.wants_permit.take() {
+    reasons.extend(
+        plans
+            .watches
+            .iter_mut()
+            .map(|(watch, known)| watch.news(*known).boxed()),
+    );
+    if let Some(wanted) = plans.wants_permit.take() {
         let permit = &mut plans.permit;
         reasons.push(Box::pin(async move {
             worker.await_permit(&wanted).await;

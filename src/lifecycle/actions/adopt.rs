@@ -27,7 +27,10 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         Ownership::Theirs => return Err(message::labelled_for_another(job).into()),
         Ownership::Nobodys => {
             has_no_other_owner(known, job, &address)?;
-            let attempt = Attempt { source: None, ..spec.attempt(observed.record.attempt, Purpose::Launch, address) };
+            let attempt = Attempt {
+                source: None,
+                ..spec.attempt(observed.record.attempt, Purpose::Launch, address)
+            };
 
             // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
             Run {

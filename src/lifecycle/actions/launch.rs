@@ -62,7 +62,10 @@ pub fn prepare(
         (Cause::DesiredState, Some(job)) if has_other_work(&job.attempt, spec) => Cause::Edit,
         _ => cause,
     };
-    let attempt = Attempt { uses, secrets, cause: Some(cause),
+    let attempt = Attempt {
+        uses,
+        secrets,
+        cause: Some(cause),
         // A graph check does not yet carry the request out.
         request: request.filter(|_| purpose != Purpose::Check).or(record.last_request),
         ..spec.attempt(record.attempt.saturating_add(1), purpose, address.clone())
@@ -77,14 +80,17 @@ pub fn prepare(
     };
     let is_retry = match cause {
         Cause::Restart | Cause::QuotaWait => true,
-        Cause::Request => record.last_failure.as_ref().is_some_and(|failure| failure.retry_at.is_some()),
+        Cause::Request => record
+            .last_failure
+            .as_ref()
+            .is_some_and(|failure| failure.retry_at.is_some()),
         Cause::DesiredState | Cause::Edit => record.last_failure.is_some(),
     };
     if !is_retry {
         record.failures = 0;
     }
     record.attempt = attempt.number;
- record.earlier_success = record.last_success();
+    record.earlier_success = record.last_success();
     record.last_failure = None;
     record.intent = Some(Intent {
         attempt,

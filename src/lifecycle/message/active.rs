@@ -7,7 +7,6 @@ use crate::lifecycle::facts::Launcher;
 use crate::lifecycle::step::{ReadyCondition, StopCause};
 use crate::wire::CallError;
 
-
 pub fn starting(job: &Run) -> ReadyCondition {
     let state = if job.state == JobState::Unknown {
         &JobState::Queued

@@ -9,7 +9,6 @@ use crate::lifecycle::state::{End, end_of};
 use crate::lifecycle::step::ReadyCondition;
 use crate::wire::{CallError, ErrorKind};
 
-
 pub fn succeeded(job: &Run) -> ReadyCondition {
     ready(Succeeded, format!("Job {} is done. {RUN_AGAIN}", job.id))
 }

@@ -7,7 +7,6 @@ use crate::api::{Metric, Run};
 use crate::lifecycle::health::Judgement;
 use crate::wire::{CallError, ErrorKind};
 
-
 pub const NO_READINGS: &str = "There are no readings. They come only for a running job, and up to seven minutes late.";
 
 /// Its name, and the field of its limit.
@@ -24,13 +23,22 @@ pub fn health(job: &Run, judgement: Judgement, latest_error: Option<&str>) -> St
     match judgement {
         Judgement::Within => format!("Job {id} is within its limits."),
         Judgement::NoData(metric) => format!(
-            "Job {id} has no reading of its {} from the last ten minutes. The first can be seven minutes late.", names(metric).0),
+            "Job {id} has no reading of its {} from the last ten minutes. The first can be seven minutes late.",
+            names(metric).0
+        ),
         Judgement::NeverWithin(metric) => format!(
-            "The {} of job {id} has been over its limit since the first reading, but not yet for spec.health.for.", names(metric).0),
+            "The {} of job {id} has been over its limit since the first reading, but not yet for spec.health.for.",
+            names(metric).0
+        ),
         Judgement::Over { metric, reading, limit } => {
             let ((name, field), reading, limit) = (names(metric), format_duration(reading), format_duration(limit));
-            let error = latest_error.map(|error| format!(" Its latest error: {}.", foreign(error))).unwrap_or_default();
-            format!("The {name} of job {id} reached {reading}, and {field} is {limit}.{error} {}", link(job))
+            let error = latest_error
+                .map(|error| format!(" Its latest error: {}.", foreign(error)))
+                .unwrap_or_default();
+            format!(
+                "The {name} of job {id} reached {reading}, and {field} is {limit}.{error} {}",
+                link(job)
+            )
         }
     }
 }
@@ -40,5 +48,8 @@ pub fn monitoring_unreachable(error: &CallError) -> String {
         ErrorKind::Denied => "The identity that runs the job needs roles/monitoring.viewer, and the project that API",
         _ => "The operator keeps trying",
     };
-    format!("Cannot ask Cloud Monitoring: {}. {next}. The job is left as it is.", foreign(&error.message))
+    format!(
+        "Cannot ask Cloud Monitoring: {}. {next}. The job is left as it is.",
+        foreign(&error.message)
+    )
 }

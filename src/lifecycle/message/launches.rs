@@ -9,7 +9,6 @@ use crate::lifecycle::inputs::Inputs;
 use crate::lifecycle::step::ReadyCondition;
 use crate::wire::{CallError, ErrorKind, mentions_job_quota};
 
-
 pub fn launching(purpose: Purpose) -> ReadyCondition {
     match purpose {
         Purpose::Launch => ready(Launching, "Launching a job."),

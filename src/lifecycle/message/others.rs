@@ -7,7 +7,6 @@ use crate::lifecycle::labels::Ownership;
 use crate::lifecycle::step::ReadyCondition;
 use crate::wire::Job;
 
-
 pub fn name_taken(job: &Job, name: &str, ownership: Ownership) -> ReadyCondition {
     let (reason, whose) = match ownership {
         Ownership::TooEarly => (WaitingForPreviousRun, "shows no labels yet to say whose it is."),

@@ -9,7 +9,6 @@ use crate::lifecycle::inputs::Refusal;
 use crate::lifecycle::step::ReadyCondition;
 use crate::text::cut;
 
-
 pub fn refused(refusal: &Refusal) -> ReadyCondition {
     match refusal.errors {
         0 | 1 => ready(refusal.reason, &refusal.first_error),

@@ -27,7 +27,7 @@ pub fn search(
         }
         let (attempt, record) = (labels::read(job, address), &mut observed.record);
         record.attempt = record.attempt.max(attempt.number);
- record.last_request = record.last_request.max(attempt.request);
+        record.last_request = record.last_request.max(attempt.request);
         if record
             .job
             .as_ref()

@@ -72,7 +72,7 @@ fn learn<'a>(
     follow_ends(known, &observed.record, &mut next)?;
     ends::forget_what_edits_undo(known, &mut next.record);
     ends::note_success(&mut next.record);
- request::note_launches(&mut next.record);
+    request::note_launches(&mut next.record);
     *observed = next;
     Ok(())
 }

@@ -58,7 +58,7 @@ impl<'a> Observed<'a> {
         let record = &mut self.record;
         record.attempt = record.attempt.max(run.attempt.number);
         record.last_request = record.last_request.max(run.attempt.request);
-let is_awaited = record
+        let is_awaited = record
             .intent
             .as_ref()
             .is_some_and(|intent| intent.attempt.number == run.attempt.number);

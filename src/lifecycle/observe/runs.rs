@@ -199,7 +199,7 @@ pub fn found(known: Known, record: &Record, job: &Job, address: &JobAddress) -> 
         && !differs(&attempt.fingerprints.run, &spec.fingerprints.run)
     {
         attempt.max_runtime_seconds = spec.max_runtime.map(|limit| limit.as_secs());
- attempt.source = Some(spec.source.clone());
+        attempt.source = Some(spec.source.clone());
         if attempt.purpose == Purpose::Launch || attempt.uses.mappings == spec.single_use.mappings {
             attempt.revision.clone_from(&spec.revision);
         }

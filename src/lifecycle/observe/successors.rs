@@ -45,7 +45,10 @@ fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Resu
             runs::found(known, &observed.record, job, old.address()).map(Some)
         }
         _ => {
-            let attempt = Attempt { source: None, ..old.attempt.clone() };
+            let attempt = Attempt {
+                source: None,
+                ..old.attempt.clone()
+            };
             runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally).map(Some)
         }
     }

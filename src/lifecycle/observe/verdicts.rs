@@ -18,7 +18,11 @@ pub fn is_monitored(inputs: &Inputs, run: &Run) -> bool {
 
 pub fn observe_health(known: Known, record: &mut Record) -> Result<(), Query> {
     for run in record.job.iter_mut().chain(&mut record.candidate) {
-        run.health = if is_monitored(known.inputs, run) { verdict(known, run)? } else { None };
+        run.health = if is_monitored(known.inputs, run) {
+            verdict(known, run)?
+        } else {
+            None
+        };
     }
     Ok(())
 }
@@ -32,7 +36,9 @@ fn verdict(known: Known, run: &Run) -> Result<Option<Verdict>, Query> {
         Ok(None) => return Ok(run.health.clone()),
         Ok(Some(readings)) => Ok(judge(&known.inputs.behaviour.health, readings, before, known.now)),
     };
-    let reason = judgement.as_ref().map_or(HealthReason::MonitoringUnreachable, |judgement| judgement.reason());
+    let reason = judgement
+        .as_ref()
+        .map_or(HealthReason::MonitoringUnreachable, |judgement| judgement.reason());
     if Some(reason) == before {
         return Ok(run.health.clone());
     }
@@ -41,7 +47,11 @@ fn verdict(known: Known, run: &Run) -> Result<Option<Verdict>, Query> {
         Ok(over @ Judgement::Over { .. }) => message::health(run, over, latest_error(known, run)?),
         Ok(judgement) => message::health(run, judgement, None),
     };
-    Ok(Some(Verdict { reason, message, since: known.now }))
+    Ok(Some(Verdict {
+        reason,
+        message,
+        since: known.now,
+    }))
 }
 
 fn latest_error<'a>(known: Known<'a>, run: &Run) -> Result<Option<&'a str>, Query> {

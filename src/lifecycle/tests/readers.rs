@@ -29,6 +29,7 @@ fn status_with(reason: Reason) -> JobStatus {
         assessment: &Assessment {
             settings: None,
             findings: vec![],
+            behaviour: Default::default(),
         },
         endpoint: "",
     };

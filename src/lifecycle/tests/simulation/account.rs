@@ -78,8 +78,8 @@ pub struct Account {
     /// A replacement or graph check that failed, while the spec has stayed what it failed with.
     pub failed_update: Option<usize>,
     pub restarts: u32,
-/// Requests for a rerun that have had neither a job nor their final answer.
-pub requests: Vec<Timestamp>,
+    /// Requests for a rerun that have had neither a job nor their final answer.
+    pub requests: Vec<Timestamp>,
     /// Status has been lost or set back since the last launch.
     pub has_lost_status: bool,
     /// The same, since the restarts were last counted from zero.
@@ -150,11 +150,17 @@ impl Account {
     pub fn note_launch(&mut self, index: usize, job: &Job, source: Source) -> Grounds {
         let grounds = self.launches[source.serial];
         self.has_lost_status = false;
-let is_for = |time: &Timestamp| job.launch.labels["dfo-more"].ends_with(&format!("_r-{}", time.as_millisecond()));
-if let Some(last) = self.requests.iter().position(is_for).filter(|_| job.launch.purpose != Purpose::Check) {
-self.requests.drain(..=last);
-self.restarts = 0;
-}
+        let is_for =
+            |time: &Timestamp| job.launch.labels["dfo-more"].ends_with(&format!("_r-{}", time.as_millisecond()));
+        if let Some(last) = self
+            .requests
+            .iter()
+            .position(is_for)
+            .filter(|_| job.launch.purpose != Purpose::Check)
+        {
+            self.requests.drain(..=last);
+            self.restarts = 0;
+        }
         self.failed_update = None;
         if job.launch.purpose != Purpose::Launch {
             return grounds;
@@ -170,15 +176,20 @@ self.restarts = 0;
         grounds
     }
 
-    pub fn note_answer(&mut self, request: &str) { self.requests.retain(|time| time.to_string() != request); }
+    pub fn note_answer(&mut self, request: &str) {
+        self.requests.retain(|time| time.to_string() != request);
+    }
 
-/// The spec, and with an open request also what an edit of `runToken` would make of it.
-pub fn wishes(&self, spec: Spec) -> impl Iterator<Item = Spec> + use<> {
-let rerun = (!self.requests.is_empty()).then_some(Spec { code: RERUN_CODE, ..spec });
-[Some(spec), rerun].into_iter().flatten()
-}
+    /// The spec, and with an open request also what an edit of `runToken` would make of it.
+    pub fn wishes(&self, spec: Spec) -> impl Iterator<Item = Spec> + use<> {
+        let rerun = (!self.requests.is_empty()).then_some(Spec {
+            code: RERUN_CODE,
+            ..spec
+        });
+        [Some(spec), rerun].into_iter().flatten()
+    }
 
-pub fn note_edit(&mut self, old: &Spec, new: &Spec) {
+    pub fn note_edit(&mut self, old: &Spec, new: &Spec) {
         let is_edited = work(old) != work(new) || (new.is_streaming && old.labels != new.labels);
         if let Some(ending) = self.latest.as_mut().and_then(|latest| latest.ending.as_mut()) {
             ending.is_edited_since |= is_edited;

@@ -70,7 +70,7 @@ pub struct Job {
     pub failure: &'static str,
     pub is_stopped_by_hand: bool,
     pub never_finishes: bool,
-pub is_behind: bool,
+    pub is_behind: bool,
     /// Dataflow forgets a job 30 days after its end.
     pub is_forgotten: bool,
     pub shows_labels_without_graph: bool,
@@ -93,7 +93,7 @@ pub struct Cloud {
     pub pods: Vec<Pod>,
     pub now: Timestamp,
     pub has_seen_failure: bool,
-pub is_monitoring_down: bool,
+    pub is_monitoring_down: bool,
     /// The assumptions about Dataflow that are wrong in this history.
     pub switches: Vec<Switch>,
 }
@@ -183,26 +183,27 @@ impl Cloud {
     }
 
     /// What Cloud Monitoring says of a job. Its first readings come late.
-pub fn health_of(&self, job: &Job) -> HealthReason {
-match job.started {
-_ if self.is_monitoring_down => HealthReason::MonitoringUnreachable,
-Some(started) if started + READING_DELAY <= self.now && job.is_behind => HealthReason::SystemLagHigh,
-Some(started) if started + READING_DELAY <= self.now => HealthReason::WithinLimits,
-_ => HealthReason::NoData,
-} }
+    pub fn health_of(&self, job: &Job) -> HealthReason {
+        match job.started {
+            _ if self.is_monitoring_down => HealthReason::MonitoringUnreachable,
+            Some(started) if started + READING_DELAY <= self.now && job.is_behind => HealthReason::SystemLagHigh,
+            Some(started) if started + READING_DELAY <= self.now => HealthReason::WithinLimits,
+            _ => HealthReason::NoData,
+        }
+    }
 
-pub fn readings(&self, job: &Job) -> Result<Readings, CallError> {
-let value = match self.health_of(job).is_healthy() {
-_ if self.is_monitoring_down => return Err(error(503, "down")),
-None => return Ok(Readings::new()),
-Some(true) => 1.0,
-Some(false) => 600.0,
-};
-let time = self.now.as_second().try_into().unwrap();
-Ok([(Metric::SystemLag, vec![Reading { time, value }])].into())
-}
+    pub fn readings(&self, job: &Job) -> Result<Readings, CallError> {
+        let value = match self.health_of(job).is_healthy() {
+            _ if self.is_monitoring_down => return Err(error(503, "down")),
+            None => return Ok(Readings::new()),
+            Some(true) => 1.0,
+            Some(false) => 600.0,
+        };
+        let time = self.now.as_second().try_into().unwrap();
+        Ok([(Metric::SystemLag, vec![Reading { time, value }])].into())
+    }
 
-pub fn live_pods(&self) -> impl Iterator<Item = &Pod> {
+    pub fn live_pods(&self) -> impl Iterator<Item = &Pod> {
         self.pods
             .iter()
             .filter(|pod| matches!(pod.launcher.phase, Phase::Waiting(_) | Phase::Running))

@@ -8,62 +8,65 @@ use super::spec::*;
 use crate::api::{JobState, Purpose};
 
 pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Result<Grounds, &'static str> {
-        let Some(latest) = &account.latest else {
-            let has_tried = !account.launches.is_empty();
-            return if spec.adoption == Adoption::Never || has_tried {
-                Ok(Grounds::Spec)
-            } else {
-                Err("it is to adopt")
-            };
-        };
-        let job = &truth.cloud.jobs[latest.job];
-        let Some(ending) = latest.ending.filter(|ending| ending.is_over) else {
-            return Err("duplicate");
-        };
-        // A Direct run that is removed just as it succeeds leaves no trace of that.
-        if job.state == JobState::Done && !(job.is_direct && latest.was_asked_to_stop) {
-            return if spec.code == latest.spec.code {
-                Err("duplicate of a finished batch")
-            } else {
-                Ok(Grounds::Spec)
-            };
-        }
-        if latest.was_asked_to_stop {
-            return Ok(Grounds::Spec);
-        }
-        if ending.holds_change {
-            return Err("the change is held");
-        }
-        let is_rerun = spec.code == RERUN_CODE;
-if account.failed_update.is_some() && !is_rerun && latest.has_other_release(spec) && spec.strategy != Strategy::Recreate
-            && !latest.cannot_be_updated(spec, truth.policy)
-        {
-            return Err("this release failed as an update");
-        }
-        let is_past_limit = !spec.is_streaming && job.created + MAX_RUNTIME <= job.since;
-        let differs = if spec.is_streaming {
-            let has_unsent_bounds = !latest.was_shown_running && spec.workers != latest.spec.workers;
-            latest.has_other_release(spec)
-                || Latest::may_have_moved(job, spec)
-                || has_unsent_bounds
-                || ending.is_edited_since
+    let Some(latest) = &account.latest else {
+        let has_tried = !account.launches.is_empty();
+        return if spec.adoption == Adoption::Never || has_tried {
+            Ok(Grounds::Spec)
         } else {
-            work(spec) != work(&latest.spec) || (ending.is_edited_since && Latest::may_have_moved(job, spec))
+            Err("it is to adopt")
         };
-        if (job.is_stopped_by_hand || job.state == JobState::Updated) && !is_past_limit {
-            return if is_rerun || (differs && ending.is_edited_since) {
-                Ok(Grounds::Spec)
-            } else {
-                Err("a person stopped the job")
-            };
-        }
-        match job.state {
-            _ if differs => Ok(Grounds::Spec),
-            JobState::Failed if job.failure == QUOTA_REFUSAL => Ok(Grounds::QuotaWait),
-            JobState::Failed if account.restarts < restart_limit(spec) => Ok(Grounds::Restart),
-            _ => Err("no edit, and no restart left"),
-        }
+    };
+    let job = &truth.cloud.jobs[latest.job];
+    let Some(ending) = latest.ending.filter(|ending| ending.is_over) else {
+        return Err("duplicate");
+    };
+    // A Direct run that is removed just as it succeeds leaves no trace of that.
+    if job.state == JobState::Done && !(job.is_direct && latest.was_asked_to_stop) {
+        return if spec.code == latest.spec.code {
+            Err("duplicate of a finished batch")
+        } else {
+            Ok(Grounds::Spec)
+        };
     }
+    if latest.was_asked_to_stop {
+        return Ok(Grounds::Spec);
+    }
+    if ending.holds_change {
+        return Err("the change is held");
+    }
+    let is_rerun = spec.code == RERUN_CODE;
+    if account.failed_update.is_some()
+        && !is_rerun
+        && latest.has_other_release(spec)
+        && spec.strategy != Strategy::Recreate
+        && !latest.cannot_be_updated(spec, truth.policy)
+    {
+        return Err("this release failed as an update");
+    }
+    let is_past_limit = !spec.is_streaming && job.created + MAX_RUNTIME <= job.since;
+    let differs = if spec.is_streaming {
+        let has_unsent_bounds = !latest.was_shown_running && spec.workers != latest.spec.workers;
+        latest.has_other_release(spec)
+            || Latest::may_have_moved(job, spec)
+            || has_unsent_bounds
+            || ending.is_edited_since
+    } else {
+        work(spec) != work(&latest.spec) || (ending.is_edited_since && Latest::may_have_moved(job, spec))
+    };
+    if (job.is_stopped_by_hand || job.state == JobState::Updated) && !is_past_limit {
+        return if is_rerun || (differs && ending.is_edited_since) {
+            Ok(Grounds::Spec)
+        } else {
+            Err("a person stopped the job")
+        };
+    }
+    match job.state {
+        _ if differs => Ok(Grounds::Spec),
+        JobState::Failed if job.failure == QUOTA_REFUSAL => Ok(Grounds::QuotaWait),
+        JobState::Failed if account.restarts < restart_limit(spec) => Ok(Grounds::Restart),
+        _ => Err("no edit, and no restart left"),
+    }
+}
 
 /// What every launch, update and scaling needs.
 pub fn may_act(object: &Object, policy: Policy) -> Kept {

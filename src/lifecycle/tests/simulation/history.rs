@@ -92,7 +92,7 @@ pub fn run(world: &mut World) -> Kept {
 
 fn random_edit(spec: &mut Spec, rng: &mut Rng, jobs: usize) {
     match rng.u8(..25) {
-24 => spec.has_health ^= true,
+        24 => spec.has_health ^= true,
         0..5 => spec.code = rng.u8(..3),
         5 if jobs > 0 => spec.code = REFUSED_CODE,
         5..9 => spec.workers = rng.u8(..2),
@@ -180,9 +180,15 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (30..38, Some(job)) => Ok(event_by_hand(world, job, &mut rng)),
         (38, _) if rng.u8(..4) == 0 => world.edit(0, |object| object.is_deleting = true).map(|()| "deleted"),
         (56..59, _) => world.request().map(|()| "a request for a rerun"),
-(59..61, Some(job)) => { world.cloud.jobs[job].is_behind ^= true; Ok("falls behind, or catches up") }
-(61, _) => { world.cloud.is_monitoring_down = rng.bool(); Ok("Cloud Monitoring's outage starts or ends") }
-_ => Ok(""),
+        (59..61, Some(job)) => {
+            world.cloud.jobs[job].is_behind ^= true;
+            Ok("falls behind, or catches up")
+        }
+        (61, _) => {
+            world.cloud.is_monitoring_down = rng.bool();
+            Ok("Cloud Monitoring's outage starts or ends")
+        }
+        _ => Ok(""),
     }?;
     if !event.is_empty() {
         world.note(|world| super::story::event(world, event));

@@ -210,11 +210,11 @@ impl Judge {
         let (it, account) = (&truth.objects[object], &self.accounts[object]);
         may_act(it, truth.policy)?;
         let grounds = account.wishes(it.spec).map(|spec| match purpose {
-Purpose::Launch => grounds_for_launch(truth, account, &spec),
-Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &spec),
-});
-let grounds = grounds.reduce(|first, second| second.or(first)).unwrap();
-let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
+            Purpose::Launch => grounds_for_launch(truth, account, &spec),
+            Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &spec),
+        });
+        let grounds = grounds.reduce(|first, second| second.or(first)).unwrap();
+        let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
         if purpose == Purpose::Launch && it.spec.strategy == Strategy::Recreate {
             // Whatever comes of this launch, the release is no longer one that failed only as an update.
             self.accounts[object].failed_update = None;
@@ -239,7 +239,7 @@ let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grou
             return Ok(());
         }
         let mut wishes = self.accounts[object].wishes(*spec);
-let latest = self.accounts[object]
+        let latest = self.accounts[object]
             .latest
             .as_mut()
             .filter(|latest| latest.job == index);
@@ -284,4 +284,3 @@ let latest = self.accounts[object]
         }
     }
 }
-

@@ -18,9 +18,9 @@ pub struct Object {
     /// The annotation.
     pub addresses: Vec<JobAddress>,
     /// The annotations of a request.
-pub rerun: Option<String>,
-pub answered: Option<String>,
-pub record: Record,
+    pub rerun: Option<String>,
+    pub answered: Option<String>,
+    pub record: Record,
     pub uid: u32,
     pub created: Timestamp,
     pub version: u32,
@@ -42,7 +42,9 @@ impl Object {
             created: self.created,
             is_deleting: self.is_deleting,
             read_only: self.read_only,
-            last_addresses: self.addresses.clone(), rerun: self.rerun.clone(), answered: self.answered.clone(),
+            last_addresses: self.addresses.clone(),
+            rerun: self.rerun.clone(),
+            answered: self.answered.clone(),
             ..self.spec.inputs(policy)
         }
     }

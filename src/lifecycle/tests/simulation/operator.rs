@@ -152,8 +152,8 @@ impl Operator<'_> {
     fn look_up(&mut self, query: &Query) -> Result<Answer, CallError> {
         let (world, index) = (&mut *self.world, self.index);
         if matches!(query, Query::Readings(..)) {
-// These come from the shared poll, which has its own outages.
-} else if world.is_down {
+            // These come from the shared poll, which has its own outages.
+        } else if world.is_down {
             return Err(error(503, "down"));
         } else if world.rng.f32() < world.trouble / 3.0 {
             let code = world.rng.choice([403, 404, 429, 503]).unwrap();
@@ -187,8 +187,10 @@ impl Operator<'_> {
                 Ok(None)
             }),
             Query::LatestError { .. } => Answer::LatestError(None),
-Query::Readings(address, id) => Answer::Readings(Some(cloud.readings(&cloud.jobs[cloud.find(address, id)?])?)),
-Query::MayCall(..) => Answer::MayCall(true),
+            Query::Readings(address, id) => {
+                Answer::Readings(Some(cloud.readings(&cloud.jobs[cloud.find(address, id)?])?))
+            }
+            Query::MayCall(..) => Answer::MayCall(true),
         })
     }
 
@@ -388,12 +390,14 @@ impl Environment for Operator<'_> {
     }
 
     async fn note_answered(&mut self, request: &str) -> Result<(), Interruption> {
-self.check_version()?; self.may_crash()?;
-self.write(|object| object.answered = Some(request.to_owned()));
-self.world.judge.accounts[self.index].note_answer(request);
-Ok(()) }
+        self.check_version()?;
+        self.may_crash()?;
+        self.write(|object| object.answered = Some(request.to_owned()));
+        self.world.judge.accounts[self.index].note_answer(request);
+        Ok(())
+    }
 
-async fn store(&mut self, decision: &Decision, _: Write) -> Result<(), Interruption> {
+    async fn store(&mut self, decision: &Decision, _: Write) -> Result<(), Interruption> {
         self.check_version()?;
         self.may_crash()?;
         let mut record = decision.record.clone();
@@ -420,7 +424,13 @@ async fn store(&mut self, decision: &Decision, _: Write) -> Result<(), Interrupt
         let serial = self.check_action(action, record)?;
         self.may_crash()?;
         self.world.tally.count_action(action);
-if record.intent.as_ref().is_some_and(|intent| intent.attempt.cause == Some(Cause::Request)) { self.world.tally.count("cause Request"); }
+        if record
+            .intent
+            .as_ref()
+            .is_some_and(|intent| intent.attempt.cause == Some(Cause::Request))
+        {
+            self.world.tally.count("cause Request");
+        }
         self.world.tracking[index].actions.push(action.clone());
         let mut outcome = if self.world.is_down {
             Err(error(503, "down"))

@@ -38,7 +38,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
     (Sabotage::TrustReturnedJob, "foreign job"),
-(Sabotage::RequestStaysOpen, "duplicate of a finished batch"),
+    (Sabotage::RequestStaysOpen, "duplicate of a finished batch"),
     (Sabotage::SearchOneName, "duplicate"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
     (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
@@ -53,10 +53,14 @@ pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mu
             .fixed_with_defaults
             .clone_from(&spec.fingerprints.fixed),
         Some(Sabotage::RequestStaysOpen) if record.job.as_ref().is_some_and(|job| !job.is_active()) => {
-record.last_request = None;
-record.job.iter_mut().for_each(|job| job.attempt.request = None);
-record.rerun.iter_mut().for_each(|answer| answer.result = RequestResult::Accepted); }
-Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
+            record.last_request = None;
+            record.job.iter_mut().for_each(|job| job.attempt.request = None);
+            record
+                .rerun
+                .iter_mut()
+                .for_each(|answer| answer.result = RequestResult::Accepted);
+        }
+        Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
         Some(Sabotage::AnyEditRetriesUpdate) => record.last_failure.iter_mut().for_each(|failure| failure.tried = None),
         Some(Sabotage::AnyEditUndoesStop) => record.job.iter_mut().for_each(|job| job.stopped_at_spec = None),
         _ => {}

@@ -67,7 +67,7 @@ pub struct Spec {
     pub restarts: Restarts,
     pub adoption: Adoption,
     pub is_stopped: bool,
-pub has_health: bool,
+    pub has_health: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -97,7 +97,8 @@ impl Spec {
         }
         if self.is_direct() {
             (self.labels, self.workers, self.network, self.region) = (0, 0, 0, 0);
-            (self.adoption, self.has_health) = (Adoption::Never, false); }
+            (self.adoption, self.has_health) = (Adoption::Never, false);
+        }
         self
     }
 
@@ -160,7 +161,9 @@ impl Spec {
         let judged = Self {
             restarts: Restarts::Unset,
             adoption: Adoption::Never,
-            is_stopped: false, has_health: false, ..self
+            is_stopped: false,
+            has_health: false,
+            ..self
         };
         let judge = || inputs_under(judged.json(), &[policy.read()]);
         let mut inputs = KNOWN.with_borrow_mut(|known| known.entry((judged, policy)).or_insert_with(judge).clone());
@@ -182,15 +185,20 @@ impl Spec {
         if let Adoption::ById(index) = self.adoption {
             behaviour.adoption.job_id = format!("job-{index}");
         }
-        if self.has_health { behaviour.health.max_system_lag = duration("1m"); behaviour.health.hold = duration("0s"); }
-if self.is_stopped {
+        if self.has_health {
+            behaviour.health.max_system_lag = duration("1m");
+            behaviour.health.hold = duration("0s");
+        }
+        if self.is_stopped {
             behaviour.desired_state = DesiredState::Stopped;
         }
         inputs
     }
 }
 
-fn duration(text: &str) -> Option<DurationText> { text.to_owned().try_into().ok() }
+fn duration(text: &str) -> Option<DurationText> {
+    text.to_owned().try_into().ok()
+}
 
 impl Policy {
     fn read(self) -> rules::Policy {

@@ -53,8 +53,14 @@ impl Tally {
                 End::ReplacedByOthers => "end ReplacedByOthers",
             });
         }
-        if record.runs().flat_map(|run| &run.health).any(|verdict| verdict.reason.is_healthy() == Some(false)) { self.count("an unhealthy job"); }
-if record.job.as_ref().is_some_and(|job| job.origin == JobOrigin::Adopted) {
+        if record
+            .runs()
+            .flat_map(|run| &run.health)
+            .any(|verdict| verdict.reason.is_healthy() == Some(false))
+        {
+            self.count("an unhealthy job");
+        }
+        if record.job.as_ref().is_some_and(|job| job.origin == JobOrigin::Adopted) {
             self.count("step Adopt");
         }
     }

@@ -159,14 +159,15 @@ impl World {
     }
 
     /// A person asks for a rerun.
-pub fn request(&mut self) -> Kept {
-// No two requests have the same time.
-let time = self.cloud.now + Duration::from_millis(2 + u64::from(self.objects[0].version));
-self.edit(0, |object| object.rerun = Some(time.to_string()))?;
-self.judge.accounts[0].requests.push(time);
-Ok(()) }
+    pub fn request(&mut self) -> Kept {
+        // No two requests have the same time.
+        let time = self.cloud.now + Duration::from_millis(2 + u64::from(self.objects[0].version));
+        self.edit(0, |object| object.rerun = Some(time.to_string()))?;
+        self.judge.accounts[0].requests.push(time);
+        Ok(())
+    }
 
-pub fn set_policy(&mut self, policy: Policy) -> Kept {
+    pub fn set_policy(&mut self, policy: Policy) -> Kept {
         self.watch()?;
         self.policy = policy;
         self.tracking
@@ -205,10 +206,12 @@ pub fn set_policy(&mut self, policy: Policy) -> Kept {
         let object = &self.objects[index];
         let mut polled_runs = object.record.active_runs().filter(|run| !run.is_direct());
         let has_other_health = |run: &Run| {
-let job = || &self.cloud.jobs[self.cloud.index_of(&run.id).unwrap()];
-run.health.as_ref().is_some_and(|verdict| verdict.reason != self.cloud.health_of(job()))
-};
-let has_news = polled_runs.any(|run| self.polled.get(&run.id) != Some(&run.state) || has_other_health(run));
+            let job = || &self.cloud.jobs[self.cloud.index_of(&run.id).unwrap()];
+            run.health
+                .as_ref()
+                .is_some_and(|verdict| verdict.reason != self.cloud.health_of(job()))
+        };
+        let has_news = polled_runs.any(|run| self.polled.get(&run.id) != Some(&run.state) || has_other_health(run));
         !object.is_gone() && (has_news || self.tracking[index].wake.is_some_and(|wake| wake <= self.cloud.now))
     }
 
