@@ -8,12 +8,12 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Show the operator on a real API server, in dry-run and on the emulator (STAY=1 keeps it up)
-	@hack/tools.sh $(CLUSTER_TOOLS)
+	@hack/tools.sh $(CLUSTER_TOOLS) curl
 	cargo build --locked
 	@hack/demo.sh
 
 test: ## Run the unit, simulation, command and cluster tests
-	@hack/tools.sh $(CLUSTER_TOOLS) $(RELEASE_TOOLS) kube-controller-manager kustomize promtool lua python3 \
+	@hack/tools.sh $(CLUSTER_TOOLS) $(RELEASE_TOOLS) kube-controller-manager kustomize promtool prometheus lua python3 \
 		crane docker-registry bwrap curl
 	@hack/debian.sh image-base libc6 libgcc-s1 ca-certificates >/dev/null
 	cargo test --locked --no-fail-fast -- --skip conformance:: --skip upgrade::

@@ -10,4 +10,8 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$folder"
 cp "$binary" "$work/dataflow-operator"
 cp "$root/LICENSE" "$work"
-tar -czf "$folder/dataflow-operator-$("$root/hack/platform.sh").tar.gz" -C "$work" dataflow-operator LICENSE
+# kubectl finds a plugin, and its completion, by these names.
+ln -s dataflow-operator "$work/kubectl-dataflow"
+ln -s dataflow-operator "$work/kubectl_complete-dataflow"
+tar -czf "$folder/dataflow-operator-$("$root/hack/platform.sh").tar.gz" -C "$work" \
+  dataflow-operator kubectl-dataflow kubectl_complete-dataflow LICENSE

@@ -12,6 +12,7 @@ trap 'kill $(jobs -p) 2>/dev/null; exec 3>&-; wait 2>/dev/null; rm -rf "$dir"' E
 
 say() { printf '\n== %s\n' "$*"; }
 show() { printf '$ kubectl %s\n' "$*" && kubectl "$@"; }
+dataflow() { printf '$ kubectl dataflow %s\n' "$*" && "$operator" "$@"; }
 
 # Waits until the operator has seen the latest spec, and reports that reason.
 await() {
@@ -19,6 +20,13 @@ await() {
   generation=$(kubectl get dfj "$1" -o jsonpath='{.metadata.generation}')
   kubectl wait "dfj/$1" --timeout=60s --for=jsonpath='{.status.observedGeneration}'="$generation" >/dev/null
   kubectl wait "dfj/$1" --timeout=60s --for=jsonpath='{.status.conditions[?(@.type=="Ready")].reason}'="$2" >/dev/null
+}
+
+# Tells the emulator what happens to an object's job.
+steer() {
+  local id
+  id=$(kubectl get dfj "$1" -o jsonpath='{.status.jobID}')
+  curl --fail --silent --show-error --noproxy '*' -X PATCH "http://$address/emulator/jobs/$id" -d "$2" >/dev/null
 }
 
 say "Starting etcd and kube-apiserver on loopback"
@@ -50,7 +58,7 @@ say "On the emulator: a streaming job and a batch job"
 emulator=$!
 until address=$(grep -o '127\.0\.0\.1:[0-9]*' "$dir/emulator.log" 2>/dev/null); do kill -0 "$emulator" && sleep 0.1; done
 "$operator" run --installation-id demo --anonymous --dataflow-endpoint "http://$address" --poll-interval 500ms \
-  --listen 127.0.0.1:0 2>"$dir/operator.log" 3>&- &
+  --monitoring-interval 500ms --listen 127.0.0.1:0 2>"$dir/operator.log" 3>&- &
 kubectl apply -f examples/streaming.yaml -f examples/batch.yaml >/dev/null
 await orders Running
 await word-count Succeeded
@@ -65,6 +73,18 @@ say "A new template is an update: another job takes over the state"
 show patch dfj orders --type merge -p '{"spec":{"pipeline":{"flexTemplate":{"path":"gs://acme-templates/orders/1.5.0.json"}}}}'
 await orders Running
 show get dfj orders
+
+say "The job falls behind, and status says why"
+show patch dfj orders --type merge -p '{"spec":{"health":{"maxSystemLag":"5m","for":"1s"}}}'
+kubectl wait dfj/orders --timeout=60s --for=condition=Healthy >/dev/null
+steer orders '{"readings": {"lag": "25m"}, "message": "java.net.SocketTimeoutException: the sink does not answer"}'
+kubectl wait dfj/orders --timeout=60s --for=condition=Healthy=False >/dev/null
+dataflow status orders
+
+say "It catches up"
+steer orders '{"readings": {"lag": "2s"}}'
+kubectl wait dfj/orders --timeout=60s --for=condition=Healthy >/dev/null
+dataflow status
 
 say "Deleting the object drains the job first"
 show delete dfj orders --timeout=60s

@@ -11,6 +11,7 @@ name=dataflow-operator version=$(hack/version.sh) registry=${registry,,}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+hack/krew.sh "$folder"
 hack/checksums.sh "$folder"
 images=()
 for archive in "$folder"/image-*.tar; do

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Writes what a tag publishes, for this machine's platform.
 #   REGISTRY  where hack/publish.sh will push, as HOST/PATH. The chart and the manifest name their image there.
+#   SOURCE_URL  the repository's page, for the alerts' links to the runbook.
 #   TAG       if set, it has to be the version with a v in front.
 set -euo pipefail
 
@@ -30,6 +31,9 @@ tar -cf "$folder/image-$platform.tar" -C "$work/image" .
 cp -r "charts/$name" "$work/chart"
 sed -i "s|^  repository: .*|  repository: \"$repository\"|" "$work/chart/values.yaml"
 sed -i "/^| \`image.repository\`/s|\"$name\"|\"$repository\"|" "$work/chart/README.md"
+if [[ -n ${SOURCE_URL:-} ]]; then
+  sed -i "s|\"docs/runbook.md\"|\"$SOURCE_URL/blob/v$version/docs/runbook.md\"|" "$work/chart/"{values.yaml,README.md}
+fi
 helm package "$work/chart" --destination "$folder" >/dev/null
 {
   printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: %s\n' "$name"
@@ -47,5 +51,6 @@ cp -r Cargo.lock "$base/etc" "$base/var" "$work/contents"
 SYFT_CHECK_FOR_APP_UPDATE=false syft scan "dir:$work/contents" --quiet --source-name "$name" --source-version "$version" \
   --output "spdx-json=$folder/sbom-$platform.spdx.json"
 
+hack/krew.sh "$folder"
 hack/checksums.sh "$folder"
 ls "$folder"

@@ -76,7 +76,7 @@ for name in "$@"; do
     wrap "$name" "$KUBEBUILDER_ASSETS/$name"
   elif [[ $name != gcloud ]] && found=$(PATH=$outside_path command -v "$name"); then
     wrap "$name" "$found"
-  elif [[ $name =~ ^(promtool|umoci|docker-registry|bwrap)$ ]]; then
+  elif [[ $name =~ ^(promtool|prometheus|umoci|docker-registry|bwrap)$ ]]; then
     bin=$(unpack_from_debian "$name")
     wrap "$name" "$bin/$name"
   elif [[ $name == beam-python ]]; then

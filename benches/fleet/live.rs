@@ -11,9 +11,9 @@ use crate::report;
 use crate::rig::*;
 
 const POLL: Duration = Duration::from_secs(10);
-const RUNNING: &str = r#"jobs{state="Running",reason="Running"}"#;
+pub const RUNNING: &str = r#"jobs{state="Running",reason="Running"}"#;
 
-fn running_fleet(count: usize) -> (Cluster, Emulator, Server) {
+pub fn running_fleet(count: usize) -> (Cluster, Emulator, Server) {
     let (cluster, dataflow) = (Cluster::start(), Emulator::start("1s"));
     create_fleet(&cluster, "fleet", count, count / 25);
     let operator = operator(&cluster, &live_flags(&dataflow));

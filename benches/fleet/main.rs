@@ -6,6 +6,7 @@ mod dry_run;
 #[allow(dead_code)]
 #[path = "../../tests/system/harness/mod.rs"]
 mod harness;
+mod health;
 mod live;
 mod rig;
 mod soak;
@@ -28,10 +29,11 @@ fn main() {
         return soak::run();
     }
     println!("| Measure | Figure | Target | |\n|---|---|---|---|");
-    let parts: [(&str, fn()); 4] = [
+    let parts: [(&str, fn()); 5] = [
         ("dry-run", dry_run::run),
         ("fleet", live::fleet),
-        ("large-fleet", live::large_fleet),
+        ("health", health::run),
+("large-fleet", live::large_fleet),
         ("validate", validate::run),
     ];
     parts

@@ -13,6 +13,8 @@ end
 local health = "Progressing"
 if conditions.Stalled ~= nil and conditions.Stalled.status == "True" then
   health = "Degraded"
+elseif conditions.Healthy ~= nil and conditions.Healthy.status == "False" then
+  return { status = "Degraded", message = conditions.Healthy.reason .. ": " .. (conditions.Healthy.message or "") }
 elseif ready.reason == "Stopped" or ready.reason == "Paused" then
   health = "Suspended"
 elseif ready.status == "True" then

@@ -72,7 +72,7 @@ fn the_crds_upgrade_with_the_chart_and_survive_its_removal() {
 
 #[test]
 fn every_flag_of_run_is_a_chart_value_and_an_environment_variable() {
-    let all = "paused: true, anonymous: true, enablePrograms: true, requirePolicy: true, installationID: a$(b), namespaces: [a], dataflowEndpoint: http://a, iamEndpoint: http://a";
+    let all = "paused: true, anonymous: true, enablePrograms: true, requirePolicy: true, installationID: a$(b), namespaces: [a], dataflowEndpoint: http://a, iamEndpoint: http://a, monitoringEndpoint: http://a";
     let deployment = &rendered(all, "Deployment")[0];
     let help = cli(&["run", "--help"], "").ok();
     let flags = help

@@ -2,17 +2,21 @@
 //! `make test` and `make conformance` install them.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod alerts;
 mod causes;
 mod certify;
 mod chart;
+mod cluster_commands;
 mod commands;
 mod conformance;
 mod crashes;
 mod credentials;
+mod doctor;
 mod dry_run;
 mod faults;
 mod guards;
 mod harness;
+mod health;
 mod import;
 mod layout;
 mod lifecycle;
@@ -21,6 +25,7 @@ mod ownership;
 mod plan;
 mod programs;
 mod release;
+mod requests;
 mod secrets;
 mod status;
 mod stress;

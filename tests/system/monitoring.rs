@@ -1,20 +1,15 @@
 use serde_json::{Value, json};
 
+use crate::alerts::{alerts, promtool};
 use crate::chart::rendered;
 use crate::harness::*;
-
-fn promtool(args: &[&str], input: &str) -> String {
-    run(tool("promtool").args(args), input).ok()
-}
-
-fn alerts() -> Value {
-    rendered("alerts: {enabled: true}", "PrometheusRule")[0]["spec"].take()
-}
 
 #[test]
 fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
     let stage = Stage::new();
-    stage.launch("orders", streaming(""), "Running");
+    stage.launch("orders", streaming("health: {maxSystemLag: 1m, maxWatermarkAge: 1m, maxBacklogTime: 1m}"), "Running");
+stage.expect_health("orders", "WithinLimits");
+stage.launch("daily", batch(""), "Succeeded");
     stage.launch(
         "broken",
         streaming("labels: {emulator-fail: start}, restart: {limit: 1}"),
@@ -25,9 +20,9 @@ fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
         operator.metric(r#"jobs{state="Failed",reason="JobFailed"}"#) == 1.0
     });
     for (series, expected) in [
-        ("jobs", 2.0),
+        ("jobs", 3.0), ("job_running", 1.0), ("job_restarts", 1.0), ("job_system_lag_seconds", 2.0),
         (r#"actions_total{action="restart"}"#, 1.0),
-        (r#"dataflow_calls_total{method="launch",code="200"}"#, 3.0),
+        (r#"dataflow_calls_total{method="launch",code="200"}"#, 4.0),
     ] {
         assert_eq!(operator.metric(series), expected, "{series}");
     }
@@ -77,68 +72,47 @@ fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
 }
 
 #[test]
-fn each_alert_fires_for_its_trouble_and_no_other() {
-    let troubles = [
-        (
-            "DataflowJobFailed",
-            r#"jobs{state="Failed",reason="JobFailed"}"#,
-            "1+0x70",
-        ),
-        (
-            "DataflowJobFailed",
-            r#"jobs{state="Failed",reason="InvalidSpec"}"#,
-            "1+0x70",
-        ),
-        ("", r#"jobs{state="Failed",reason="RestartPending"}"#, "1+0x70"),
-        (
-            "DataflowUpdateFailed",
-            r#"jobs{state="Running",reason="UpdateFailed"}"#,
-            "1+0x70",
-        ),
-        (
-            "DataflowLongDrain",
-            r#"jobs{state="Draining",reason="Stopping"}"#,
-            "1+0x70",
-        ),
-        (
-            "DataflowRestartLoop",
-            r#"actions_total{action="restart"}"#,
-            "0+0x50 1 1 2 2 3+0x16",
-        ),
-        ("DataflowUnreachable", "poll_age_seconds", "0+60x70"),
-        (
-            "DataflowUnreachable",
-            r#"jobs{state="None",reason="PermissionDenied"}"#,
-            "1+0x70",
-        ),
-        ("", r#"jobs{state="Running",reason="Running"}"#, "5+0x70"),
-        ("", r#"jobs{state="Draining",reason="Stopping"}"#, "_x50 1+0x20"),
-    ];
-    let tests = troubles.map(|(alert, series, values)| {
-        let firing = Vec::from_iter((!alert.is_empty()).then(|| json!({"labels": format!("{{alertname=\"{alert}\"}}"), "value": 1})));
-        json!({
-            "interval": "1m",
-            "input_series": [{"series": format!("dataflow_operator_{series}"), "values": values}],
-            "promql_expr_test": [{"expr": "count by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "70m", "exp_samples": firing}],
-        })
+fn the_series_of_a_job_go_with_its_object_and_can_be_turned_off() {
+    let mut stage = Stage::new();
+    stage.launch("orders", streaming(""), "Running");
+    stage.launch("clicks", streaming(""), "Running");
+    until("both series", || stage.operator().metric("job_info") == 2.0);
+    stage.delete("clicks");
+    until("one to go", || stage.operator().metric("job_info") == 1.0);
+    stage.install("jobMetrics: false");
+    until("the census", || stage.operator().metric("jobs") == 1.0);
+    assert!(!stage.operator().get("metrics").1.contains("orders"));
+}
+
+#[test]
+fn a_real_prometheus_that_relabels_the_namespace_alerts_for_the_right_job() {
+    let stage = Stage::new();
+    let health = "health: {maxSystemLag: 1m, for: 1s}";
+    stage.launch("orders", streaming(&format!("{health}, labels: {{emulator-lag: 1h}}")), "Running");
+    stage.launch("clicks", streaming(health), "Running");
+    stage.expect_health("clicks", "WithinLimits");
+
+    let (rules, data, address) = (file(&alerts().to_string()), tempfile::tempdir().unwrap(), free_address());
+    let target = json!({"targets": [stage.operator().url.trim_start_matches("http://")], "labels": {"namespace": "operators"}});
+    let config = file(&json!({
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [path(&rules)],
+        "scrape_configs": [{"job_name": "operator", "static_configs": [target]}],
+    }).to_string());
+    let mut prometheus = tool("prometheus");
+    prometheus.args(["--config.file", path(&config), "--web.listen-address", &address, "--storage.tsdb.path"]).arg(data.path());
+    let _running = Background(prometheus.stderr(std::process::Stdio::null()).spawn().unwrap());
+    until("Prometheus", || answers(&format!("http://{address}/-/ready")));
+
+    let client = http().build().unwrap();
+    let unhealthy = eventually(|| {
+        let reply: Value = client.get(format!("http://{address}/api/v1/alerts")).send().unwrap().json().unwrap();
+        let all = reply["data"]["alerts"].as_array().unwrap().iter();
+        let found: Vec<Value> = all.filter(|alert| alert["labels"]["alertname"] == "DataflowJobUnhealthy").cloned().collect();
+        if found.is_empty() { Err(reply) } else { Ok(found) }
     });
-    let rules = alerts();
-    assert!(
-        rules["groups"][0]["rules"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|rule| troubles.iter().any(|(alert, ..)| rule["alert"] == *alert))
-    );
-    let rules = file(&rules.to_string());
-    promtool(
-        &[
-            "test",
-            "rules",
-            path(&file(
-                &json!({"rule_files": [path(&rules)], "tests": tests}).to_string(),
-            )),
-        ],
-        "",
-    );
+    assert_eq!(unhealthy.len(), 1);
+    assert_eq!(unhealthy[0]["labels"]["namespace"], stage.namespace);
+    let summary = unhealthy[0]["annotations"]["summary"].as_str().unwrap();
+    assert!(summary.starts_with(&format!("{}/orders is behind", stage.namespace)), "{summary}");
 }

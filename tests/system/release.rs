@@ -1,7 +1,7 @@
 //! What a tag publishes, with the debug binary standing in for the released one.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -10,33 +10,6 @@ use crate::harness::*;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-/// Killed when it is dropped.
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
-
-fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .to_string()
-}
-
-fn answers(url: &str) -> bool {
-    http()
-        .build()
-        .unwrap()
-        .get(url)
-        .send()
-        .is_ok_and(|reply| reply.status() == 200)
-}
 
 fn start_registry(folder: &Path) -> (Background, String) {
     let (address, config) = (free_address(), folder.join("registry.yaml"));
@@ -244,6 +217,10 @@ fn the_archive_works_without_rust(dist: &str, work: &Path) {
         .args(["validate", "-"]);
     let ran = run(&mut validate, include_str!("../../examples/wrong.yaml"));
     assert!(ran.code == 1 && ran.stdout.contains("custom-machine"), "{ran:?}");
+    let krew = yaml(&std::fs::read_to_string(format!("{dist}/dataflow.yaml")).unwrap())["spec"]["platforms"][0].take();
+    let fields = ["sha256", "uri", "bin"].map(|name| krew[name].as_str().unwrap());
+    let install = r#"cd "$1"; echo "$3  $4" | sha256sum --check; tar -xzf "$4" -C "$2"; test -x "$2/$5"; PATH=$2:$PATH kubectl dataflow --help"#;
+    assert!(shell(install, &[&[dist, work.to_str().unwrap()], &fields[..]].concat()).ok().contains("rerun"));
     shell(r#"echo >>"$(ls "$1"/*.tar.gz)""#, &[dist]).ok();
     assert!(download().stderr.contains("does not have the sum"));
 }

@@ -1,38 +1,123 @@
+# A Prometheus that does not honour labels moves a job's namespace to exported_namespace, so each rule moves it back.
+# The part after the last "or" serves an operator that runs with --job-metrics=false.
 groups:
   - name: dataflow-operator
     rules:
       - alert: DataflowJobFailed
         expr: >-
-          sum by (namespace, reason) (
+          max by (namespace, name, reason) (label_replace(
+            dataflow_operator_job_info{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
+            or dataflow_operator_job_info{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace, reason) (
             dataflow_operator_jobs{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
             or dataflow_operator_jobs{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"}
-          ) > 0
+          ) > 0 unless on () dataflow_operator_job_info)
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} DataflowJobs have failed, and are {{ $labels.reason }}. `kubectl get dfj -A -o wide` says which, and why."
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} has failed, and is {{ $labels.reason }}.
+          runbook_url: "RUNBOOK#dataflowjobfailed"
+      - alert: DataflowJobDown
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_job_running == 0 unless on (namespace, exported_namespace, name) (
+              dataflow_operator_job_info{reason=~"Succeeded|Stopped|DryRun|Paused|JobFailed|LaunchRejected|DeadlineExceeded"}
+              or dataflow_operator_job_info{state=~"Queued|Done"}),
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} should run, and has had no job for 30 minutes.
+          runbook_url: "RUNBOOK#dataflowjobdown"
+      - alert: DataflowJobUnhealthy
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_job_healthy == 0,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is behind, past a limit in its spec.health.
+          runbook_url: "RUNBOOK#dataflowjobunhealthy"
+      - alert: DataflowJobStalled
+        expr: >-
+          max by (namespace, name, reason) (label_replace(
+            dataflow_operator_job_info{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace, reason) (
+            dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"}
+          ) > 0 unless on () dataflow_operator_job_info)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is {{ $labels.reason }}, and waits for a person.
+          runbook_url: "RUNBOOK#dataflowjobstalled"
       - alert: DataflowUpdateFailed
-        expr: sum by (namespace, reason) (dataflow_operator_jobs{reason=~"UpdateFailed|RecreateRequired"}) > 0
+        expr: >-
+          max by (namespace, name, reason) (label_replace(
+            dataflow_operator_job_info{reason=~"UpdateFailed|RecreateRequired"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace, reason) (
+            dataflow_operator_jobs{reason=~"UpdateFailed|RecreateRequired"}
+          ) > 0 unless on () dataflow_operator_job_info)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} DataflowJobs are {{ $labels.reason }}, and run an earlier spec."
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is {{ $labels.reason }}, and runs an earlier spec.
+          runbook_url: "RUNBOOK#dataflowupdatefailed"
       - alert: DataflowLongDrain
-        expr: sum by (namespace) (dataflow_operator_jobs{state="Draining"}) > 0
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_job_info{state="Draining"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace) (
+            dataflow_operator_jobs{state="Draining"}
+          ) > 0 unless on () dataflow_operator_job_info)
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: A job has been draining for an hour.
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} has been draining for an hour.
+          runbook_url: "RUNBOOK#dataflowlongdrain"
       - alert: DataflowRestartLoop
-        expr: sum by (namespace) (increase(dataflow_operator_actions_total{action="restart"}[1h])) > 2.5
+        expr: >-
+          max by (namespace, name) (label_replace(
+            changes(dataflow_operator_job_restarts[1h]) >= 3 and dataflow_operator_job_restarts >= 3,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace) (increase(dataflow_operator_actions_total{action="restart"}[1h])) > 2.5
+            unless on () dataflow_operator_job_info)
         labels: {severity: warning}
         annotations:
-          summary: Failed jobs were restarted three times or more within an hour.
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} was restarted three times within an hour.
+          runbook_url: "RUNBOOK#dataflowrestartloop"
       - alert: DataflowUnreachable
         expr: >-
           max by (namespace) (dataflow_operator_poll_age_seconds) > 300
-          or sum by (namespace) (dataflow_operator_jobs{reason=~"DataflowUnreachable|PermissionDenied|StatusUnreadable"}) > 0
+          or max by (namespace, name) (label_replace(
+            dataflow_operator_job_info{reason=~"DataflowUnreachable|PermissionDenied|StatusUnreadable"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+          or (sum by (namespace) (
+            dataflow_operator_jobs{reason=~"DataflowUnreachable|PermissionDenied|StatusUnreadable"}
+          ) > 0 unless on () dataflow_operator_job_info)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The operator cannot see some jobs, so their failure would go unnoticed.
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is out of the operator's sight, so its failure would go unnoticed.
+          runbook_url: "RUNBOOK#dataflowunreachable"
+      - alert: DataflowOperatorAbsent
+        expr: >-
+          absent(dataflow_operator_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No replica of the operator acts. Jobs run on, but nobody restarts them or reports their failure.
+          runbook_url: "RUNBOOK#dataflowoperatorabsent"

@@ -3,6 +3,11 @@
 {{- range splitList "\n---\n" (.Files.Get "files/crds.yaml") }}
 {{- $crd := fromYaml . }}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") }}
+{{- if semverCompare "<1.30.0-0" $.Capabilities.KubeVersion.Version }}
+{{- range $crd.spec.versions }}
+{{- $_ := unset . "selectableFields" }}
+{{- end }}
+{{- end }}
 ---
 {{ toYaml $crd }}
 {{- end }}

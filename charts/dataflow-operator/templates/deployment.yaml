@@ -44,10 +44,13 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "dataflow-endpoint" $endpoint "iam-endpoint" $v.iamEndpoint "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
+            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "dataflow-endpoint" $endpoint "iam-endpoint" $v.iamEndpoint "monitoring-endpoint" $v.monitoringEndpoint "monitoring-interval" $v.monitoringInterval "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
             {{- if $value }}
             {{ include "dfo.flag" (list $flag $value) }}
             {{- end }}
+            {{- end }}
+            {{- if hasKey $v "jobMetrics" }}
+            - --job-metrics={{ $v.jobMetrics }}
             {{- end }}
           env: {{ concat (include "dfo.proxyEnv" . | fromYamlArray) ($v.extraEnv | default list) | toJson }}
           volumeMounts: {{ toJson $v.extraVolumeMounts }}

@@ -9,13 +9,15 @@ spec:
     matchLabels: {{- include "dfo.operatorLabels" . | nindent 6 }}
   endpoints:
     - port: http
+      # A job's series keep the job's namespace, not the operator's.
+      honorLabels: true
 {{- end }}
 {{- if .Values.alerts.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{ merge (dict "labels" .Values.alerts.labels) $metadata | toJson }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "RUNBOOK" (.Values.alerts.runbookURL | default "docs/runbook.md") | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -90,6 +90,26 @@ fn argo_cd_shows_each_reason_in_its_colour() {
 }
 
 #[test]
+fn argo_cd_shows_a_job_that_is_behind_as_degraded() {
+    for (healthy, expected) in [("False", "Degraded Lag: behind"), ("Unknown", "Healthy Running: words")] {
+        let mut status = json!(status_with(Reason::Running));
+        let condition = json!({"type": "Healthy", "status": healthy, "reason": "Lag", "message": "behind"});
+        status["conditions"].as_array_mut().unwrap().push(condition);
+        assert_eq!(argo_health(2, status), expected);
+    }
+}
+
+#[test]
+fn each_reason_that_needs_a_person_has_an_alert() {
+    let alerts = include_str!("../../../charts/dataflow-operator/files/alerts.yaml");
+    let patterns = regex::Regex::new(r#"reason=~"([^"]+)""#).unwrap();
+    let named: Vec<&str> = patterns.captures_iter(alerts).flat_map(|found| found.get(1).unwrap().as_str().split('|')).collect();
+    for reason in Reason::ALL.iter().filter(|reason| matches!(reason.health(), Health::Stalled | Health::Unknown)) {
+        assert!(named.contains(&reason.as_str()), "{reason:?}");
+    }
+}
+
+#[test]
 fn exactly_one_of_the_conditions_that_flux_reads_is_true() {
     for &reason in Reason::ALL {
         let conditions = status_with(reason).conditions;

@@ -53,6 +53,11 @@ impl Emulator {
         self.call("PATCH", &path, json!({"state": "JOB_STATE_FAILED", "message": message}));
     }
 
+    /// `change` is YAML, such as `readings: {lag: 1h}`.
+    pub fn steer(&self, id: &Value, change: &str) {
+        self.call("PATCH", &format!("emulator/jobs/{}", id.as_str().unwrap()), yaml(&format!("{{{change}}}")));
+    }
+
     pub fn set_state(&self, id: &Value, state: &str) {
         self.call(
             "PATCH",

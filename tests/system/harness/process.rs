@@ -210,3 +210,31 @@ impl Drop for Server {
         }
     }
 }
+
+/// Killed when it is dropped.
+pub struct Background(pub Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+pub fn free_address() -> String {
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string()
+}
+
+pub fn answers(url: &str) -> bool {
+    http()
+        .build()
+        .unwrap()
+        .get(url)
+        .send()
+        .is_ok_and(|reply| reply.status() == 200)
+}
+

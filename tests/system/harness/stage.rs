@@ -95,7 +95,7 @@ impl<'a> Stage<'a> {
         let usual = json!({
             "dryRun": false, "installationID": "test", "namespaces": [self.namespace], "crds": {"install": false},
             "dataflowEndpoint": self.dataflow.0.url, "iamEndpoint": format!("http://{}", self.tokens.address),
-            "pollInterval": "100ms", "launchGrace": "2s", "callsPerMinute": 60000, "leaderElect": false,
+            "pollInterval": "100ms", "monitoringInterval": "200ms", "launchGrace": "2s", "callsPerMinute": 60000, "leaderElect": false,
         });
         let values = merged(usual, yaml(&format!("{{{values}}}"))).to_string();
         let helm = [
@@ -229,6 +229,38 @@ impl<'a> Stage<'a> {
                 Err(format!("{name} is not {expected}: {}", object["status"]))
             }
         })
+    }
+
+    /// Waits for this reason on `Healthy`, and returns its message.
+    #[track_caller]
+    pub fn expect_health(&self, name: &str, reason: &str) -> String {
+        eventually(|| {
+            let object = self.get(name);
+            let healthy = condition(&object, "Healthy");
+            let message = healthy["message"].as_str().filter(|_| healthy["reason"] == reason);
+            message.map(str::to_owned).ok_or_else(|| format!("{name} is not {reason}: {}", object["status"]))
+        })
+    }
+
+    /// Runs `kubectl dataflow` in the stage's namespace. The words are split at spaces.
+    pub fn plugin(&self, words: &str) -> Ran {
+        run(self.kubectl_with_plugin().args(["dataflow", "-n", &self.namespace]).args(words.split(' ')), "")
+    }
+
+    pub fn kubectl_with_plugin(&self) -> std::process::Command {
+        static FOLDER: LazyLock<String> = LazyLock::new(|| {
+            let folder = format!("{}/plugins", env!("CARGO_TARGET_TMPDIR"));
+            std::fs::remove_dir_all(&folder).ok();
+            std::fs::create_dir_all(&folder).unwrap();
+            for name in ["kubectl-dataflow", "kubectl_complete-dataflow"] {
+                std::os::unix::fs::symlink(BINARY, format!("{folder}/{name}")).unwrap();
+            }
+            folder
+        });
+        let mut kubectl = self.cluster.tool("kubectl");
+        kubectl.env("PATH", format!("{}:{ROOT}/.tools/bin:{}", *FOLDER, std::env::var("PATH").unwrap()));
+        kubectl.env("DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", &self.dataflow.0.url).env("DATAFLOW_OPERATOR_ANONYMOUS", "true");
+        kubectl
     }
 
     pub fn lose_status(&self, name: &str) {

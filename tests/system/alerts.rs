@@ -1,0 +1,101 @@
+//! The chart's alerts, judged by promtool.
+
+use serde_json::{Value, json};
+
+use crate::chart::rendered;
+use crate::harness::*;
+
+pub fn promtool(args: &[&str], input: &str) -> String {
+    run(tool("promtool").args(args), input).ok()
+}
+
+pub fn alerts() -> Value {
+    rendered("alerts: {enabled: true, runbookURL: 'https://example.com/runbook'}", "PrometheusRule")[0]["spec"].take()
+}
+
+const ALWAYS: &str = "1+0x70";
+const NEVER: &str = "0+0x70";
+
+fn series(name: &str, labels: &str, values: &str) -> Value {
+    json!({"series": format!("dataflow_operator_{name}{{{labels}}}"), "values": values})
+}
+
+/// A promtool test that just this alert, or none, fires after 70 minutes.
+fn case(input: Vec<Value>, alert: &str, labels: &str) -> Value {
+    let firing = Vec::from_iter((!alert.is_empty()).then(|| json!({"labels": format!("{{alertname=\"{alert}\"{labels}}}"), "value": 1})));
+    let query = r#"count by (alertname, namespace, name) (ALERTS{alertstate="firing"})"#;
+    json!({"interval": "1m", "input_series": input, "promql_expr_test": [{"expr": query, "eval_time": "70m", "exp_samples": firing}]})
+}
+
+fn check(tests: Vec<Value>) {
+    let rules = file(&alerts().to_string());
+    let tests = file(&json!({"rule_files": [path(&rules)], "tests": tests}).to_string());
+    promtool(&["test", "rules", path(&tests)], "");
+}
+
+#[test]
+fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
+    // The alert, the job's state and reason, and one more of its series.
+    let troubles = [
+        ("DataflowJobFailed", "Failed", "JobFailed", "job_running", NEVER),
+        ("DataflowJobDown", "None", "WaitingForQuota", "job_running", NEVER),
+        ("DataflowJobUnhealthy", "Running", "Running", "job_healthy", NEVER),
+        ("DataflowJobStalled", "Running", "InvalidSpec", "job_running", ALWAYS),
+        ("DataflowUpdateFailed", "Running", "UpdateFailed", "job_running", ALWAYS),
+        ("DataflowLongDrain", "Draining", "Stopping", "job_running", ALWAYS),
+        ("DataflowRestartLoop", "Running", "Running", "job_restarts", "0+0x50 1 1 2 2 3+0x16"),
+        ("DataflowUnreachable", "Running", "PermissionDenied", "job_running", ALWAYS),
+        ("", "Running", "Running", "job_restarts", "3+0x70"),
+        ("", "Done", "Succeeded", "job_running", NEVER),
+        ("", "Drained", "Stopped", "job_running", NEVER),
+        ("", "Queued", "Launching", "job_running", NEVER),
+        ("", "Failed", "RestartPending", "job_running", "1+0x60 0+0x10"),
+    ];
+    let mut tests = Vec::new();
+    for namespace in ["namespace", r#"namespace="operators",exported_namespace"#] {
+        for (alert, state, reason, other, values) in troubles {
+            let (job, standing) = (format!(r#"{namespace}="shop",name="orders""#), format!(r#"state="{state}",reason="{reason}""#));
+            let mut input = vec![
+                series("leader", "", ALWAYS),
+                series("jobs", &standing, ALWAYS),
+                series("job_info", &format!("{job},{standing}"), ALWAYS),
+                series(other, &job, values),
+            ];
+            for neighbour in [r#""shop",name="clicks""#, r#""ads",name="orders""#] {
+                let job = format!("{namespace}={neighbour}");
+                input.push(series("job_info", &format!(r#"{job},state="Done",reason="Succeeded""#), ALWAYS));
+                input.extend([series("job_running", &job, NEVER), series("job_healthy", &job, ALWAYS), series("job_restarts", &job, NEVER)]);
+            }
+            tests.push(case(input, alert, r#",namespace="shop",name="orders""#));
+        }
+    }
+    tests.push(case(vec![series("leader", "", NEVER)], "DataflowOperatorAbsent", ""));
+    tests.push(case(vec![series("leader", "", "1+0x30")], "DataflowOperatorAbsent", ""));
+
+    let (tested, runbook) = (json!(tests).to_string(), include_str!("../../docs/runbook.md"));
+    for rule in alerts()["groups"][0]["rules"].as_array().unwrap() {
+        let name = rule["alert"].as_str().unwrap();
+        assert!(tested.contains(name) && runbook.contains(&format!("\n## {name}\n")), "{name}");
+        assert_eq!(rule["annotations"]["runbook_url"], format!("https://example.com/runbook#{}", name.to_lowercase()));
+    }
+    check(tests);
+}
+
+#[test]
+fn without_series_for_each_job_the_alerts_fire_for_the_fleet() {
+    let troubles = [
+        ("DataflowJobFailed", "jobs", r#"state="Failed",reason="JobFailed""#, ALWAYS),
+        ("DataflowJobFailed", "jobs", r#"state="Failed",reason="Paused""#, ALWAYS),
+        ("DataflowJobStalled", "jobs", r#"state="None",reason="InvalidSpec""#, ALWAYS),
+        ("DataflowUpdateFailed", "jobs", r#"state="Running",reason="UpdateFailed""#, ALWAYS),
+        ("DataflowLongDrain", "jobs", r#"state="Draining",reason="Stopping""#, ALWAYS),
+        ("DataflowRestartLoop", "actions_total", r#"action="restart""#, "0+0x50 1 1 2 2 3+0x16"),
+        ("DataflowUnreachable", "poll_age_seconds", "", "0+60x70"),
+        ("DataflowUnreachable", "jobs", r#"state="None",reason="PermissionDenied""#, ALWAYS),
+        ("", "jobs", r#"state="Failed",reason="RestartPending""#, ALWAYS),
+        ("", "jobs", r#"state="Running",reason="Running""#, "5+0x70"),
+        ("", "jobs", r#"state="Draining",reason="Stopping""#, "_x50 1+0x20"),
+    ];
+    let test = |(alert, name, labels, values)| case(vec![series("leader", "", ALWAYS), series(name, labels, values)], alert, "");
+    check(troubles.map(test).into());
+}
