@@ -125,6 +125,43 @@ spec:
                   type: string
                 type: array
                 nullable: true
+              health:
+                description: How far a streaming job may fall behind before the Healthy condition is False. It needs Cloud Monitoring.
+                properties:
+                  for:
+                    description: How long a limit must be passed, or kept again, before Healthy turns. Defaults to 5m, and is at most 1h.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                  maxBacklogTime:
+                    description: 'The longest that any stage may need for its backlog, on Streaming Engine. Google: job/estimated_backlog_processing_time.'
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                  maxSystemLag:
+                    description: 'The longest that an item may wait or be worked on. Google: job/system_lag.'
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                  maxWatermarkAge:
+                    description: 'The oldest that the data watermark may be. One idle source holds it back. Google: job/data_watermark_age.'
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                type: object
+                nullable: true
               ignoreRules:
                 description: Ids of rules to waive for this job. A policy's rules and the operator's own guards cannot be waived.
                 items:
@@ -761,7 +798,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling, Stalled, Valid, Running and, for a batch job, Complete and Failed.
+                description: Ready, Reconciling, Stalled, Valid, Running, Healthy if spec.health is set and, for a batch job, Complete and Failed.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:
@@ -869,6 +906,18 @@ spec:
                       description: The job's id.
                       type: string
                       nullable: true
+                    outcome:
+                      description: How it ended.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why it started, such as DesiredState, Edit, Restart, Request or Adopted.
+                      nullable: true
+                      type: string
+                    source:
+                      description: The template or image that it ran.
+                      nullable: true
+                      type: string
                     startedAt:
                       description: When the operator first saw it.
                       type: string
@@ -893,6 +942,10 @@ spec:
                 format: int64
                 type: integer
                 nullable: true
+              reason:
+                description: The reason on Ready, for field selectors.
+                nullable: true
+                type: string
               record:
                 description: What the operator needs to carry on after a crash. Not for other programs to read or write.
                 type: object
@@ -903,6 +956,29 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              rerun:
+                description: The answer to the last request in the annotation dataflow-operator.dev/rerun.
+                nullable: true
+                properties:
+                  message:
+                    description: What was done, or why not.
+                    type: string
+                  requestedAt:
+                    description: The annotation's value.
+                    type: string
+                  result:
+                    description: Accepted lasts until a job has been launched for it.
+                    enum:
+                    - Accepted
+                    - CarriedOut
+                    - Refused
+                    - Failed
+                    type: string
+                required:
+                - message
+                - requestedAt
+                - result
+                type: object
             type: object
             default:
               observedGeneration: -1
@@ -910,6 +986,11 @@ spec:
         - spec
         title: DataflowJob
         type: object
+    selectableFields:
+    - jsonPath: .spec.project
+    - jsonPath: .spec.region
+    - jsonPath: .status.jobState
+    - jsonPath: .status.reason
     served: true
     storage: true
     subresources:

@@ -15,12 +15,26 @@ const INTERVALS: u32 = 6;
 pub fn run() {
     let (cluster, dataflow, first) = running_fleet(1000);
     let without = dataflow.calls(&["timeSeries"]).len();
-    report("Monitoring calls, live, with no `health`", without.to_string(), "0", Some(without == 0));
+    report(
+        "Monitoring calls, live, with no `health`",
+        without.to_string(),
+        "0",
+        Some(without == 0),
+    );
 
     drop(first);
     let health = json!({"spec": {"health": {"maxSystemLag": "1h", "maxWatermarkAge": "1h", "maxBacklogTime": "1h"}}});
-    in_parallel(1000, |number| drop(cluster.call("PATCH", &format!("{}/job-{number}", jobs_url("fleet")), &health)));
-    let operator = operator(&cluster, &format!("{} --monitoring-interval={}s", live_flags(&dataflow), INTERVAL.as_secs()));
+    in_parallel(1000, |number| {
+        drop(cluster.call("PATCH", &format!("{}/job-{number}", jobs_url("fleet")), &health))
+    });
+    let operator = operator(
+        &cluster,
+        &format!(
+            "{} --monitoring-interval={}s",
+            live_flags(&dataflow),
+            INTERVAL.as_secs()
+        ),
+    );
     await_jobs(&operator, RUNNING, 1000);
     await_jobs(&operator, "job_healthy", 1000);
     std::thread::sleep(INTERVAL * 2);
@@ -29,12 +43,16 @@ pub fn run() {
     dataflow.forget_calls();
     let started = Instant::now();
     for round in 1..=INTERVALS {
-        jobs.iter().for_each(|job| dataflow.steer(&job["job"]["id"], &format!("readings: {{lag: {round}m}}")));
+        jobs.iter()
+            .for_each(|job| dataflow.steer(&job["job"]["id"], &format!("readings: {{lag: {round}m}}")));
         std::thread::sleep((INTERVAL * round).saturating_sub(started.elapsed()));
     }
     let calls = dataflow.calls(&["timeSeries"]).len() as f64 / 40.0 / f64::from(INTERVALS);
     let written = writes(&cluster) - before;
-    assert!(operator.metric("job_system_lag_seconds") >= 1000.0 * 240.0, "the readings did not arrive");
+    assert!(
+        operator.metric("job_system_lag_seconds") >= 1000.0 * 240.0,
+        "the readings did not arrive"
+    );
     report(
         "Changing readings, live, 1,000 jobs with `health` in 40 projects",
         format!("{written} writes; {calls:.2} Monitoring calls a project an interval"),

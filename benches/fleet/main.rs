@@ -33,7 +33,7 @@ fn main() {
         ("dry-run", dry_run::run),
         ("fleet", live::fleet),
         ("health", health::run),
-("large-fleet", live::large_fleet),
+        ("large-fleet", live::large_fleet),
         ("validate", validate::run),
     ];
     parts

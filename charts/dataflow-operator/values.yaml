@@ -18,6 +18,12 @@ iamEndpoint: ""
 anonymous: false
 # How often each project's active jobs are listed.
 pollInterval: "10s"
+# The Cloud Monitoring API, if not Google's own. By default, whatever stands in for Dataflow is asked.
+monitoringEndpoint: ""
+# How often readings are fetched for jobs that set `health`.
+monitoringInterval: "1m"
+# Serve series for each job, so that alerts can name it.
+jobMetrics: true
 # How long a launch with no clear answer may take to show a job. Keep it above a minute, the deadline of a launch call.
 launchGrace: "2m"
 # The most launches, and the most updates, for one project in a minute.
@@ -124,6 +130,8 @@ serviceMonitor:
 alerts:
   # Creates a PrometheusRule.
   enabled: false
+  # Where people can read the runbook. Each alert links to its entry.
+  runbookURL: "docs/runbook.md"
   # The labels that your Prometheus selects it by.
   labels: {}
 # A Grafana dashboard.

@@ -46,6 +46,10 @@ pub fn decide(inputs: &Inputs, record: &Record, facts: &Facts, now: Timestamp) -
         Err(Halt::Failed(error)) => (message::call_failed(Call::Check, &error), None),
         Err(Halt::Ask(query)) => return Err(query),
     };
+    if choice.1.is_none() {
+        // A launch in doubt may have kept a request open until now.
+        request::refuse_at_once(inputs, &mut observed.record, now);
+    }
     // Also when Dataflow could not be asked, or the step has adopted a job.
     observe_health(known, &mut observed.record)?;
     Ok(decision(known, observed, choice))

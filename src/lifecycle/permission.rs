@@ -22,6 +22,8 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
     let job = situation.record.job.as_ref();
     let objection = match &step {
         Step::Launch(Cause::DesiredState | Cause::QuotaWait) => failed_launch(),
+        // The last launch was a person's, which came to nothing and started the count afresh.
+        Step::Launch(Cause::Restart) if situation.record.failures == 0 && failed_launch().is_some() => failed_launch(),
         Step::Launch(Cause::Restart) => job
             .and_then(|job| restart_forbidden(situation, job))
             .or_else(failed_launch),

@@ -10,7 +10,11 @@ pub fn promtool(args: &[&str], input: &str) -> String {
 }
 
 pub fn alerts() -> Value {
-    rendered("alerts: {enabled: true, runbookURL: 'https://example.com/runbook'}", "PrometheusRule")[0]["spec"].take()
+    rendered(
+        "alerts: {enabled: true, runbookURL: 'https://example.com/runbook'}",
+        "PrometheusRule",
+    )[0]["spec"]
+        .take()
 }
 
 const ALWAYS: &str = "1+0x70";
@@ -22,7 +26,9 @@ fn series(name: &str, labels: &str, values: &str) -> Value {
 
 /// A promtool test that just this alert, or none, fires after 70 minutes.
 fn case(input: Vec<Value>, alert: &str, labels: &str) -> Value {
-    let firing = Vec::from_iter((!alert.is_empty()).then(|| json!({"labels": format!("{{alertname=\"{alert}\"{labels}}}"), "value": 1})));
+    let firing = Vec::from_iter(
+        (!alert.is_empty()).then(|| json!({"labels": format!("{{alertname=\"{alert}\"{labels}}}"), "value": 1})),
+    );
     let query = r#"count by (alertname, namespace, name) (ALERTS{alertstate="firing"})"#;
     json!({"interval": "1m", "input_series": input, "promql_expr_test": [{"expr": query, "eval_time": "70m", "exp_samples": firing}]})
 }
@@ -43,8 +49,20 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
         ("DataflowJobStalled", "Running", "InvalidSpec", "job_running", ALWAYS),
         ("DataflowUpdateFailed", "Running", "UpdateFailed", "job_running", ALWAYS),
         ("DataflowLongDrain", "Draining", "Stopping", "job_running", ALWAYS),
-        ("DataflowRestartLoop", "Running", "Running", "job_restarts", "0+0x50 1 1 2 2 3+0x16"),
-        ("DataflowUnreachable", "Running", "PermissionDenied", "job_running", ALWAYS),
+        (
+            "DataflowRestartLoop",
+            "Running",
+            "Running",
+            "job_restarts",
+            "0+0x50 1 1 2 2 3+0x16",
+        ),
+        (
+            "DataflowUnreachable",
+            "Running",
+            "PermissionDenied",
+            "job_running",
+            ALWAYS,
+        ),
         ("", "Running", "Running", "job_restarts", "3+0x70"),
         ("", "Done", "Succeeded", "job_running", NEVER),
         ("", "Drained", "Stopped", "job_running", NEVER),
@@ -54,7 +72,10 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
     let mut tests = Vec::new();
     for namespace in ["namespace", r#"namespace="operators",exported_namespace"#] {
         for (alert, state, reason, other, values) in troubles {
-            let (job, standing) = (format!(r#"{namespace}="shop",name="orders""#), format!(r#"state="{state}",reason="{reason}""#));
+            let (job, standing) = (
+                format!(r#"{namespace}="shop",name="orders""#),
+                format!(r#"state="{state}",reason="{reason}""#),
+            );
             let mut input = vec![
                 series("leader", "", ALWAYS),
                 series("jobs", &standing, ALWAYS),
@@ -63,8 +84,16 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
             ];
             for neighbour in [r#""shop",name="clicks""#, r#""ads",name="orders""#] {
                 let job = format!("{namespace}={neighbour}");
-                input.push(series("job_info", &format!(r#"{job},state="Done",reason="Succeeded""#), ALWAYS));
-                input.extend([series("job_running", &job, NEVER), series("job_healthy", &job, ALWAYS), series("job_restarts", &job, NEVER)]);
+                input.push(series(
+                    "job_info",
+                    &format!(r#"{job},state="Done",reason="Succeeded""#),
+                    ALWAYS,
+                ));
+                input.extend([
+                    series("job_running", &job, NEVER),
+                    series("job_healthy", &job, ALWAYS),
+                    series("job_restarts", &job, NEVER),
+                ]);
             }
             tests.push(case(input, alert, r#",namespace="shop",name="orders""#));
         }
@@ -75,8 +104,14 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
     let (tested, runbook) = (json!(tests).to_string(), include_str!("../../docs/runbook.md"));
     for rule in alerts()["groups"][0]["rules"].as_array().unwrap() {
         let name = rule["alert"].as_str().unwrap();
-        assert!(tested.contains(name) && runbook.contains(&format!("\n## {name}\n")), "{name}");
-        assert_eq!(rule["annotations"]["runbook_url"], format!("https://example.com/runbook#{}", name.to_lowercase()));
+        assert!(
+            tested.contains(name) && runbook.contains(&format!("\n## {name}\n")),
+            "{name}"
+        );
+        assert_eq!(
+            rule["annotations"]["runbook_url"],
+            format!("https://example.com/runbook#{}", name.to_lowercase())
+        );
     }
     check(tests);
 }
@@ -84,18 +119,54 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
 #[test]
 fn without_series_for_each_job_the_alerts_fire_for_the_fleet() {
     let troubles = [
-        ("DataflowJobFailed", "jobs", r#"state="Failed",reason="JobFailed""#, ALWAYS),
+        (
+            "DataflowJobFailed",
+            "jobs",
+            r#"state="Failed",reason="JobFailed""#,
+            ALWAYS,
+        ),
         ("DataflowJobFailed", "jobs", r#"state="Failed",reason="Paused""#, ALWAYS),
-        ("DataflowJobStalled", "jobs", r#"state="None",reason="InvalidSpec""#, ALWAYS),
-        ("DataflowUpdateFailed", "jobs", r#"state="Running",reason="UpdateFailed""#, ALWAYS),
-        ("DataflowLongDrain", "jobs", r#"state="Draining",reason="Stopping""#, ALWAYS),
-        ("DataflowRestartLoop", "actions_total", r#"action="restart""#, "0+0x50 1 1 2 2 3+0x16"),
+        (
+            "DataflowJobStalled",
+            "jobs",
+            r#"state="None",reason="InvalidSpec""#,
+            ALWAYS,
+        ),
+        (
+            "DataflowUpdateFailed",
+            "jobs",
+            r#"state="Running",reason="UpdateFailed""#,
+            ALWAYS,
+        ),
+        (
+            "DataflowLongDrain",
+            "jobs",
+            r#"state="Draining",reason="Stopping""#,
+            ALWAYS,
+        ),
+        (
+            "DataflowRestartLoop",
+            "actions_total",
+            r#"action="restart""#,
+            "0+0x50 1 1 2 2 3+0x16",
+        ),
         ("DataflowUnreachable", "poll_age_seconds", "", "0+60x70"),
-        ("DataflowUnreachable", "jobs", r#"state="None",reason="PermissionDenied""#, ALWAYS),
+        (
+            "DataflowUnreachable",
+            "jobs",
+            r#"state="None",reason="PermissionDenied""#,
+            ALWAYS,
+        ),
         ("", "jobs", r#"state="Failed",reason="RestartPending""#, ALWAYS),
         ("", "jobs", r#"state="Running",reason="Running""#, "5+0x70"),
         ("", "jobs", r#"state="Draining",reason="Stopping""#, "_x50 1+0x20"),
     ];
-    let test = |(alert, name, labels, values)| case(vec![series("leader", "", ALWAYS), series(name, labels, values)], alert, "");
+    let test = |(alert, name, labels, values)| {
+        case(
+            vec![series("leader", "", ALWAYS), series(name, labels, values)],
+            alert,
+            "",
+        )
+    };
     check(troubles.map(test).into());
 }

@@ -5,20 +5,31 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 fn column(rows: &Value, key: &str) -> Vec<String> {
-    rows.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().to_owned()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[key].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn status_puts_trouble_first_and_keeps_googles_text_plain() {
     let stage = Stage::new();
     stage.launch("a-fine", streaming(""), "Running");
-    stage.launch("b-behind", streaming("health: {maxSystemLag: 1m, for: 1s}, labels: {emulator-lag: 1h}"), "Running");
+    stage.launch(
+        "b-behind",
+        streaming("health: {maxSystemLag: 1m, for: 1s}, labels: {emulator-lag: 1h}"),
+        "Running",
+    );
     let id = stage.launch("c-broken", streaming("restart: {policy: Never}"), "Running")["jobID"].take();
     stage.dataflow.fail(&id, "no such table\u{1b}[2J\r::error::x");
     stage.expect("c-broken", "JobFailed");
     stage.expect_health("b-behind", "SystemLagHigh");
 
-    assert_eq!(column(&stage.plugin("status -o json").json(), "name"), ["c-broken", "b-behind", "a-fine"]);
+    assert_eq!(
+        column(&stage.plugin("status -o json").json(), "name"),
+        ["c-broken", "b-behind", "a-fine"]
+    );
     for (command, words) in [
         ("status", "1 Stalled, 1 Unhealthy, 1 Ready"),
         ("status c-broken", "kubectl dataflow rerun"),
@@ -27,12 +38,18 @@ fn status_puts_trouble_first_and_keeps_googles_text_plain() {
         ("logs c-broken --follow -o json", "no such table"),
     ] {
         let printed = stage.plugin(command).ok();
-        assert!(printed.contains(words) && !printed.contains(['\u{1b}', '\r']), "{command}: {printed}");
+        assert!(
+            printed.contains(words) && !printed.contains(['\u{1b}', '\r']),
+            "{command}: {printed}"
+        );
     }
     assert_eq!(stage.plugin("status nothing").code, 2);
 
     let selector = "--field-selector=status.reason=JobFailed,status.jobState=Failed,spec.project=acme-prod,spec.region=europe-west1";
-    assert_eq!(stage.kubectl(&["get", "dfj", selector, "-o=name"], "").ok(), "dataflowjob.dataflow-operator.dev/c-broken\n");
+    assert_eq!(
+        stage.kubectl(&["get", "dfj", selector, "-o=name"], "").ok(),
+        "dataflowjob.dataflow-operator.dev/c-broken\n"
+    );
     let completed = run(stage.kubectl_with_plugin().args(["__complete", "dataflow", "rer"]), "").ok();
     assert!(completed.starts_with("rerun\n"), "{completed}");
 }
@@ -45,10 +62,16 @@ fn wait_follows_a_batch_to_its_end_and_says_why_a_job_stalls() {
 
     let id = stage.launch("long", batch("labels: {emulator-duration: never}"), "Running")["jobID"].take();
     let late = stage.plugin("wait long --timeout 1s");
-    assert!(late.code == 1 && late.stderr.contains("Running") && late.stderr.contains("timed out"), "{late:?}");
+    assert!(
+        late.code == 1 && late.stderr.contains("Running") && late.stderr.contains("timed out"),
+        "{late:?}"
+    );
     stage.dataflow.fail(&id, "no such table");
     let stalled = stage.plugin("wait long");
-    assert!(stalled.code == 1 && stalled.stdout.contains("no such table"), "{stalled:?}");
+    assert!(
+        stalled.code == 1 && stalled.stdout.contains("no such table"),
+        "{stalled:?}"
+    );
 }
 
 #[test]
@@ -59,8 +82,13 @@ fn orphans_lists_the_jobs_that_no_object_manages() {
     stage.delete("left");
     stage.await_gone("left");
     stage.foreign_job("by-hand", false);
-    let rows = stage.plugin("orphans --project acme-prod --region europe-west1 -o json").json();
-    assert_eq!(json!([column(&rows, "name"), column(&rows, "ownership")]), json!([["left", "by-hand"], ["Orphaned", "Unmanaged"]]));
+    let rows = stage
+        .plugin("orphans --project acme-prod --region europe-west1 -o json")
+        .json();
+    assert_eq!(
+        json!([column(&rows, "name"), column(&rows, "ownership")]),
+        json!([["left", "by-hand"], ["Orphaned", "Unmanaged"]])
+    );
     assert!(stage.writes().is_empty());
 }
 
@@ -73,9 +101,16 @@ fn logs_show_no_secret() {
     let id = stage.launch("orders", spec, "Running")["jobID"].take();
     stage.dataflow.steer(&id, "message: cannot log in with hunter2-hunter2");
     let printed = stage.plugin("logs orders").ok();
-    assert!(printed.contains("cannot log in") && !printed.contains("hunter2"), "{printed}");
+    assert!(
+        printed.contains("cannot log in") && !printed.contains("hunter2"),
+        "{printed}"
+    );
 
-    stage.cluster.call("PATCH", &stage.core("secrets/db"), &json!({"stringData": {"password": "another-one"}}));
+    stage.cluster.call(
+        "PATCH",
+        &stage.core("secrets/db"),
+        &json!({"stringData": {"password": "another-one"}}),
+    );
     let withheld = stage.plugin("logs orders");
     assert!(withheld.code == 2 && withheld.stdout.is_empty(), "{withheld:?}");
 }

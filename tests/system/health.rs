@@ -9,14 +9,25 @@ const HEALTH: &str = "health: {maxSystemLag: 5m, maxWatermarkAge: 10m, maxBacklo
 #[test]
 fn a_job_falls_behind_and_recovers_and_is_never_touched() {
     let mut stage = Stage::new();
-    stage.dataflow.call("PATCH", "emulator/settings", json!({"pageSize": 1}));
+    stage
+        .dataflow
+        .call("PATCH", "emulator/settings", json!({"pageSize": 1}));
     stage.launch("clicks", streaming(HEALTH), "Running");
     let id = stage.launch("orders", streaming(HEALTH), "Running")["jobID"].take();
-    for (metric, reason) in [("lag", "SystemLagHigh"), ("watermark", "WatermarkOld"), ("backlog", "BacklogHigh")] {
+    for (metric, reason) in [
+        ("lag", "SystemLagHigh"),
+        ("watermark", "WatermarkOld"),
+        ("backlog", "BacklogHigh"),
+    ] {
         stage.expect_health("orders", "WithinLimits");
-        stage.dataflow.steer(&id, &format!("readings: {{{metric}: 1h}}, message: the sink is down"));
+        stage
+            .dataflow
+            .steer(&id, &format!("readings: {{{metric}: 1h}}, message: the sink is down"));
         let message = stage.expect_health("orders", reason);
-        assert!(message.contains("reached 1h") && message.contains("the sink is down"), "{message}");
+        assert!(
+            message.contains("reached 1h") && message.contains("the sink is down"),
+            "{message}"
+        );
         stage.expect_warning(reason, "reached 1h");
         stage.expect_health("clicks", "WithinLimits");
 
@@ -34,13 +45,21 @@ fn a_job_falls_behind_and_recovers_and_is_never_touched() {
 #[test]
 fn missing_readings_and_an_outage_are_unknown_and_hold_nothing_back() {
     let stage = Stage::new();
-    stage.launch("silent", streaming(&format!("{HEALTH}, labels: {{emulator-lag: never}}")), "Running");
+    stage.launch(
+        "silent",
+        streaming(&format!("{HEALTH}, labels: {{emulator-lag: never}}")),
+        "Running",
+    );
     stage.launch("orders", streaming(HEALTH), "Running");
     stage.expect_health("orders", "WithinLimits");
     stage.expect_health("silent", "NoData");
 
     stage.dataflow.inject(json!({"call": "timeSeries", "status": 403}));
-    assert!(stage.expect_health("orders", "MonitoringUnreachable").contains("roles/monitoring.viewer"));
+    assert!(
+        stage
+            .expect_health("orders", "MonitoringUnreachable")
+            .contains("roles/monitoring.viewer")
+    );
     stage.edit("orders", "scaling: {maxWorkers: 20}", "Running");
     stage.dataflow.heal();
     stage.expect_health("orders", "WithinLimits");

@@ -220,7 +220,11 @@ fn the_archive_works_without_rust(dist: &str, work: &Path) {
     let krew = yaml(&std::fs::read_to_string(format!("{dist}/dataflow.yaml")).unwrap())["spec"]["platforms"][0].take();
     let fields = ["sha256", "uri", "bin"].map(|name| krew[name].as_str().unwrap());
     let install = r#"cd "$1"; echo "$3  $4" | sha256sum --check; tar -xzf "$4" -C "$2"; test -x "$2/$5"; PATH=$2:$PATH kubectl dataflow --help"#;
-    assert!(shell(install, &[&[dist, work.to_str().unwrap()], &fields[..]].concat()).ok().contains("rerun"));
+    assert!(
+        shell(install, &[&[dist, work.to_str().unwrap()], &fields[..]].concat())
+            .ok()
+            .contains("rerun")
+    );
     shell(r#"echo >>"$(ls "$1"/*.tar.gz)""#, &[dist]).ok();
     assert!(download().stderr.contains("does not have the sum"));
 }

@@ -14,7 +14,9 @@ fn ask(stage: &Stage, name: &str, time: impl ToString) {
 fn a_request_runs_once_through_a_kill_a_lost_status_and_a_restore() {
     let mut stage = Stage::new();
     stage.launch("daily", batch(""), "Succeeded");
-    stage.dataflow.inject(json!({"call": "launch", "loseReply": true, "times": 1}));
+    stage
+        .dataflow
+        .inject(json!({"call": "launch", "loseReply": true, "times": 1}));
     let asked = Timestamp::now();
     ask(&stage, "daily", asked);
     until("the launch", || stage.states().len() == 2);
@@ -55,16 +57,24 @@ fn a_refused_request_is_not_kept_for_later() {
     let stage = Stage::new();
     stage.launch("long", batch("labels: {emulator-duration: never}"), "Running");
     let refused = stage.plugin("rerun long");
-    assert!(refused.code == 1 && refused.stdout.contains("still running"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.stdout.contains("still running"),
+        "{refused:?}"
+    );
 
     stage.launch("daily", batch(""), "Succeeded");
     stage.plugin("pause daily").ok();
     assert_eq!(stage.plugin("rerun daily -o json").json()["result"], "Refused");
     stage.plugin("resume daily").ok();
-    for time in [(Timestamp::now() + SignedDuration::from_hours(1)).to_string(), "tonight".to_owned()] {
+    for time in [
+        (Timestamp::now() + SignedDuration::from_hours(1)).to_string(),
+        "tonight".to_owned(),
+    ] {
         stage.pause();
         ask(&stage, "daily", &time);
-        until("the answer", || stage.get("daily")["status"]["rerun"]["requestedAt"] == time);
+        until("the answer", || {
+            stage.get("daily")["status"]["rerun"]["requestedAt"] == time
+        });
         assert_eq!(stage.get("daily")["status"]["rerun"]["result"], "Refused");
     }
     assert_eq!(stage.writes(), ["launch", "launch"]);

@@ -103,8 +103,14 @@ fn argo_cd_shows_a_job_that_is_behind_as_degraded() {
 fn each_reason_that_needs_a_person_has_an_alert() {
     let alerts = include_str!("../../../charts/dataflow-operator/files/alerts.yaml");
     let patterns = regex::Regex::new(r#"reason=~"([^"]+)""#).unwrap();
-    let named: Vec<&str> = patterns.captures_iter(alerts).flat_map(|found| found.get(1).unwrap().as_str().split('|')).collect();
-    for reason in Reason::ALL.iter().filter(|reason| matches!(reason.health(), Health::Stalled | Health::Unknown)) {
+    let named: Vec<&str> = patterns
+        .captures_iter(alerts)
+        .flat_map(|found| found.get(1).unwrap().as_str().split('|'))
+        .collect();
+    for reason in Reason::ALL
+        .iter()
+        .filter(|reason| matches!(reason.health(), Health::Stalled | Health::Unknown))
+    {
         assert!(named.contains(&reason.as_str()), "{reason:?}");
     }
 }

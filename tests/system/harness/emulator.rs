@@ -55,7 +55,11 @@ impl Emulator {
 
     /// `change` is YAML, such as `readings: {lag: 1h}`.
     pub fn steer(&self, id: &Value, change: &str) {
-        self.call("PATCH", &format!("emulator/jobs/{}", id.as_str().unwrap()), yaml(&format!("{{{change}}}")));
+        self.call(
+            "PATCH",
+            &format!("emulator/jobs/{}", id.as_str().unwrap()),
+            yaml(&format!("{{{change}}}")),
+        );
     }
 
     pub fn set_state(&self, id: &Value, state: &str) {

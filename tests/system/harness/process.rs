@@ -237,4 +237,3 @@ pub fn answers(url: &str) -> bool {
         .send()
         .is_ok_and(|reply| reply.status() == 200)
 }
-

@@ -238,13 +238,20 @@ impl<'a> Stage<'a> {
             let object = self.get(name);
             let healthy = condition(&object, "Healthy");
             let message = healthy["message"].as_str().filter(|_| healthy["reason"] == reason);
-            message.map(str::to_owned).ok_or_else(|| format!("{name} is not {reason}: {}", object["status"]))
+            message
+                .map(str::to_owned)
+                .ok_or_else(|| format!("{name} is not {reason}: {}", object["status"]))
         })
     }
 
     /// Runs `kubectl dataflow` in the stage's namespace. The words are split at spaces.
     pub fn plugin(&self, words: &str) -> Ran {
-        run(self.kubectl_with_plugin().args(["dataflow", "-n", &self.namespace]).args(words.split(' ')), "")
+        run(
+            self.kubectl_with_plugin()
+                .args(["dataflow", "-n", &self.namespace])
+                .args(words.split(' ')),
+            "",
+        )
     }
 
     pub fn kubectl_with_plugin(&self) -> std::process::Command {
@@ -258,8 +265,13 @@ impl<'a> Stage<'a> {
             folder
         });
         let mut kubectl = self.cluster.tool("kubectl");
-        kubectl.env("PATH", format!("{}:{ROOT}/.tools/bin:{}", *FOLDER, std::env::var("PATH").unwrap()));
-        kubectl.env("DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", &self.dataflow.0.url).env("DATAFLOW_OPERATOR_ANONYMOUS", "true");
+        kubectl.env(
+            "PATH",
+            format!("{}:{ROOT}/.tools/bin:{}", *FOLDER, std::env::var("PATH").unwrap()),
+        );
+        kubectl
+            .env("DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", &self.dataflow.0.url)
+            .env("DATAFLOW_OPERATOR_ANONYMOUS", "true");
         kubectl
     }
 
