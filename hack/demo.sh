@@ -86,6 +86,11 @@ steer orders '{"readings": {"lag": "2s"}}'
 kubectl wait dfj/orders --timeout=60s --for=condition=Healthy >/dev/null
 dataflow status
 
+say "A move to another region, with no gap: the new job proves itself beside the old one"
+show patch dfj orders --type merge -p '{"spec":{"region":"us-east1","update":{"strategy":"Parallel","parallel":{"overlap":"5s"}}}}'
+kubectl wait dfj/orders --timeout=60s --for=jsonpath='{.status.newJob.state}'=Running >/dev/null
+dataflow wait orders --timeout 2m
+
 say "Deleting the object drains the job first"
 show delete dfj orders --timeout=60s
 show events --for dataflowjob/orders

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::*;
 use crate::live::{RUNNING, running_fleet};
 use crate::report;
 use crate::rig::*;

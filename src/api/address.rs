@@ -22,6 +22,19 @@ impl JobAddress {
         self.same_region(other) && self.name == other.name
     }
 
+    /// The name that takes turns with this one in Parallel rollouts.
+    pub fn alternate(&self) -> Self {
+        Self {
+            name: format!("{}-alt", self.name),
+            ..self.clone()
+        }
+    }
+
+    /// Whether a job here is where a spec with this address wants it.
+    pub fn is_home_of(&self, spec: &Self) -> bool {
+        self.same_as(spec) || self.same_as(&spec.alternate())
+    }
+
     /// The project and region, without a name.
     pub fn region_only(&self) -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! How the operator treats a job. None of this is part of what Dataflow runs.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,12 +43,85 @@ pub enum DesiredState {
 pub struct UpdatePolicy {
     /// Update (the default) keeps the job's state, and holds back what an update cannot change. Recreate stops the job
     /// and launches a new one, without its state. UpdateOrRecreate recreates only for what an update cannot change.
+    /// Parallel starts a new job beside the old, without its state, and stops the old once the new has proved itself.
     pub strategy: UpdateStrategy,
     /// Old step names and their new ones; "" for a removed step. Sent with updates until one succeeds.
     /// Google: transformNameMappings.
     pub transform_name_mappings: BTreeMap<String, String>,
     /// Before an update, run a job that only checks the new graph. Google: graph_validate_only.
     pub validate_graph: bool,
+    /// The times of a Parallel rollout.
+    pub parallel: ParallelPolicy,
+    /// OnFailure runs the last good spec again when a new one cannot run, or is not healthy. Defaults to Never.
+    pub rollback: Rollback,
+    /// How long a job has to run, and then be healthy, for its spec to count as good. Defaults to 30m.
+    pub stable_after: Option<DurationText>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ParallelPolicy {
+    /// How long the new job runs, healthy if spec.health is set, before the old one is stopped. Defaults to 10m.
+    pub overlap: Option<DurationText>,
+    /// How long after its launch a new job that has not got that far is given up. Defaults to 1h.
+    pub timeout: Option<DurationText>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Rollback {
+    #[default]
+    Never,
+    OnFailure,
+}
+
+impl UpdatePolicy {
+    pub fn stable_after(&self) -> Duration {
+        self.stable_after
+            .as_ref()
+            .map_or(Duration::from_mins(30), |time| time.value)
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        self.rollback == Rollback::OnFailure
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.strategy == UpdateStrategy::Parallel
+    }
+}
+
+impl ParallelPolicy {
+    pub fn overlap(&self) -> Duration {
+        self.overlap.as_ref().map_or(Duration::from_mins(10), |time| time.value)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.as_ref().map_or(Duration::from_hours(1), |time| time.value)
+    }
+}
+
+/// Values for the fields of [`Behaviour`], by a path such as `update.strategy`.
+pub type BehaviourDefaults = BTreeMap<String, serde_json::Value>;
+
+impl Behaviour {
+    /// The same, with the defaults `old` taken out and `new` put in.
+    pub fn with_defaults(self, old: &BehaviourDefaults, new: &BehaviourDefaults) -> Self {
+        if old == new {
+            return self;
+        }
+        let (mut fields, unset) = (serde_json::json!(self), serde_json::json!(Self::default()));
+        // A later release may have stored a path that this one does not have.
+        let pointer = |path: &str| format!("/{}", path.replace('.', "/"));
+        let taken_out = old
+            .keys()
+            .filter_map(|path| Some((path, unset.pointer(&pointer(path))?)));
+        for (path, value) in taken_out.chain(new) {
+            if let Some(field) = fields.pointer_mut(&pointer(path)) {
+                field.clone_from(value);
+            }
+        }
+        Self::deserialize(fields).unwrap_or(self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +130,7 @@ pub enum UpdateStrategy {
     Update,
     Recreate,
     UpdateOrRecreate,
+    Parallel,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

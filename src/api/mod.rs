@@ -14,6 +14,7 @@ mod pipeline;
 mod policy;
 mod record;
 mod request;
+mod rollout;
 mod status;
 
 pub use address::JobAddress;
@@ -30,6 +31,7 @@ pub use pipeline::*;
 pub use policy::*;
 pub use record::*;
 pub use request::*;
+pub use rollout::*;
 pub use status::*;
 
 pub const GROUP: &str = "dataflow-operator.dev";

@@ -3,7 +3,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::JobOptions;
+use super::{DeletionPolicy, HealthPolicy, JobOptions, RestartPolicy, StopPolicy, UpdatePolicy};
 
 /// Defaults, limits and a Google identity for the DataflowJobs of some namespaces.
 #[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -29,10 +29,47 @@ pub struct PolicySpec {
     pub impersonate: Option<String>,
     /// Values for the settings that a job leaves unset, under DataflowJob's own field names.
     #[serde(default)]
-    pub defaults: JobOptions,
+    pub defaults: PolicyDefaults,
     /// What a job's request may hold. A limited setting that is left unset is a violation too.
     #[serde(default)]
     pub limits: Limits,
+    /// How an edit of many jobs goes through a namespace.
+    #[serde(default)]
+    pub rollout: RolloutPolicy,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PolicyDefaults {
+    #[serde(flatten)]
+    pub options: JobOptions,
+    /// How a running streaming job takes a change.
+    #[schemars(transform = without_mappings)]
+    pub update: UpdatePolicy,
+    /// How a streaming job is stopped. An object remembers it if the policy goes.
+    pub stop: StopPolicy,
+    /// What happens when a job fails.
+    pub restart: RestartPolicy,
+    /// Whether deleting an object stops its job. An object remembers it if the policy goes.
+    pub deletion_policy: DeletionPolicy,
+    /// How far a streaming job may fall behind.
+    pub health: HealthPolicy,
+}
+
+/// Step names belong to one pipeline.
+fn without_mappings(schema: &mut schemars::Schema) {
+    if let Some(serde_json::Value::Object(fields)) = schema.get_mut("properties") {
+        fields.shift_remove("transformNameMappings");
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutPolicy {
+    /// The most streaming jobs of a namespace that are replaced at once. A rollout that fails keeps its turn.
+    /// Of several policies, the lowest holds.
+    #[schemars(range(min = 1))]
+    pub max_concurrent: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

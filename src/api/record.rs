@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bounds, JobAddress, JobState, JobType, Reason, RequestAnswer, RequestResult, StopMode, Verdict, request_time,
+    BehaviourDefaults, Bounds, JobAddress, JobState, JobType, Overlap, Reason, RequestAnswer, RequestResult,
+    RolledBack, StopMode, Trial, Turn, Verdict, request_time,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -64,6 +65,22 @@ pub struct Record {
     /// When the last job before the current one was done.
     #[serde(skip_serializing_if = "is_default")]
     pub earlier_success: Option<Timestamp>,
+    /// A digest of the last spec whose job ran for `stableAfter`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub good_spec: Option<String>,
+    /// Names the ControllerRevision that holds that spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept_spec: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rolled_back: Option<RolledBack>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub turn: Option<Turn>,
+    /// The defaults from policies that are in force.
+    #[serde(skip_serializing_if = "is_default")]
+    pub defaults: BehaviourDefaults,
+    /// The revision that has not settled yet, and keeps those defaults until it has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub defaults_kept_for: Option<String>,
 }
 
 impl Record {
@@ -88,6 +105,19 @@ impl Record {
     pub fn last_success(&self) -> Option<Timestamp> {
         let done = self.job.as_ref().filter(|job| job.state == JobState::Done);
         done.and_then(|job| job.ended_at).or(self.earlier_success)
+    }
+
+    /// The new job of a Parallel rollout that is under way.
+    pub fn parallel_job(&self) -> Option<&Run> {
+        self.candidate
+            .as_ref()
+            .filter(|new| new.attempt.purpose == Purpose::Parallel)
+    }
+
+    /// For an object that has no more use for knowing it.
+    pub fn forget_good_spec(&mut self) {
+        self.good_spec = None;
+        self.job.iter_mut().for_each(|job| job.trial = None);
     }
 
     pub fn is_blank(&self) -> bool {
@@ -161,6 +191,15 @@ pub enum Purpose {
     Launch,
     Update,
     Check,
+    /// A fresh job beside the one that it is to follow.
+    Parallel,
+}
+
+impl Purpose {
+    /// Whether the job starts with no state.
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Self::Launch | Self::Parallel)
+    }
 }
 
 /// Why a job is launched.
@@ -176,6 +215,8 @@ pub enum Cause {
     QuotaWait,
     /// A person asked for it.
     Request,
+    /// The spec could not run, so the last good one does.
+    Rollback,
 }
 
 /// What starts a job.
@@ -219,6 +260,12 @@ pub struct Attempt {
     /// The latest request that this attempt, or one before it, carries out.
     #[serde(skip_serializing_if = "is_default")]
     pub request: Option<Timestamp>,
+    /// The revision that was rolled back, if this attempt runs the last good spec in its place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rolls_back: Option<String>,
+    /// The project and region of the job that this one started beside, if they are others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub beside: Option<JobAddress>,
     #[serde(skip_serializing_if = "is_default")]
     pub launch_timeout_seconds: Option<u64>,
 }
@@ -285,6 +332,13 @@ pub struct Run {
     pub out_of_time: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub health: Option<Verdict>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub overlap: Overlap,
+    #[serde(skip_serializing_if = "is_default")]
+    pub trial: Option<Trial>,
+    /// The revision that was waiting for its turn when the job ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended_waiting_with: Option<String>,
     /// Google's words for why it failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<String>,
@@ -340,4 +394,7 @@ pub struct LastFailure {
     pub tried: Option<Box<PastSpec>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_at: Option<Timestamp>,
+    /// Whether it was tried beside the old job.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_parallel: bool,
 }

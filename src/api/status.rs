@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Record, RequestAnswer};
+use super::{BehaviourDefaults, Record, RequestAnswer};
 
 /// What the operator found and did. It is written only when it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,9 @@ pub struct JobStatus {
     /// The current job in the Google Cloud console.
     #[serde(rename = "consoleURL", skip_serializing_if = "Option::is_none")]
     pub console_url: Option<String>,
+    /// In a Parallel rollout, the job that runs beside the current one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_job: Option<NewJob>,
     /// The last ten jobs, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<PastJob>,
@@ -100,6 +103,16 @@ pub struct AppliedDefault {
     pub source: DefaultSource,
 }
 
+impl AppliedDefault {
+    pub fn of_behaviour(defaults: &BehaviourDefaults) -> impl Iterator<Item = Self> {
+        defaults.iter().map(|(path, value)| Self {
+            field: format!("spec.{path}"),
+            value: crate::text::plain(value),
+            source: DefaultSource::Policy,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DefaultSource {
     Operator,
@@ -120,7 +133,7 @@ pub struct PastJob {
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<String>,
-    /// Why it started, such as DesiredState, Edit, Restart, Request or Adopted.
+    /// Why it started, such as DesiredState, Edit, Restart, Request, Rollback or Adopted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The template or image that it ran.
@@ -129,6 +142,24 @@ pub struct PastJob {
     /// How it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NewJob {
+    /// The job's id.
+    #[serde(rename = "jobID")]
+    pub job_id: String,
+    /// Its last known state.
+    pub state: String,
+    /// The job in the Google Cloud console.
+    #[serde(rename = "consoleURL")]
+    pub console_url: String,
+    /// Its health, as a reason of the Healthy condition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<String>,
+    /// Whether the rollout is past the point of no return.
+    pub committed: bool,
 }
 
 /// How a [`Reason`] shows in the three conditions that Flux reads.
@@ -164,8 +195,8 @@ macro_rules! reasons {
 reasons! {
     Ready: Running Succeeded Stopped DryRun;
     Reconciling: Launching Updating Stopping RestartPending WaitingForQuota WaitingForParameters WaitingForPreviousRun
-        Paused;
+        WaitingForTurn Paused;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
-        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable;
+        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack;
     Unknown: DataflowUnreachable PermissionDenied;
 }

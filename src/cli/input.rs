@@ -233,7 +233,14 @@ impl Claims {
         {
             return None;
         }
-        let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());
-        (*first != claimant).then(|| rules::duplicate_job(settings.spec, &address, first))?
+        let alternate = assessment
+            .behaviour
+            .update
+            .is_parallel()
+            .then(|| settings.address().alternate());
+        std::iter::once(address).chain(alternate).find_map(|address| {
+            let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());
+            (*first != claimant).then(|| rules::duplicate_job(settings.spec, &address, first))?
+        })
     }
 }

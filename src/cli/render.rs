@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::escape::shell_word;
 use super::input::{self, Cluster, ClusterArgs, Job};
 use super::{Output, json_text, one_line, tell};
-use crate::api::{Language, Purpose};
+use crate::api::{AppliedDefault, Language, Purpose};
 use crate::manifest;
 use crate::render::{Launch, shown};
 use crate::settings::{Settings, Target};
@@ -96,7 +96,10 @@ fn view(args: &Args, cluster: &Cluster, job: &Job, settings: &Settings) -> Value
         )
     };
     let language = match args.view {
-        View::Defaults => return json!({"defaults": settings.defaults}),
+        View::Defaults => {
+            let of_behaviour: Vec<_> = AppliedDefault::of_behaviour(&cluster.assess(job).behaviour_defaults).collect();
+            return json!({"defaults": ([settings.defaults.clone(), of_behaviour].concat())});
+        }
         View::Request => return show(settings),
         View::Java => Language::Java,
         View::Python => Language::Python,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::object::Key;
-use super::plans::{Plans, Standing};
+use super::plans::{Plans, QueuePlace, Standing};
 use super::secrets::Values;
 use super::{Context, launchers};
 use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
@@ -137,6 +137,10 @@ impl<'a> FactFetcher<'a> {
             Query::Launchers => Answer::Launchers(self.launchers(record).await?),
             Query::OtherOwner(id) => Answer::OtherOwner(self.other_owner(id).await?),
             Query::Parameters => Answer::Parameters(self.read_values().await.map_err(|error| error.message)),
+            Query::TakeTurn { limit, waiting_since } => {
+                self.until_all_are_listed().await?;
+                Answer::AheadInQueue(context.scheduler.take_rollout_turn(self.key, *limit, *waiting_since))
+            }
             Query::MayCall(project, limit) => {
                 let key = (project.clone(), *limit);
                 let may_go = self.permit.take_if(|permit| *permit == key).is_some() || context.limits.try_take(&key);
@@ -208,15 +212,19 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    async fn other_owner(&self, id: &str) -> Result<Option<String>, CallError> {
-        let scheduler = &self.context.scheduler;
-        let listed = tokio::time::timeout(Duration::from_secs(5), scheduler.until_listed()).await;
+    async fn until_all_are_listed(&self) -> Result<(), CallError> {
+        let listed = tokio::time::timeout(Duration::from_secs(5), self.context.scheduler.until_listed()).await;
         listed.map_err(|_| {
             CallError::new(
                 ErrorKind::Doubt,
-                "not every watched namespace has been listed, and another object may have the job",
+                "not every watched namespace has been listed, and another object may have the job or the turn",
             )
-        })?;
+        })
+    }
+
+    async fn other_owner(&self, id: &str) -> Result<Option<String>, CallError> {
+        self.until_all_are_listed().await?;
+        let scheduler = &self.context.scheduler;
         Ok(scheduler
             .claim(self.key, id)
             .map(|other| match other.namespace == self.key.namespace {
@@ -334,6 +342,7 @@ impl<'a> FactFetcher<'a> {
             backs_off: decision.backs_off,
             wants_permit: self.wants_permit,
             permit: None,
+            place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason),
             standing: Some(Standing::new(decision.ready.reason, &decision.record)),
             job_id: decision.record.job.as_ref().map(|job| job.id.clone()),
         }

@@ -99,6 +99,7 @@ impl Metrics {
                 Purpose::Launch => "launch",
                 Purpose::Update => "update",
                 Purpose::Check => "check",
+                Purpose::Parallel => "parallel",
             },
             Action::Scale { .. } => "scale",
             Action::Stop {

@@ -11,6 +11,7 @@ mod metrics;
 mod object;
 mod plans;
 mod reconcile;
+mod revisions;
 mod scheduler;
 mod secrets;
 mod status_writer;

@@ -12,7 +12,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Record};
+use super::plans::QueuePlace;
+use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, Turn};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -91,6 +92,17 @@ struct Peek {
     region: Option<String>,
     #[serde(rename = "jobID")]
     job_id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct PeekAtTurn {
+    reason: Option<Reason>,
+    record: TurnInRecord,
+}
+
+#[derive(Default, Deserialize)]
+struct TurnInRecord {
+    turn: Option<Turn>,
 }
 
 impl Object {
@@ -175,6 +187,11 @@ impl Object {
             project.unwrap_or_else(namespace),
             region.unwrap_or_else(namespace)
         )
+    }
+
+    pub fn queue_place(&self) -> Option<QueuePlace> {
+        let PeekAtTurn { reason, record } = parse(&self.status);
+        QueuePlace::of(record.turn.as_ref(), reason?)
     }
 
     pub fn job_id(&self) -> Option<String> {

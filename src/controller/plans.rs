@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::api::{HealthReason, JobState, Reason, Record};
+use crate::api::{HealthReason, JobState, Reason, Record, Turn};
 use crate::dataflow::{Subscription, Watch};
 use crate::lifecycle::RateLimit;
 
@@ -22,6 +22,24 @@ pub struct Plans {
     pub permit: Option<(String, RateLimit)>,
     pub standing: Option<Arc<Standing>>,
     pub job_id: Option<String>,
+    pub place: Option<QueuePlace>,
+}
+
+/// Where an object stands in its namespace's queue of rollouts. The first in this order go first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum QueuePlace {
+    HasTurn,
+    WaitsSince(Timestamp),
+}
+
+impl QueuePlace {
+    /// One that cannot reach Dataflow holds nobody up.
+    pub fn of(turn: Option<&Turn>, reason: Reason) -> Option<Self> {
+        match turn? {
+            Turn::Held { .. } => Some(Self::HasTurn),
+            Turn::Waiting { since } => (reason == Reason::WaitingForTurn).then_some(Self::WaitsSince(*since)),
+        }
+    }
 }
 
 impl Plans {

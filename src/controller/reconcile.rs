@@ -10,7 +10,7 @@ use super::object::{Key, Object};
 use super::plans::{Plans, Standing};
 use super::status_writer::{StatusWriter, report_unreadable};
 use super::teams::Team;
-use super::{Context, launchers};
+use super::{Context, launchers, revisions};
 use crate::api::*;
 use crate::lifecycle::{
     self, Action, Answer, Decision, Environment, Inputs, Outcome, Query, ReadOnly, Report, Timing, Write,
@@ -40,7 +40,38 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         templates: &[],
     };
     let assessment = assess(&subject, &surroundings);
-    let inputs = inputs(context, object, &subject, &assessment, &surroundings.policies)?;
+    let stored = object.status();
+    let record = stored.as_ref().map(|status| status.record.clone()).unwrap_or_default();
+    let inputs_of = |subject, assessment| inputs(context, object, &record, subject, assessment, &surroundings.policies);
+    let mut inputs = inputs_of(&subject, &assessment)?;
+
+    // After a rollback, the last good spec is judged and run in the place of the object's own.
+    let revision = lifecycle::last_good_to_run(&inputs, &record);
+    let kept = match revision {
+        Some(name) => revisions::load(&context.cluster, &key, name).await?,
+        None => None,
+    };
+    let good = kept.map(|kept| {
+        Subject::read(
+            &key.name,
+            lifecycle::with_kept_part(&subject.json, &kept),
+            Checks::Shape,
+        )
+    });
+    let good = good.as_ref().map(|good| (good, assess(good, &surroundings)));
+    if revision.is_some() {
+        let of_good = good
+            .as_ref()
+            .map(|(subject, assessment)| inputs_of(subject, assessment))
+            .transpose()?;
+        inputs = lifecycle::with_last_good(inputs, of_good, &record);
+    }
+    let inputs = lifecycle::with_remembered_defaults(inputs, &record);
+    let (subject_to_run, assessment_to_run) = match &good {
+        Some((subject, assessment)) if inputs.runs_last_good() => (*subject, assessment),
+        _ => (&subject, &assessment),
+    };
+
     let generation = object.meta().generation.unwrap_or(0);
     let report = Report {
         generation,
@@ -48,7 +79,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         endpoint: &config.dataflow_endpoint,
     };
 
-    let stored = match object.status() {
+    let stored = match stored {
         Ok(stored) => stored,
         Err(_) if inputs.is_orphaning() => JobStatus::default(),
         Err(unreadable) => {
@@ -60,7 +91,6 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
             return report_unreadable(context, object, unreadable).await;
         }
     };
-    let record = stored.record.clone();
     let mut live = Live {
         context,
         key: &key,
@@ -69,8 +99,8 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         facts: FactFetcher::new(
             context,
             &key,
-            &subject,
-            assessment.valid_settings(),
+            subject_to_run,
+            assessment_to_run.valid_settings(),
             &inputs,
             &surroundings.policies,
             plans.permit.take(),
@@ -94,6 +124,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
 fn inputs(
     context: &Context,
     object: &Object,
+    record: &Record,
     subject: &Subject,
     assessment: &Assessment,
     policies: &Policies,
@@ -114,9 +145,8 @@ fn inputs(
         .take(MOST_ADDRESSES)
         .filter_map(|text| JobAddress::parse(text, identity.clone()));
     // Users can write the annotation, so it opens only what a spec may name, or what status records already.
-    let record = || object.status().map(|status| status.record).unwrap_or_default();
     let (addresses, refused): (Vec<_>, Vec<_>) =
-        addresses.partition(|address| policies.allow(address) || record().has_address(address));
+        addresses.partition(|address| policies.allow(address) || record.has_address(address));
     if !refused.is_empty() && policies.unavailable.is_some() && object.is_deleting() {
         return Err(Error::Stale("the policies"));
     }
@@ -226,6 +256,14 @@ impl Environment for Live<'_> {
 
     async fn remove_launcher(&mut self, name: &str) -> Result<(), Error> {
         launchers::remove(self.context, &self.key.namespace, name).await
+    }
+
+    async fn keep_revision(&mut self, name: &str) -> bool {
+        revisions::keep(&self.context.cluster, self.writer.object, name).await
+    }
+
+    async fn drop_revision(&mut self, name: &str) {
+        revisions::remove(&self.context.cluster, self.key, name).await;
     }
 }
 

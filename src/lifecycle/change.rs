@@ -27,6 +27,11 @@ pub fn change(from: &Attempt, to: &DesiredJob) -> Change {
     change_or_rerun(from, to, false)
 }
 
+/// Whether only another job could run the spec.
+pub fn needs_another_job(from: &Attempt, to: &DesiredJob) -> bool {
+    matches!(change(from, to), Change::Update | Change::Recreate(_))
+}
+
 /// A rerun costs what a new `runToken` would.
 pub fn change_or_rerun(from: &Attempt, to: &DesiredJob, is_rerun: bool) -> Change {
     let (old, new) = (&from.fingerprints, &to.fingerprints);
@@ -53,7 +58,7 @@ pub fn change_or_rerun(from: &Attempt, to: &DesiredJob, is_rerun: bool) -> Chang
 
 /// Spelling out a default moves nothing, and nor does a changed default.
 fn has_moved(fingerprints: &Fingerprints, address: &JobAddress, to: &DesiredJob) -> bool {
-    differs(&fingerprints.address, &to.fingerprints.address) && !address.same_as(&to.address)
+    differs(&fingerprints.address, &to.fingerprints.address) && !address.is_home_of(&to.address)
 }
 
 /// A changed default touches no job by itself, but an update would send it.
@@ -109,7 +114,7 @@ pub fn has_other_code(from: &Attempt, to: &DesiredJob) -> bool {
 /// Takes the spec's fingerprint wherever the stored one says nothing else, so that the next edit is seen as one.
 pub fn rebase(attempt: &mut Attempt, spec: &DesiredJob) {
     let (old, new) = (&mut attempt.fingerprints, &spec.fingerprints);
-    if attempt.address.same_as(&spec.address) {
+    if attempt.address.is_home_of(&spec.address) {
         old.address.clone_from(&new.address);
     }
     if !differs(&old.run, &new.run) {

@@ -72,7 +72,7 @@ pub fn conditions(
         Health::Reconciling | Health::Unknown => add(["Reconciling", "True", reason, text]),
         Health::Stalled => add(["Stalled", "True", reason, text]),
     }
-    match inputs.spec.refusal().map(message::refused) {
+    match inputs.written().refusal().map(message::refused) {
         None => add(["Valid", "True", "Valid", ""]),
         Some(refused) => add(["Valid", "False", refused.reason.as_str(), &refused.message]),
     }

@@ -8,9 +8,9 @@ use super::inputs::{Inputs, ReadOnly, later};
 use super::message::{self, Call};
 use super::next_step::next_step;
 use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_health, observe_recorded_jobs};
-use super::request;
 use super::step::{ReadyCondition, Situation, Step};
 use super::wake::next_wake;
+use super::{defaults, request, rollback, turns};
 use crate::api::{Health, JobAddress, Reason, Record, Run};
 
 #[derive(Clone, Debug)]
@@ -86,6 +86,8 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
     if let (Some(wait), Some(retry_at)) = (retry_after, retry_at) {
         *retry_at = later(now, wait).max(*retry_at);
     }
+    // A refused launch leaves an address in the annotation that is no longer needed.
+    let has_more_to_do = has_more_to_do || (next.record.is_live() && next.addresses != before.addresses);
     if has_more_to_do || retry_after.is_some() {
         next.wake = Some(later(now, retry_after.unwrap_or_default().max(inputs.timing.poll)));
     }
@@ -94,23 +96,31 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
 
 fn observe_and_act<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
     observe(known, observed, Depth::Poll)?;
-    if let Some(text) = request::unanswered(known.inputs, &observed.record) {
+    if let Some(text) = known.inputs.unanswered_request(&observed.record) {
         observe(known, observed, Depth::Fresh)?;
         observed.record.rerun = request::consider(situation(known, observed), text);
     }
-    let mut step = next_step(situation(known, observed));
+    let mut step = admitted_step(known, observed)?;
     if !matches!(step, Step::Wait(_)) {
         observe(known, observed, Depth::Fresh)?;
-        step = next_step(situation(known, observed));
+        step = admitted_step(known, observed)?;
     }
     take(known, observed, step)
+}
+
+fn admitted_step(known: Known, observed: &mut Observed) -> Result<Step, Halt> {
+    let step = next_step(situation(known, observed));
+    turns::admit(known, &mut observed.record, step)
 }
 
 fn take<'a>(known: Known<'a>, observed: &mut Observed<'a>, step: Step) -> Result<Choice, Halt> {
     match actions::prepare(known, observed, step)? {
         Prepared::Act(action, ready) => Ok((ready, Some(action))),
         Prepared::Wait(ready) => Ok((ready, None)),
-        Prepared::Recorded => take(known, observed, next_step(situation(known, observed))),
+        Prepared::Recorded => {
+            let next = admitted_step(known, observed)?;
+            take(known, observed, next)
+        }
     }
 }
 
@@ -131,7 +141,9 @@ fn only_report<'a>(known: Known<'a>, observed: &mut Observed<'a>, read_only: Rea
         (Step::Wait(ready), ReadOnly::Paused, _) => ready,
         (step, ReadOnly::Paused, _) => message::paused(&step),
         (_, ReadOnly::DryRun | ReadOnly::Offline, Some(refusal)) => message::refused(refusal),
-        (step, ReadOnly::DryRun | ReadOnly::Offline, None) => message::dry_run(&step, &observed.record, read_only),
+        (step, ReadOnly::DryRun | ReadOnly::Offline, None) => {
+            message::dry_run(inputs, &step, &observed.record, read_only)
+        }
     };
     Ok((ready, None))
 }
@@ -148,13 +160,16 @@ fn situation<'a>(known: Known<'a>, observed: &'a Observed) -> Situation<'a> {
 
 fn decision(known: Known, mut observed: Observed, (ready, action): Choice) -> Decision {
     request::refuse_if_stalled(&mut observed.record, &ready);
+    turns::release(known.inputs, &mut observed.record, ready.reason);
+    let shown = rollback::report(known.inputs, &observed.record, ready.clone());
+    defaults::remember(known.inputs, &mut observed.record, shown.reason);
     let situation = situation(known, &observed);
     Decision {
         wake: next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),
         backs_off: ready.reason.health() == Health::Unknown,
         finished_launchers: finished_launchers(situation),
         addresses: addresses_to_remember(known.inputs, &observed.record),
-        ready,
+        ready: shown,
         action,
         record: observed.record,
         past_runs: observed.past_runs,

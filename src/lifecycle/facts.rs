@@ -41,6 +41,11 @@ pub enum Query {
     TryLaunch(JobAddress),
     /// Whether the operator's own rate limit lets a call to this project go now.
     MayCall(String, RateLimit),
+    /// Takes one of the namespace's turns for rollouts, or names the objects that have them or have waited longer.
+    TakeTurn {
+        limit: usize,
+        waiting_since: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,6 +70,8 @@ pub enum Answer {
     Parameters(Result<Option<String>, String>),
     TryLaunch(()),
     MayCall(bool),
+    /// Empty if the turn has been taken.
+    AheadInQueue(Vec<String>),
 }
 
 /// Why a decision cannot be made yet.
@@ -235,6 +242,10 @@ impl Facts {
 
     pub(super) fn parameters(&self) -> Result<&Result<Option<String>, String>, Halt> {
         ask!(self, Query::Parameters, Parameters)
+    }
+
+    pub(super) fn ahead_in_queue(&self, limit: usize, waiting_since: Timestamp) -> Result<&[String], Halt> {
+        ask!(self, Query::TakeTurn { limit, waiting_since }, AheadInQueue).map(Vec::as_slice)
     }
 
     /// A Direct run has no project, and makes no call.

@@ -219,6 +219,49 @@ pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
         .collect()
 }
 
+/// Tells one spec that Dataflow runs from another.
+pub(super) fn spec_digest(of: &Fingerprints) -> String {
+    digest(&format!("{} {} {}", of.run, of.address, of.scale), 16)
+}
+
+/// The same, bounds aside.
+pub(super) fn release_digest(of: &Fingerprints) -> String {
+    digest(&format!("{} {}", of.run, of.address), 16)
+}
+
+fn is_kept(field: &str) -> bool {
+    RUN.contains(&field) || ADDRESS.contains(&field) || ["ignoreRules", "unresolved"].contains(&field)
+}
+
+fn without(mut spec: Value, parent: &str, field: &str) -> Value {
+    if let Some(Value::Object(fields)) = spec.pointer_mut(parent) {
+        fields.shift_remove(field);
+    }
+    spec
+}
+
+fn fields_of(spec: &Value, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (String, Value)> {
+    let fields = spec.as_object().into_iter().flatten();
+    fields
+        .filter(move |(name, _)| is_wanted(name))
+        .map(|(name, value)| (name.clone(), value.clone()))
+}
+
+/// What a rollback needs of a good spec. Its snapshot would be stale by then.
+pub fn part_to_keep(spec: &Value) -> Value {
+    without(
+        fields_of(spec, is_kept).collect(),
+        "/pipeline/program",
+        "createFromSnapshot",
+    )
+}
+
+/// What Dataflow ran then, treated as today's spec says. Today's mappings lead the other way.
+pub fn with_kept_part(spec: &Value, kept: &Value) -> Value {
+    let fields = fields_of(spec, |name| !is_kept(name)).chain(fields_of(kept, is_kept));
+    without(fields.collect(), "/update", "transformNameMappings")
+}
+
 /// A fingerprint of another version, or a missing one, counts as unchanged.
 pub(super) fn differs(stored: &str, wanted: &str) -> bool {
     is_known(stored) && stored != wanted

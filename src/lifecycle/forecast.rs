@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::fingerprint::changed_fields;
 use super::inputs::{Inputs, ReadOnly};
+use super::message;
 use super::next_step::next_step;
 use super::step::{Situation, Step, StopCause};
 use crate::api::*;
@@ -17,6 +18,7 @@ pub enum Effect {
     Scale,
     Update,
     Recreate,
+    Parallel,
     Rerun,
     Stop,
     Orphan,
@@ -24,11 +26,12 @@ pub enum Effect {
 }
 
 impl Effect {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Launch,
         Self::Scale,
         Self::Update,
         Self::Recreate,
+        Self::Parallel,
         Self::Rerun,
         Self::Stop,
         Self::Orphan,
@@ -105,7 +108,8 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         as_streaming.clone()
     };
     (forecast.action, forecast.notes) = (action, note.into_iter().collect());
-    forecast.loses_state = matches!(action, Effect::Recreate | Effect::Stop) && job_type != Some(JobType::Batch);
+    forecast.loses_state =
+        matches!(action, Effect::Recreate | Effect::Parallel | Effect::Stop) && job_type != Some(JobType::Batch);
 
     if job_type.is_none() {
         forecast.depends(
@@ -155,7 +159,7 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         .fields
         .iter()
         .all(|field| field.starts_with("spec.scaling.m") || field.ends_with("utilizationHint"));
-    if matches!(action, Effect::Update | Effect::Recreate)
+    if matches!(action, Effect::Update | Effect::Recreate | Effect::Parallel)
         && is_only_scaling
         && inputs.spec.valid().is_some_and(|spec| spec.engine.is_none())
     {
@@ -260,6 +264,7 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
         ..Record::default()
     };
     let step = next_step(Situation::of_record(inputs, &record, Timestamp::UNIX_EPOCH));
+    let safeguards = message::safeguards(inputs, &step);
     let (effect, note) = match step {
         _ if inputs.is_orphaning() => {
             return (
@@ -270,7 +275,7 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
         Step::Wait(ready) if ready.reason == Reason::RecreateRequired || inputs.spec.valid().is_none() => {
             return (Effect::Blocked, Some(ready.message));
         }
-        Step::Wait(_) | Step::Release | Step::RemoveLauncher(_) => return (Effect::None, None),
+        Step::Wait(_) | Step::Release | Step::RollBack(_) | Step::RemoveLauncher(_) => return (Effect::None, None),
         Step::Adopt => {
             return (
                 Effect::None,
@@ -282,6 +287,12 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
             Some("The batch job runs again, once any run under way has ended."),
         ),
         Step::Launch(_) => (Effect::Launch, None),
+        Step::StartParallel => (
+            Effect::Parallel,
+            Some(
+                "A new job starts beside the old one, without its state. Output is doubled until the old one is stopped.",
+            ),
+        ),
         Step::Scale => (Effect::Scale, None),
         Step::Update | Step::CheckGraph => (
             Effect::Update,
@@ -303,7 +314,10 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
         ),
     };
     match inputs.read_only {
-        None => (effect, note.map(str::to_owned)),
+        None => (
+            effect,
+            note.map(|note| [vec![note.to_owned()], safeguards].concat().join(" ")),
+        ),
         Some(ReadOnly::DryRun) if !inputs.is_deleting => {
             (Effect::None, Some(format!("A dry run. Without it: {effect:?}.")))
         }

@@ -10,7 +10,7 @@ use crate::api::*;
 use crate::rules::{Assessment, Subject};
 use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
 use crate::settings::{Settings, Target};
-use crate::text::{cut, digest};
+use crate::text::{cut, digest, leaves};
 
 #[derive(Clone, Debug)]
 pub struct Inputs {
@@ -28,6 +28,30 @@ pub struct Inputs {
     pub rerun: Option<String>,
     pub answered: Option<String>,
     pub timing: Timing,
+    pub defaults: Defaults,
+    pub max_concurrent: Option<usize>,
+    pub last_good: LastGood,
+}
+
+/// What policies add to `behaviour`.
+#[derive(Clone, Debug, Default)]
+pub struct Defaults {
+    pub in_force: BehaviourDefaults,
+    /// Whether policies give others by now, which wait for the object to settle.
+    pub are_outdated: bool,
+    /// The paths that the spec sets itself.
+    pub own: Vec<String>,
+}
+
+/// What has come of looking for the last good spec.
+#[derive(Clone, Debug)]
+pub enum LastGood {
+    NotSought,
+    Missing,
+    /// `spec` is the last good one, and this is the object's own.
+    InForce {
+        written: Box<Spec>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -120,7 +144,39 @@ impl Inputs {
             rerun: None,
             answered: None,
             timing,
+            defaults: Defaults {
+                in_force: assessment.behaviour_defaults.clone(),
+                are_outdated: false,
+                own: ["update", "stop", "restart", "deletionPolicy", "health"]
+                    .iter()
+                    .flat_map(|field| leaves(field, &subject.json[field]))
+                    .map(|(path, _)| path)
+                    .collect(),
+            },
+            max_concurrent: assessment.max_concurrent,
+            last_good: LastGood::NotSought,
         }
+    }
+
+    /// The object's own spec, even while the last good one runs in its place.
+    pub(super) fn written(&self) -> &Spec {
+        match &self.last_good {
+            LastGood::InForce { written } => written,
+            LastGood::NotSought | LastGood::Missing => &self.spec,
+        }
+    }
+
+    pub(super) fn unanswered_request(&self, record: &Record) -> Option<&str> {
+        let text = self.rerun.as_deref()?;
+        record
+            .rerun
+            .as_ref()
+            .is_none_or(|answer| answer.requested_at != text)
+            .then_some(text)
+    }
+
+    pub fn runs_last_good(&self) -> bool {
+        matches!(self.last_good, LastGood::InForce { .. })
     }
 
     pub fn is_orphaning(&self) -> bool {
@@ -275,6 +331,11 @@ impl ReadOnly {
 }
 
 impl Timing {
+    /// How often a rollout's timers are stored. No longer a gap counts, as the operator may have been down.
+    pub(super) fn timer_step(&self) -> Duration {
+        self.poll.saturating_mul(6)
+    }
+
     /// The wait after `count` failures or refusals in a row.
     pub(super) fn backoff(&self, count: u32) -> Duration {
         self.poll

@@ -8,6 +8,9 @@ use crate::api::{Attempt, Fingerprints, JobAddress, LABEL_PREFIX, Purpose, Singl
 use crate::text::digest;
 use crate::wire::Job;
 
+const LONGEST_VALUE: usize = 63;
+const ROLLS_BACK: &str = "_back-";
+
 /// Never from the UID, which a restore changes.
 pub fn owner_label(installation: &str, namespace: &str, name: &str) -> String {
     digest(&format!("{installation}/{namespace}/{name}"), 32)
@@ -54,7 +57,15 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
     if let Some(time) = attempt.request {
         more += &format!("_r-{}", time.as_millisecond());
     }
-    let number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
+    let mut number = format!("{}-{:?}", attempt.number, attempt.purpose).to_lowercase();
+    if let Some(revision) = &attempt.rolls_back {
+        number += &format!("{ROLLS_BACK}{revision}");
+    }
+    let beside = attempt
+        .beside
+        .as_ref()
+        .map(region_label)
+        .filter(|label| label.len() <= LONGEST_VALUE);
     let always = [
         ("owner", owner),
         ("attempt", &number),
@@ -69,6 +80,7 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         ("mappings", &attempt.uses.mappings),
         ("snapshot", &attempt.uses.snapshot),
         ("secrets", &attempt.secrets),
+        ("beside", &beside),
     ];
     let sometimes = sometimes
         .into_iter()
@@ -78,6 +90,24 @@ pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> 
         .chain(sometimes)
         .map(|(name, value)| (format!("{LABEL_PREFIX}{name}"), value.to_owned()))
         .collect()
+}
+
+/// An old project id can have a domain in front, whose dots and colon no label may hold.
+fn region_label(region: &JobAddress) -> String {
+    format!(
+        "{}__{}",
+        region.project.replace('.', "_d").replace(':', "_c"),
+        region.region
+    )
+}
+
+fn read_region(label: &str, near: &JobAddress) -> Option<JobAddress> {
+    let (project, region) = label.split_once("__")?;
+    Some(JobAddress {
+        project: project.replace("_d", ".").replace("_c", ":"),
+        region: region.to_owned(),
+        ..near.region_only()
+    })
 }
 
 /// The number alone would not do: one can be used again after status was lost.
@@ -99,12 +129,14 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
             .unwrap_or_default()
             .to_owned()
     };
-    let (number, purpose) = attempt.split_once('-').unwrap_or((&attempt, ""));
+    let (attempt, rolls_back) = attempt.split_once(ROLLS_BACK).unwrap_or((&attempt, ""));
+    let (number, purpose) = attempt.split_once('-').unwrap_or((attempt, ""));
     Attempt {
         number: number.parse().unwrap_or_default(),
         purpose: match purpose {
             "update" => Purpose::Update,
             "check" => Purpose::Check,
+            "parallel" => Purpose::Parallel,
             _ => Purpose::Launch,
         },
         address: address.clone(),
@@ -122,6 +154,8 @@ pub(super) fn read(job: &Job, address: &JobAddress) -> Attempt {
             snapshot: maybe("snapshot"),
         },
         secrets: maybe("secrets"),
+        rolls_back: (!rolls_back.is_empty()).then(|| rolls_back.to_owned()),
+        beside: read_region(&text("beside"), address),
         request: part("r-")
             .parse()
             .ok()

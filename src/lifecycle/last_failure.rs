@@ -32,6 +32,8 @@ pub fn still_applies(failure: &LastFailure, job: Option<&Run>, spec: &DesiredJob
     let edits = edits_since(tried, spec);
     let was_new_release = job.is_some_and(|job| differs(&job.attempt.fingerprints.run, &tried.fingerprints.run));
     let has_changed = match failure.reason {
+        // More workers may be just what a new job that fell behind needs.
+        _ if failure.was_parallel => edits.scale || edits.snapshot,
         // Other bounds do not mend a release.
         Reason::UpdateFailed if was_new_release => edits.mappings,
         Reason::UpdateFailed => edits.mappings || edits.scale,
@@ -82,5 +84,6 @@ pub fn store(record: &mut Record, attempt: &Attempt, reason: Reason, message: St
         revision,
         tried: Some(Box::new(tried)),
         retry_at,
+        was_parallel: attempt.purpose == Purpose::Parallel,
     });
 }

@@ -1,23 +1,28 @@
 //! From an object's state and its spec to the next step. The table in `docs/lifecycle.md` has a row for each arm.
 
-use super::change::{Change, change, change_or_rerun, edits_since, has_other_code, has_other_work};
+use super::change::{Change, Obstacle, change, change_or_rerun, edits_since, has_other_code, has_other_work};
 use super::facts::{Launcher, Phase};
 use super::inputs::{DesiredJob, Spec};
 use super::state::{End, State, classify};
 use super::step::{Role, Situation, Step, StopCause};
-use super::{message, permission, stopping};
+use super::{message, parallel, permission, rollback, stopping};
 use crate::api::*;
 
 pub fn next_step(situation: Situation) -> Step {
-    let (inputs, state) = (situation.inputs, classify(situation.record));
+    let inputs = situation.inputs;
     let spec = match (&inputs.spec, &situation.record.intent) {
         (Spec::Valid(spec), _) if !inputs.wants_no_job() => spec,
         (_, Some(intent)) => return await_launch(situation, intent),
         (Spec::Refused(refusal, _), None) if !inputs.wants_no_job() => return Step::Wait(message::refused(refusal)),
         (_, None) => return stopping::stop_all(situation),
     };
+    rollback::review(towards_spec(situation, spec), situation, spec)
+}
+
+fn towards_spec(situation: Situation, spec: &DesiredJob) -> Step {
+    let inputs = situation.inputs;
     let is_streaming = inputs.job_type(situation.record.job.as_ref()) == Some(JobType::Streaming);
-    match state {
+    match classify(situation.record) {
         State::NoJob if inputs.behaviour.adoption.policy == AdoptionPolicy::Required => Step::Adopt,
         State::NoJob => permission::check(Step::Launch(Cause::DesiredState), situation, spec),
         State::LaunchInDoubt(intent) => await_launch(situation, intent),
@@ -31,6 +36,7 @@ pub fn next_step(situation: Situation) -> Step {
         }
         State::Running(job) | State::Busy(job) => Step::Wait(message::running(job)),
         State::Replacing { new } => Step::Wait(message::replacing(new)),
+        State::Overlapping { old, new } => parallel::next_step(situation, old, new, spec),
         State::Paused(job) => Step::Wait(message::job_paused(job)),
         State::Stopping(job, End::StoppedByUs) => go_on_stopping(situation, job, spec),
         State::Stopping(job, end) => match after_end(situation, job, end, spec) {
@@ -63,7 +69,7 @@ fn await_launch(situation: Situation, intent: &Intent) -> Step {
 
 /// Takes a running streaming job to the spec, the cheapest way that the strategy allows.
 fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
-    use UpdateStrategy::{Recreate, Update, UpdateOrRecreate};
+    use UpdateStrategy::{Parallel, Recreate, Update, UpdateOrRecreate};
     let update = &situation.inputs.behaviour.update;
     let needs_check = update.validate_graph && situation.record.checked_revision.as_ref() != Some(&spec.revision);
     let change = change_or_rerun(&job.attempt, spec, situation.record.open_request().is_some());
@@ -74,7 +80,11 @@ fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
         (Change::Update, Update | UpdateOrRecreate) if needs_check => Step::CheckGraph,
         (Change::Update, Update | UpdateOrRecreate) => Step::Update,
         (Change::Recreate(obstacle), Update) => Step::Wait(message::recreate_required(job, obstacle)),
-        (Change::Update, Recreate) | (Change::Recreate(_), UpdateOrRecreate | Recreate) => {
+        (
+            Change::Update | Change::Recreate(Obstacle::Address | Obstacle::DefaultAddress | Obstacle::FixedSetting),
+            Parallel,
+        ) => Step::StartParallel,
+        (Change::Update, Recreate) | (Change::Recreate(_), UpdateOrRecreate | Recreate | Parallel) => {
             stopping::stop(situation, Role::Job, job, StopCause::Recreate)
         }
     };
@@ -83,8 +93,7 @@ fn apply_change(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
 
 /// The operator has asked the job to stop. If that has had no effect yet, and is no longer wanted, it is not repeated.
 fn go_on_stopping(situation: Situation, job: &Run, spec: &DesiredJob) -> Step {
-    let has_effect = job.state.is_stopping() || job.stop.as_ref().is_some_and(|stop| stop.accepted_at.is_some());
-    if has_effect || matches!(apply_change(situation, job, spec), Step::Stop(..)) {
+    if stopping::has_effect(job) || matches!(apply_change(situation, job, spec), Step::Stop(..)) {
         stopping::stop(situation, Role::Job, job, StopCause::Recreate)
     } else {
         Step::Wait(message::stop_in_doubt(job))
@@ -112,6 +121,10 @@ fn after_end(situation: Situation, job: &Run, end: End, spec: &DesiredJob) -> St
             Step::Launch(Cause::Edit)
         }
         End::StoppedByOthers | End::ReplacedByOthers => Step::Wait(message::stopped_by_others(job)),
+        End::Failed | End::OverQuota if rollback::is_to_replace(situation.inputs, situation.record, job) => {
+            Step::Launch(Cause::Rollback)
+        }
+        End::Failed if job.ended_waiting_with.as_ref() == Some(&spec.revision) => Step::Launch(Cause::Restart),
         End::Failed | End::OverQuota | End::OutOfTime if differs_from_spec => Step::Launch(Cause::Edit),
         End::Failed => Step::Launch(Cause::Restart),
         End::OverQuota => Step::Launch(Cause::QuotaWait),

@@ -11,17 +11,20 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
     let last_failure = || last_failure::objection(situation, spec);
     // A failed update forbids that update, and anything else that would bring the same release in its place.
     let failed_launch = || last_failure().filter(|failure| failure.reason != Reason::UpdateFailed);
-    let always_recreates = situation.inputs.behaviour.update.strategy == UpdateStrategy::Recreate;
-    let before_recreate = || {
-        if always_recreates {
-            failed_launch()
-        } else {
-            last_failure()
-        }
+    // A fresh job is the way out of a failed update, if the strategy asks for one at every change.
+    let was_parallel = situation
+        .record
+        .last_failure
+        .as_ref()
+        .is_some_and(|failure| failure.was_parallel);
+    let before_recreate = || match situation.inputs.behaviour.update.strategy {
+        UpdateStrategy::Recreate => failed_launch(),
+        UpdateStrategy::Parallel if !was_parallel => failed_launch(),
+        UpdateStrategy::Parallel | UpdateStrategy::Update | UpdateStrategy::UpdateOrRecreate => last_failure(),
     };
     let job = situation.record.job.as_ref();
     let objection = match &step {
-        Step::Launch(Cause::DesiredState | Cause::QuotaWait) => failed_launch(),
+        Step::Launch(Cause::DesiredState | Cause::QuotaWait | Cause::Rollback) => failed_launch(),
         // The last launch was a person's, which came to nothing and started the count afresh.
         Step::Launch(Cause::Restart) if situation.record.failures == 0 && failed_launch().is_some() => failed_launch(),
         Step::Launch(Cause::Restart) => job
@@ -30,9 +33,9 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
         Step::Launch(Cause::Edit | Cause::Request) => job
             .and_then(|job| change_is_held(situation, job, spec))
             .or_else(before_recreate),
-        Step::Stop(..) => before_recreate(),
+        Step::Stop(..) | Step::StartParallel => before_recreate(),
         Step::Update | Step::CheckGraph | Step::Scale => last_failure(),
-        Step::Wait(_) | Step::Adopt | Step::RemoveLauncher(_) | Step::Release => None,
+        Step::Wait(_) | Step::Adopt | Step::RollBack(_) | Step::RemoveLauncher(_) | Step::Release => None,
     };
     objection.map_or(step, Step::Wait)
 }

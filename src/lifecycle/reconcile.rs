@@ -32,6 +32,12 @@ pub trait Environment {
     async fn catch_up(&mut self, failure: &Self::Error) -> Result<bool, Self::Error>;
     async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Self::Error>;
     async fn remove_launcher(&mut self, name: &str) -> Result<(), Self::Error>;
+
+    /// Stores what Dataflow runs of the spec as a revision. Returns whether that worked.
+    async fn keep_revision(&mut self, name: &str) -> bool;
+
+    /// One that is left behind does no harm, and goes with the object.
+    async fn drop_revision(&mut self, name: &str);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +55,17 @@ pub async fn reconcile<E: Environment>(
 ) -> Result<Option<Decision>, E::Error> {
     let mut decision = decide_with_facts(environment, inputs, record).await;
     let finished_launchers = std::mem::take(&mut decision.finished_launchers);
+    if let Some(name) = decision
+        .record
+        .kept_spec
+        .as_ref()
+        .filter(|_| decision.record.kept_spec != record.kept_spec)
+        && !environment.keep_revision(name).await
+    {
+        // The job has to be looked after all the same.
+        decision.record.kept_spec.clone_from(&record.kept_spec);
+        decision.backs_off = true;
+    }
     match decision.action.clone() {
         None => {
             protect(environment, inputs, &decision).await?;
@@ -72,6 +89,13 @@ pub async fn reconcile<E: Environment>(
     }
     if let Some(text) = request::answered(inputs, &decision.record) {
         environment.note_answered(text).await?;
+    }
+    if let Some(name) = record
+        .kept_spec
+        .as_ref()
+        .filter(|_| decision.record.kept_spec != record.kept_spec)
+    {
+        environment.drop_revision(name).await;
     }
     for name in finished_launchers {
         environment.remove_launcher(&name).await?;

@@ -16,16 +16,6 @@ const MOST_AHEAD: Duration = Duration::from_mins(5);
 /// Whoever asked is no longer watching.
 const MOST_AGE: Duration = Duration::from_hours(1);
 
-/// The request that has no answer yet.
-pub fn unanswered<'a>(inputs: &'a Inputs, record: &Record) -> Option<&'a str> {
-    let text = inputs.rerun.as_deref()?;
-    record
-        .rerun
-        .as_ref()
-        .is_none_or(|answer| answer.requested_at != text)
-        .then_some(text)
-}
-
 fn answer(record: &mut Record, text: &str, result: RequestResult, message: String) {
     record.rerun = Some(RequestAnswer {
         requested_at: text.to_owned(),
@@ -52,18 +42,15 @@ pub fn refuse_at_once(inputs: &Inputs, record: &mut Record, now: Timestamp) {
         _ if inputs.wants_no_job() => Some(Objection::NoJobWanted),
         (_, refusal) => refusal.map(|refusal| Objection::Condition(message::refused(refusal))),
     };
-    // A record from a backup may hold a request that has since been carried out, or refused.
-    if record.intent.is_none() && inputs.is_restored(record) {
-        close(
-            record,
-            RequestResult::Refused,
-            message::request_refused(&Objection::OlderThanObject),
-        );
+    if inputs.is_restored(record) {
+        refuse_from_backup(record);
     }
     if let Some(objection) = objection.as_ref().filter(|_| record.intent.is_none()) {
         close(record, RequestResult::Refused, message::request_refused(objection));
     }
-    let Some(text) = unanswered(inputs, record) else { return };
+    let Some(text) = inputs.unanswered_request(record) else {
+        return;
+    };
     let objection = match request_time(text) {
         None => Some(Objection::NotATime),
         Some(_) if inputs.answered.as_deref() == Some(text) => Some(Objection::AnsweredBefore),
@@ -78,6 +65,17 @@ pub fn refuse_at_once(inputs: &Inputs, record: &mut Record, now: Timestamp) {
             text,
             RequestResult::Refused,
             message::request_refused(&objection),
+        );
+    }
+}
+
+/// A record from a backup may hold a request that has since been carried out, or refused.
+pub fn refuse_from_backup(record: &mut Record) {
+    if record.intent.is_none() {
+        close(
+            record,
+            RequestResult::Refused,
+            message::request_refused(&Objection::OlderThanObject),
         );
     }
 }

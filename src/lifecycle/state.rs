@@ -14,6 +14,11 @@ pub enum State<'a> {
     Replacing {
         new: &'a Run,
     },
+    /// A Parallel rollout is under way. One of the two may have ended.
+    Overlapping {
+        old: &'a Run,
+        new: &'a Run,
+    },
     /// The job is on its way to this end.
     Stopping(&'a Run, End),
     Paused(&'a Run),
@@ -38,6 +43,9 @@ pub enum End {
 pub fn classify(record: &Record) -> State<'_> {
     if let Some(intent) = &record.intent {
         return State::LaunchInDoubt(intent);
+    }
+    if let (Some(old), Some(new)) = (&record.job, record.parallel_job()) {
+        return State::Overlapping { old, new };
     }
     if let Some(new) = &record.candidate {
         return State::Replacing { new };

@@ -46,6 +46,7 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         fit_request(&mut request);
         request
     });
+    let of_behaviour: Vec<_> = AppliedDefault::of_behaviour(&inputs.defaults.in_force).collect();
     JobStatus {
         observed_generation: report.generation,
         reason: Some(decision.ready.reason.as_str().to_owned()),
@@ -53,7 +54,9 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
         findings: first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES),
         defaults: first_that_fit(
-            assessment.settings.iter().flat_map(|settings| &settings.defaults),
+            of_behaviour
+                .iter()
+                .chain(assessment.settings.iter().flat_map(|settings| &settings.defaults)),
             DEFAULTS_BYTES,
         ),
         request,
@@ -62,6 +65,13 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         console_url: job
             .filter(|job| !job.is_direct())
             .map(|job| console_url(job.address(), &job.id)),
+        new_job: decision.record.parallel_job().map(|new| NewJob {
+            job_id: new.id.clone(),
+            state: new.state.to_string(),
+            console_url: console_url(new.address(), &new.id),
+            health: new.health.as_ref().map(|verdict| format!("{:?}", verdict.reason)),
+            committed: new.overlap.is_committed,
+        }),
         history: history(&old.history, decision),
         record: decision.record.clone(),
     }

@@ -13,6 +13,10 @@ pub enum Step {
     Adopt,
     CheckGraph,
     Update,
+    /// Launch a job beside the running one.
+    StartParallel,
+    /// Give up the spec for the last good one, for this cause.
+    RollBack(String),
     Scale,
     Stop(Role, StopMode, StopCause),
     RemoveLauncher(String),
@@ -26,6 +30,12 @@ pub enum StopCause {
     DesiredState,
     /// A job of the new spec is to follow.
     Recreate,
+    /// The job beside it has proved itself.
+    Handover,
+    /// The spec no longer asks for this new job.
+    Outdated,
+    /// This new job has not proved itself in time.
+    TimedOut,
 }
 
 /// The reason and message of the `Ready` condition.

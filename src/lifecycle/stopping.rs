@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::inputs::{Inputs, Spec, later};
+use super::inputs::{Spec, later};
 use super::message;
 use super::step::{Role, Situation, Step, StopCause};
 use crate::api::*;
@@ -44,10 +44,19 @@ pub fn stop_all(situation: Situation) -> Step {
 /// The step towards the end of one job: a request, or the wait for one that is under way.
 pub fn stop(situation: Situation, role: Role, run: &Run, cause: StopCause) -> Step {
     let policy = &situation.inputs.behaviour.stop;
-    let is_overdue = drain_deadline(situation.inputs, run).is_some_and(|deadline| deadline <= situation.now);
+    let is_overdue = drain_deadline(situation, run).is_some_and(|deadline| deadline <= situation.now);
     let cannot_drain = !run.has_run() || run.is_direct() || run.job_type == Some(JobType::Batch);
-    let must_cancel = cannot_drain || (is_overdue && policy.on_drain_timeout == OnDrainTimeout::Cancel);
-    let mode = if must_cancel { StopMode::Cancel } else { policy.mode };
+    let is_given_up = is_given_up(situation, run);
+    let must_cancel =
+        cannot_drain || (is_overdue && (is_given_up || policy.on_drain_timeout == OnDrainTimeout::Cancel));
+    // The old job runs on, so it would never see the messages that a new one holds when it is cancelled.
+    let mode = if must_cancel {
+        StopMode::Cancel
+    } else if is_given_up {
+        StopMode::Drain
+    } else {
+        policy.mode
+    };
     if !is_under_way(run, mode) {
         Step::Stop(role, mode, cause)
     } else if is_overdue && !must_cancel {
@@ -66,7 +75,21 @@ fn is_under_way(run: &Run, wanted: StopMode) -> bool {
     is_requested || run.state == JobState::Cancelling
 }
 
-pub fn drain_deadline(inputs: &Inputs, run: &Run) -> Option<Timestamp> {
+/// Whether the operator's request to stop the job has reached Dataflow.
+pub fn has_effect(run: &Run) -> bool {
+    run.state.is_stopping() || run.stop.as_ref().is_some_and(|stop| stop.accepted_at.is_some())
+}
+
+fn is_given_up(situation: Situation, run: &Run) -> bool {
+    !situation.inputs.wants_no_job() && situation.record.parallel_job().is_some_and(|new| new.id == run.id)
+}
+
+pub fn drain_deadline(situation: Situation, run: &Run) -> Option<Timestamp> {
+    let behaviour = &situation.inputs.behaviour;
     let stop = run.stop.as_ref().filter(|_| run.state == JobState::Draining)?;
-    Some(later(stop.since, inputs.behaviour.stop.drain_timeout.as_ref()?.value))
+    let own = behaviour.stop.drain_timeout.as_ref().map(|timeout| timeout.value);
+    Some(later(
+        stop.since,
+        own.or(is_given_up(situation, run).then(|| behaviour.update.parallel.timeout()))?,
+    ))
 }

@@ -35,7 +35,7 @@ pub struct Launch {
 impl Launch {
     /// A launch as `render` and status show it.
     pub fn shown(settings: &Settings, purpose: Purpose) -> Self {
-        let is_fresh = purpose == Purpose::Launch;
+        let is_fresh = purpose.is_fresh();
         Self {
             purpose,
             address: settings.address(),
@@ -46,7 +46,7 @@ impl Launch {
     }
 
     fn is_update(&self) -> bool {
-        self.purpose != Purpose::Launch
+        !self.purpose.is_fresh()
     }
 
     fn mappings<'a>(&self, settings: &Settings<'a>) -> Option<&'a BTreeMap<String, String>> {

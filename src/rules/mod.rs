@@ -24,6 +24,7 @@ mod pipeline;
 mod policy;
 pub mod preflight;
 mod program;
+mod rollouts;
 mod schema;
 mod storage;
 #[cfg(test)]
@@ -36,7 +37,7 @@ pub use policy::{Policies, Policy};
 pub use program::{PROGRAM_IMAGE_FIELD, go_worker_binary};
 pub use schema::{Checks, Subject, annotation_finding, duplicate_job, flaw_finding};
 
-use crate::api::{Behaviour, Finding, MOST_FLAWS, Severity};
+use crate::api::{Behaviour, BehaviourDefaults, Finding, MOST_FLAWS, Severity};
 use crate::settings::{Settings, Target};
 use crate::text::{cut, did_you_mean};
 
@@ -101,6 +102,7 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
     ("Health", health::RULES),
+    ("Rollouts", rollouts::RULES),
     ("Parameters and pass-throughs", pass_through::RULES),
     ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),
@@ -157,7 +159,11 @@ pub struct Assessment<'a> {
     pub settings: Option<Settings<'a>>,
     /// Errors first.
     pub findings: Vec<Finding>,
+    /// With the defaults below.
     pub behaviour: Behaviour,
+    pub behaviour_defaults: BehaviourDefaults,
+    /// The lowest `rollout.maxConcurrent` of the policies.
+    pub max_concurrent: Option<usize>,
 }
 
 impl Assessment<'_> {
@@ -179,10 +185,14 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     let settings = subject
         .target()
         .and_then(|target| subject.settings(target, &surroundings.policies));
+    let behaviour_defaults = rollouts::defaults(subject, settings.as_ref(), &surroundings.policies);
+    let behaviour = subject
+        .behaviour()
+        .with_defaults(&BehaviourDefaults::new(), &behaviour_defaults);
     let mut out = Findings::default();
     surroundings.policies.check(settings.as_ref(), &mut out);
     if let Some(settings) = &settings {
-        check_settings(settings, surroundings, &mut out);
+        check_settings(settings, &behaviour, surroundings, &mut out);
         waive(&settings.spec.ignore_rules, &mut out);
     }
     // Where a rule and the schema object to one field, the rule explains it better.
@@ -213,23 +223,26 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     Assessment {
         settings,
         findings,
-        behaviour: subject.behaviour(),
+        behaviour,
+        behaviour_defaults,
+        max_concurrent: surroundings.policies.max_concurrent(),
     }
 }
 
-fn check_settings(settings: &Settings, surroundings: &Surroundings, out: &mut Findings) {
+fn check_settings(settings: &Settings, behaviour: &Behaviour, surroundings: &Surroundings, out: &mut Findings) {
     pipeline::check(settings, out);
     definition::check(settings, out);
     program::check(settings, surroundings.programs_disabled, out);
     unfilled::check(settings, out);
     health::check(settings, out);
+    rollouts::check(settings, behaviour, out);
     pass_through::check(settings, out);
     if matches!(settings.target, Target::Direct(_)) {
         return;
     }
     metadata::check(settings, surroundings.templates, out);
+    names::check(settings, behaviour.update.is_parallel(), out);
     for check in [
-        names::check,
         locations::check,
         storage::check,
         machines::check,

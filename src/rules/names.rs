@@ -20,7 +20,7 @@ rules! {
 /// Of Dataflow's 64, the operator adds up to 10 and Google's templates 3.
 const USER_LABELS: usize = 51;
 
-pub(super) fn check(settings: &Settings, out: &mut Findings) {
+pub(super) fn check(settings: &Settings, is_parallel: bool, out: &mut Findings) {
     check_project(settings, out);
     let name = settings.text(&JOB_NAME).unwrap_or_default();
     if !regex!("^[a-z]([-a-z0-9]*[a-z0-9])?$").is_match(name) {
@@ -54,7 +54,8 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
         );
         out.add_if_certain(!is_email, ACCOUNT_FORM, settings.field(&SERVICE_ACCOUNT), message, hint);
     }
-    check_labels(settings, out);
+    // A Parallel rollout may need one more label, for where the old job is.
+    check_labels(settings, USER_LABELS - usize::from(is_parallel), out);
 }
 
 fn check_project(settings: &Settings, out: &mut Findings) {
@@ -85,7 +86,7 @@ fn check_project(settings: &Settings, out: &mut Findings) {
     }
 }
 
-fn check_labels(settings: &Settings, out: &mut Findings) {
+fn check_labels(settings: &Settings, most: usize, out: &mut Findings) {
     let own = settings
         .labels
         .iter()
@@ -99,17 +100,12 @@ fn check_labels(settings: &Settings, out: &mut Findings) {
         )
     });
     let labels: Vec<_> = own.chain(passed).collect();
-    if labels.len() > USER_LABELS {
+    if labels.len() > most {
         let message = format!(
             "{} labels leave no room for the operator's and Google's among 64",
             labels.len()
         );
-        out.add(
-            LABEL_COUNT,
-            "spec.labels",
-            message,
-            format!("use at most {USER_LABELS}"),
-        );
+        out.add(LABEL_COUNT, "spec.labels", message, format!("use at most {most}"));
     }
     let is_legal = |text: &str| text.len() <= 128 && text.chars().count() <= 63 && text.chars().all(is_label_letter);
     for (key, value, field) in labels {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Findings, flaw_finding, limits};
-use crate::api::{self, JobAddress, Kind, PolicySpec};
+use crate::api::{self, BehaviourDefaults, JobAddress, Kind, PolicySpec};
 use crate::settings::Settings;
 use crate::text::leaves;
 
@@ -122,6 +122,32 @@ impl<'a> Policies<'a> {
 
     pub fn identity(&self) -> Option<String> {
         self.specs().find_map(|(_, spec)| spec.impersonate.clone())
+    }
+
+    pub fn max_concurrent(&self) -> Option<usize> {
+        self.specs()
+            .filter_map(|(_, spec)| usize::try_from(spec.rollout.max_concurrent?).ok())
+            .min()
+    }
+
+    /// The defaults for how a job is treated. One on which policies disagree is left out.
+    pub(super) fn behaviour_defaults(&self) -> BehaviourDefaults {
+        const FIELDS: [&str; 5] = ["update", "stop", "restart", "deletionPolicy", "health"];
+        let readable = self.applying.iter().filter(|policy| policy.spec.is_ok());
+        let mut agreed: BTreeMap<&str, Option<&Value>> = BTreeMap::new();
+        for (path, value) in readable.flat_map(|policy| &policy.promises) {
+            let path = path.trim_start_matches("spec.defaults.");
+            if path.split('.').next().is_some_and(|field| FIELDS.contains(&field)) {
+                agreed
+                    .entry(path)
+                    .or_insert(Some(value))
+                    .take_if(|first| *first != value);
+            }
+        }
+        agreed
+            .into_iter()
+            .filter_map(|(path, value)| Some((path.to_owned(), value?.clone())))
+            .collect()
     }
 
     /// Whether a spec could name this project and region. Users can write annotations, so those are held to the same.

@@ -65,7 +65,7 @@ impl Subject {
 
     pub fn settings(&self, target: Target, policies: &Policies) -> Option<Settings<'_>> {
         let own = Settings::of_spec(self.spec.as_ref()?, &self.json, target);
-        Some(own.with_defaults(&self.name, policies.specs().map(|(_, spec)| &spec.defaults)))
+        Some(own.with_defaults(&self.name, policies.specs().map(|(_, spec)| &spec.defaults.options)))
     }
 
     /// Deletion has to honour `Orphan` and `dryRun` however broken the rest is.

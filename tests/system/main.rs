@@ -26,6 +26,7 @@ mod plan;
 mod programs;
 mod release;
 mod requests;
+mod rollouts;
 mod secrets;
 mod status;
 mod stress;

@@ -60,10 +60,10 @@ groups:
       - alert: DataflowUpdateFailed
         expr: >-
           max by (namespace, name, reason) (label_replace(
-            dataflow_operator_job_info{reason=~"UpdateFailed|RecreateRequired"},
+            dataflow_operator_job_info{reason=~"UpdateFailed|RecreateRequired|RolledBack"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
-            dataflow_operator_jobs{reason=~"UpdateFailed|RecreateRequired"}
+            dataflow_operator_jobs{reason=~"UpdateFailed|RecreateRequired|RolledBack"}
           ) > 0 unless on () dataflow_operator_job_info)
         for: 5m
         labels: {severity: warning}

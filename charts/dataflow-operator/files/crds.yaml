@@ -679,12 +679,48 @@ spec:
               update:
                 description: How a running streaming job takes a change.
                 properties:
+                  parallel:
+                    description: The times of a Parallel rollout.
+                    properties:
+                      overlap:
+                        description: How long the new job runs, healthy if spec.health is set, before the old one is stopped. Defaults to 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      timeout:
+                        description: How long after its launch a new job that has not got that far is given up. Defaults to 1h.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                    type: object
+                    nullable: true
+                  rollback:
+                    description: OnFailure runs the last good spec again when a new one cannot run, or is not healthy. Defaults to Never.
+                    enum:
+                    - Never
+                    - OnFailure
+                    type: string
+                  stableAfter:
+                    description: How long a job has to run, and then be healthy, for its spec to count as good. Defaults to 30m.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
                   strategy:
-                    description: Update (the default) keeps the job's state, and holds back what an update cannot change. Recreate stops the job and launches a new one, without its state. UpdateOrRecreate recreates only for what an update cannot change.
+                    description: Update (the default) keeps the job's state, and holds back what an update cannot change. Recreate stops the job and launches a new one, without its state. UpdateOrRecreate recreates only for what an update cannot change. Parallel starts a new job beside the old, without its state, and stops the old once the new has proved itself.
                     enum:
                     - Update
                     - Recreate
                     - UpdateOrRecreate
+                    - Parallel
                     type: string
                   transformNameMappings:
                     additionalProperties:
@@ -911,7 +947,7 @@ spec:
                       nullable: true
                       type: string
                     reason:
-                      description: Why it started, such as DesiredState, Edit, Restart, Request or Adopted.
+                      description: Why it started, such as DesiredState, Edit, Restart, Request, Rollback or Adopted.
                       nullable: true
                       type: string
                     source:
@@ -937,6 +973,31 @@ spec:
                 description: The current job's last known state, such as Running or Draining.
                 nullable: true
                 type: string
+              newJob:
+                description: In a Parallel rollout, the job that runs beside the current one.
+                nullable: true
+                properties:
+                  committed:
+                    description: Whether the rollout is past the point of no return.
+                    type: boolean
+                    nullable: true
+                  consoleURL:
+                    description: The job in the Google Cloud console.
+                    type: string
+                    nullable: true
+                  health:
+                    description: Its health, as a reason of the Healthy condition.
+                    nullable: true
+                    type: string
+                  jobID:
+                    description: The job's id.
+                    type: string
+                    nullable: true
+                  state:
+                    description: Its last known state.
+                    type: string
+                    nullable: true
+                type: object
               observedGeneration:
                 description: The generation that this status describes; -1 until the operator has seen the object.
                 format: int64
@@ -1059,6 +1120,12 @@ spec:
                         - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
                           rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
                     type: object
+                  deletionPolicy:
+                    description: Whether deleting an object stops its job. An object remembers it if the policy goes.
+                    enum:
+                    - Stop
+                    - Orphan
+                    type: string
                   diagnostics:
                     description: Profiling and debugging.
                     nullable: true
@@ -1086,6 +1153,43 @@ spec:
                     items:
                       type: string
                     type: array
+                    nullable: true
+                  health:
+                    description: How far a streaming job may fall behind.
+                    properties:
+                      for:
+                        description: How long a limit must be passed, or kept again, before Healthy turns. Defaults to 5m, and is at most 1h.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      maxBacklogTime:
+                        description: 'The longest that any stage may need for its backlog, on Streaming Engine. Google: job/estimated_backlog_processing_time.'
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      maxSystemLag:
+                        description: 'The longest that an item may wait or be worked on. Google: job/system_lag.'
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      maxWatermarkAge:
+                        description: 'The oldest that the data watermark may be. One idle source holds it back. Google: job/data_watermark_age.'
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                    type: object
                     nullable: true
                   kmsKey:
                     description: 'The Cloud KMS key that encrypts data at rest, in the job''s region. Google: kmsKeyName (REST), --dataflowKmsKey (Java), --dataflow_kms_key (Python), --dataflow_kms_key (Go), --dataflow-kms-key (gcloud). An update cannot change it.'
@@ -1139,6 +1243,23 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  restart:
+                    description: What happens when a job fails.
+                    properties:
+                      limit:
+                        description: How many restarts in a row to try. Defaults to 3. An hour of running resets the count.
+                        format: int32
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      policy:
+                        description: Defaults to OnFailure for a job known to be streaming, else Never.
+                        enum:
+                        - OnFailure
+                        - Never
+                        type: string
+                    type: object
+                    nullable: true
                   scaling:
                     description: How many workers the job uses.
                     nullable: true
@@ -1197,6 +1318,31 @@ spec:
                     nullable: true
                     pattern: ^gs://
                     type: string
+                  stop:
+                    description: How a streaming job is stopped. An object remembers it if the policy goes.
+                    properties:
+                      drainTimeout:
+                        description: How long a drain may take. No limit by default.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      mode:
+                        description: Drain (the default) finishes the data in flight. Cancel drops it.
+                        enum:
+                        - Drain
+                        - Cancel
+                        type: string
+                      onDrainTimeout:
+                        description: After drainTimeout, Wait (the default) reports DrainTimedOut, and Cancel cancels the job.
+                        enum:
+                        - Wait
+                        - Cancel
+                        type: string
+                    type: object
+                    nullable: true
                   streaming:
                     description: Options of streaming jobs.
                     nullable: true
@@ -1250,6 +1396,58 @@ spec:
                     maxLength: 2048
                     nullable: true
                     type: string
+                  update:
+                    description: How a running streaming job takes a change.
+                    properties:
+                      parallel:
+                        description: The times of a Parallel rollout.
+                        properties:
+                          overlap:
+                            description: How long the new job runs, healthy if spec.health is set, before the old one is stopped. Defaults to 10m.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          timeout:
+                            description: How long after its launch a new job that has not got that far is given up. Defaults to 1h.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                        type: object
+                        nullable: true
+                      rollback:
+                        description: OnFailure runs the last good spec again when a new one cannot run, or is not healthy. Defaults to Never.
+                        enum:
+                        - Never
+                        - OnFailure
+                        type: string
+                      stableAfter:
+                        description: How long a job has to run, and then be healthy, for its spec to count as good. Defaults to 30m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                          rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                      strategy:
+                        description: Update (the default) keeps the job's state, and holds back what an update cannot change. Recreate stops the job and launches a new one, without its state. UpdateOrRecreate recreates only for what an update cannot change. Parallel starts a new job beside the old, without its state, and stops the old once the new has proved itself.
+                        enum:
+                        - Update
+                        - Recreate
+                        - UpdateOrRecreate
+                        - Parallel
+                        type: string
+                      validateGraph:
+                        description: 'Before an update, run a job that only checks the new graph. Google: graph_validate_only.'
+                        type: boolean
+                        nullable: true
+                    type: object
+                    nullable: true
                   workers:
                     description: The worker VMs.
                     nullable: true
@@ -1439,6 +1637,17 @@ spec:
                     type: object
                     nullable: true
                 type: object
+              rollout:
+                description: How an edit of many jobs goes through a namespace.
+                properties:
+                  maxConcurrent:
+                    description: The most streaming jobs of a namespace that are replaced at once. A rollout that fails keeps its turn. Of several policies, the lowest holds.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                nullable: true
             required:
             - namespaceSelector
             type: object

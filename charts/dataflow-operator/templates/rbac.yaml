@@ -1,11 +1,13 @@
 {{- define "dfo.jobRules" -}}
-# patch is for the finalizer and one annotation. The operator never writes a spec.
+# patch is for the finalizer and the operator's annotations. The operator never writes a spec.
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs], verbs: [get, list, watch, patch]}
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs/status], verbs: [update]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if not .Values.dryRun }}
 # parametersFrom reads single objects, at launch.
 - {apiGroups: [""], resources: [configmaps{{ if .Values.rbac.readSecrets }}, secrets{{ end }}], verbs: [get]}
+# update.rollback keeps the last good spec.
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, create, delete]}
 {{- if .Values.enablePrograms }}
 # Launchers, and their pods, which say why one failed.
 - {apiGroups: [batch], resources: [jobs], verbs: [create, list, patch, delete]}

@@ -144,6 +144,10 @@ impl Standing {
                 command("logs"),
                 command("rerun")
             ),
+            (_, "RolledBack") => format!(
+                "Revert or correct the spec. To try it again as it is: {}",
+                command("rerun")
+            ),
             (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
             (Level::Unhealthy, _) => format!(
                 "Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.",

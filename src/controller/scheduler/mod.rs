@@ -17,7 +17,7 @@ use tokio::task::AbortHandle;
 
 use super::cluster::Error;
 use super::object::{Key, Object};
-use super::plans::{Plans, Standing};
+use super::plans::{Plans, QueuePlace, Standing};
 use crate::lifecycle::RateLimit;
 
 /// Reconciles at once for one project and region, so that a slow one uses up only its own.
@@ -58,6 +58,7 @@ struct Entry {
     lane: Box<str>,
     job_id: Option<Box<str>>,
     standing: Option<Arc<Standing>>,
+    place: Option<QueuePlace>,
     is_unlisted: bool,
 }
 
@@ -136,6 +137,7 @@ impl Scheduler {
         };
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
         entry.job_id = object.job_id().map(Into::into).or(entry.job_id.take());
+        entry.place = entry.place.or_else(|| object.queue_place());
         // A poke must not be lost to an event that turns out to be the echo of a write.
         let due = if matches!(entry.due, Due::Poked) || object.is_large() {
             Due::Poked
@@ -208,6 +210,27 @@ impl Scheduler {
         other
     }
 
+    /// Gives the object one of its namespace's turns, or else names the first of those that are ahead of it.
+    pub fn take_rollout_turn(&self, key: &Key, limit: usize, waiting_since: jiff::Timestamp) -> Vec<String> {
+        let mut entries = self.entries.lock();
+        let own = (QueuePlace::WaitsSince(waiting_since), &key.name);
+        let neighbours = entries
+            .iter()
+            .filter(|(other, _)| other.namespace == key.namespace && *other != key);
+        let mut ahead: Vec<_> = neighbours
+            .filter_map(|(other, entry)| Some((entry.place?, &other.name)))
+            .filter(|other| *other < own)
+            .collect();
+        if ahead.len() >= limit {
+            ahead.sort();
+            return ahead.into_iter().take(limit).map(|(_, name)| name.clone()).collect();
+        }
+        if let Some(entry) = entries.get_mut(key) {
+            entry.place = Some(QueuePlace::HasTurn);
+        }
+        Vec::new()
+    }
+
     /// Each object that has been reconciled, and how many wait for their reconcile.
     pub fn census(&self) -> (Vec<(Key, Arc<Standing>)>, usize) {
         let entries = self.entries.lock();
@@ -263,6 +286,7 @@ impl Scheduler {
         if let Some(entry) = self.entries.lock().get_mut(key) {
             (entry.version, entry.job_id) = (object.version(), plans.job_id.as_deref().map(Into::into));
             entry.standing.clone_from(&plans.standing);
+            entry.place = plans.place;
         }
     }
 

@@ -10,7 +10,7 @@ use crate::lifecycle::facts::{Halt, Known, RateLimit};
 use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
 use crate::lifecycle::observe::{EARLIER_JOBS_KEPT, Observed, launched};
 use crate::lifecycle::step::ReadyCondition;
-use crate::lifecycle::{labels, last_failure, message};
+use crate::lifecycle::{labels, last_failure, message, rollback};
 use crate::render::Launch;
 use crate::wire::ErrorKind;
 
@@ -27,6 +27,7 @@ pub fn prepare(
             name: job.address().name.clone(),
             ..spec.address.clone()
         },
+        (Some(job), Purpose::Parallel) if job.address().same_as(&spec.address) => spec.address.alternate(),
         _ => spec.address.clone(),
     };
     checks::name_is_free(observed, &address)?;
@@ -34,7 +35,7 @@ pub fn prepare(
         // It may be ours, so it counts under whichever of our names it runs.
         checks::name_is_free(observed, &unlabelled.address)?;
     }
-    if purpose == Purpose::Launch {
+    if purpose.is_fresh() {
         no_pod_lingers(known)?;
     }
     let secrets = checks::parameters_can_be_read(known.facts)?;
@@ -47,7 +48,7 @@ pub fn prepare(
 
     let (used, offered) = (&record.used, &spec.single_use);
     let uses = match purpose {
-        Purpose::Launch => SingleUse {
+        Purpose::Launch | Purpose::Parallel => SingleUse {
             snapshot: offered.snapshot.clone(),
             ..used.clone()
         },
@@ -59,11 +60,19 @@ pub fn prepare(
     let request = record.open_request();
     let cause = match (cause, &record.job) {
         _ if request.is_some() => Cause::Request,
+        (_, Some(job)) if rollback::is_to_replace(known.inputs, record, job) => Cause::Rollback,
         (Cause::DesiredState, Some(job)) if has_other_work(&job.attempt, spec) => Cause::Edit,
         _ => cause,
     };
+    record.rolled_back.take_if(|_| !known.inputs.runs_last_good());
+    let beside = record
+        .job
+        .as_ref()
+        .filter(|old| purpose == Purpose::Parallel && !old.address().same_region(&address));
     let attempt = Attempt {
         uses,
+        rolls_back: record.rolled_back.as_ref().map(|back| back.revision.clone()),
+        beside: beside.map(|old| old.address().region_only()),
         secrets,
         cause: Some(cause),
         // A graph check does not yet carry the request out.
@@ -84,7 +93,7 @@ pub fn prepare(
             .last_failure
             .as_ref()
             .is_some_and(|failure| failure.retry_at.is_some()),
-        Cause::DesiredState | Cause::Edit => record.last_failure.is_some(),
+        Cause::DesiredState | Cause::Edit | Cause::Rollback => record.last_failure.is_some(),
     };
     if !is_retry {
         record.failures = 0;

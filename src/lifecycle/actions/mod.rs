@@ -5,6 +5,7 @@ mod action;
 mod adopt;
 mod checks;
 mod launch;
+mod roll_back;
 mod scale;
 mod stop;
 
@@ -28,6 +29,10 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, step: Step) ->
         (Step::Launch(cause), Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Launch, cause),
         (Step::Update, Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Update, Cause::Edit),
         (Step::CheckGraph, Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Check, Cause::Edit),
+        (Step::StartParallel, Spec::Valid(spec)) => {
+            launch::prepare(known, observed, spec, Purpose::Parallel, Cause::Edit)
+        }
+        (Step::RollBack(cause), Spec::Valid(spec)) => Ok(roll_back::prepare(&mut observed.record, spec, cause)),
         (Step::Scale, Spec::Valid(spec)) => scale::prepare(known, &mut observed.record, spec),
         (Step::Adopt, Spec::Valid(spec)) => adopt::prepare(known, observed, spec),
     };

@@ -44,6 +44,14 @@ pub fn prepare(
         }
     }
     checks::within_rate_limit(known.facts, run.address(), RateLimit::Updates)?;
+    if cause == StopCause::TimedOut && run.stop.is_none() {
+        last_failure::block(
+            &mut observed.record,
+            &run.attempt,
+            Reason::UpdateFailed,
+            &message::timed_out(&run),
+        );
+    }
     let drain_began = run
         .stop
         .as_ref()

@@ -44,10 +44,10 @@ pub fn replacing(new: &Run) -> ReadyCondition {
 }
 
 pub(super) fn role_of(candidate: &Run) -> &'static str {
-    if candidate.attempt.purpose == Purpose::Check {
-        "graph check"
-    } else {
-        "replacement"
+    match candidate.attempt.purpose {
+        Purpose::Check => "graph check",
+        Purpose::Parallel => "new job",
+        Purpose::Launch | Purpose::Update => "replacement",
     }
 }
 
@@ -83,6 +83,8 @@ pub fn stopping(run: &Run, mode: StopMode, cause: StopCause) -> ReadyCondition {
     };
     let then = match cause {
         StopCause::DesiredState => "",
+        StopCause::Handover => " The new job has taken over.",
+        StopCause::Outdated | StopCause::TimedOut => " It was started beside the old job, and has been given up.",
         StopCause::Recreate => " The next one starts when it has ended.",
     };
     ready(Stopping, format!("{doing} job {}.{then}", run.id))

@@ -13,6 +13,7 @@ pub fn launching(purpose: Purpose) -> ReadyCondition {
     match purpose {
         Purpose::Launch => ready(Launching, "Launching a job."),
         Purpose::Update => ready(Updating, "Launching a replacement."),
+        Purpose::Parallel => ready(Updating, "Launching a new job beside the old one."),
         Purpose::Check => ready(Updating, "Launching a check of the new graph."),
     }
 }
@@ -21,7 +22,7 @@ pub fn launching(purpose: Purpose) -> ReadyCondition {
 pub fn failure_reason(purpose: Purpose) -> Reason {
     match purpose {
         Purpose::Launch => LaunchRejected,
-        Purpose::Update | Purpose::Check => UpdateFailed,
+        Purpose::Update | Purpose::Check | Purpose::Parallel => UpdateFailed,
     }
 }
 

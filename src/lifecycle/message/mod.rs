@@ -7,6 +7,7 @@ mod launches;
 mod others;
 mod read_only;
 mod requests;
+mod rollouts;
 mod spec;
 mod words;
 
@@ -17,4 +18,5 @@ pub use launches::*;
 pub use others::*;
 pub use read_only::*;
 pub use requests::*;
+pub use rollouts::*;
 pub use spec::*;

@@ -1,10 +1,11 @@
 //! About pauses and dry runs.
 
 use super::ends::bad_end;
+use super::rollouts::safeguards;
 use super::words::*;
 use crate::api::Reason::*;
 use crate::api::*;
-use crate::lifecycle::inputs::ReadOnly;
+use crate::lifecycle::inputs::{Inputs, ReadOnly};
 use crate::lifecycle::step::{ReadyCondition, Step, StopCause};
 
 pub const UNWATCHED: &str = "A job may be running, and nobody watches it: the operator runs with --dry-run.";
@@ -29,6 +30,17 @@ fn would(step: &Step) -> String {
         Step::Adopt => "look for the job to adopt, which it has not done yet".to_owned(),
         Step::CheckGraph => "check the new graph, then update the job".to_owned(),
         Step::Update => "update the job, which keeps its state".to_owned(),
+        Step::StartParallel => {
+            "start a new job beside this one, without its state. Both would write output until the old one is stopped"
+                .to_owned()
+        }
+        Step::RollBack(_) => "go back to the last good spec".to_owned(),
+        Step::Stop(_, mode, StopCause::Handover) => {
+            format!("{} the old job, as the new one has taken over", stop(mode))
+        }
+        Step::Stop(_, mode, StopCause::Outdated | StopCause::TimedOut) => {
+            format!("{} the new job, and leave the old one", stop(mode))
+        }
         Step::Scale => "change the worker bounds in flight".to_owned(),
         Step::Stop(_, mode, StopCause::DesiredState) => format!("{} the job", stop(mode)),
         Step::Stop(_, mode, StopCause::Recreate) => {
@@ -45,8 +57,9 @@ pub fn paused(step: &Step) -> ReadyCondition {
     )
 }
 
-pub fn dry_run(step: &Step, record: &Record, read_only: ReadOnly) -> ReadyCondition {
+pub fn dry_run(inputs: &Inputs, step: &Step, record: &Record, read_only: ReadOnly) -> ReadyCondition {
     let forecast = format!("Dry run: the spec is valid, and the operator would {}.", would(step));
+    let forecast = [vec![forecast], safeguards(inputs, step)].concat().join(" ");
     match bad_end(record) {
         Some(end) => ready(end.reason, format!("{} {forecast}", end.message)),
         None if read_only == ReadOnly::Offline && record.is_live() => ready(DryRun, format!("{UNWATCHED} {forecast}")),

@@ -32,7 +32,7 @@ pub fn recreate_required(job: &Run, obstacle: Obstacle) -> ReadyCondition {
             "an update cannot change Streaming Engine, Prime, the runner, network, worker zone, disks or KMS key"
         }
     };
-    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate";
+    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate or Parallel";
     let message = if job.is_active() {
         format!("The job runs on without the change, since {why}. {next}, which loses the job's state.")
     } else {

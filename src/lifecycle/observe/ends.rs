@@ -32,6 +32,9 @@ pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
     {
         note_waiting_change(job, spec, inputs.behaviour.update.strategy);
     }
+    if let (Some(job), Some(Turn::Waiting { .. })) = (&mut record.job, &record.turn) {
+        job.ended_waiting_with = Some(inputs.spec.revision().to_owned());
+    }
     match &job.failure {
         Some(cause) if is_over_quota(&job) => {
             last_failure::retry_later(

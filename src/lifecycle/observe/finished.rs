@@ -28,6 +28,15 @@ pub fn search(
         let (attempt, record) = (labels::read(job, address), &mut observed.record);
         record.attempt = record.attempt.max(attempt.number);
         record.last_request = record.last_request.max(attempt.request);
+        if is_old_job_updated_by_hand(known, record, job, &attempt)? {
+            let old = runs::found(known, record, job, address)?;
+            let displaced = record.job.replace(old);
+            match record.candidate {
+                Some(_) => observed.past_runs.extend(displaced),
+                None => record.candidate = displaced,
+            }
+            break;
+        }
         if record
             .job
             .as_ref()
@@ -35,8 +44,12 @@ pub fn search(
         {
             break;
         }
-        if !has_taken_over(known, record, job, &attempt)? {
-            last_try.get_or_insert((job, attempt.number));
+        // The record has seen how this rollout ended.
+        let is_settled = attempt.purpose == Purpose::Parallel
+            && attempt.number <= highest_recorded
+            && !known.inputs.is_restored(record);
+        if (is_settled && record.job.is_some()) || !has_taken_over(known, record, job, &attempt)? {
+            last_try.get_or_insert((job, attempt));
             continue;
         }
         if matters(known, observed, job, address)? {
@@ -47,15 +60,27 @@ pub fn search(
         break;
     }
     let record = &mut observed.record;
-    if let Some((job, number)) = last_try
-        && job.state == JobState::Failed
-        && number > highest_recorded
+    if let Some((job, attempt)) = last_try
+        && (job.state == JobState::Failed || attempt.purpose == Purpose::Parallel)
+        && attempt.number > highest_recorded
         && record.job.is_some()
         && record.candidate.is_none()
     {
         record.candidate = Some(runs::found(known, record, job, address)?);
     }
     Ok(())
+}
+
+/// In mid-rollout, the old job may live on in one that has no labels, and the search has found only the new.
+fn is_old_job_updated_by_hand(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
+    let is_new_job =
+        |run: &Run| run.is_active() && run.attempt.purpose == Purpose::Parallel && run.attempt.number > attempt.number;
+    let is_alone = record.active_runs().count() == 1 && record.runs().last().is_some_and(is_new_job);
+    if !known.inputs.is_restored(record) || !is_alone {
+        return Ok(false);
+    }
+    let last = known.facts.last_successor(&attempt.address, job)?;
+    Ok(!last.state.is_terminal() && labels::ownership(last, &known.inputs.owner) == Ownership::Nobodys)
 }
 
 /// Whether a finished job of ours says more about the present than the recorded one does.
@@ -73,6 +98,17 @@ fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt) -
     match (attempt.purpose, &job.replace_job_id) {
         (Purpose::Launch, _) => Ok(true),
         (Purpose::Check, _) => Ok(false),
+        // One that ended before the old job did was given up, or failed.
+        (Purpose::Parallel, _) => match &record.job {
+            None => Ok(true),
+            Some(old) if old.state == JobState::Updated => {
+                let last = known
+                    .facts
+                    .last_successor(old.address(), known.facts.job(old.address(), &old.id)?)?;
+                Ok(last.state.is_terminal() && last.current_state_time < job.current_state_time)
+            }
+            Some(old) => Ok(old.ended_at.is_some() && old.ended_at < job.current_state_time),
+        },
         (Purpose::Update, _) if job.state.implies_running() => Ok(true),
         (Purpose::Update, _) if has_active_job(record) => Ok(false),
         (Purpose::Update, None) => Ok(true),

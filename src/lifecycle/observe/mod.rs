@@ -2,8 +2,10 @@
 
 mod ends;
 mod finished;
+mod good_spec;
 mod launch_in_doubt;
 mod observed;
+mod overlap;
 mod runs;
 mod search;
 mod successors;
@@ -40,7 +42,10 @@ pub fn observe<'a>(known: Known<'a>, observed: &mut Observed<'a>, depth: Depth) 
             learn(known, observed, |observed| search::search(known, observed))?;
         }
     }
-    observe_health(known, &mut observed.record).map_err(Halt::Ask)
+    observe_health(known, &mut observed.record).map_err(Halt::Ask)?;
+    overlap::advance_timers(known, &mut observed.record);
+    good_spec::judge_spec(known, &mut observed.record);
+    Ok(())
 }
 
 /// A dry run follows the jobs that it has recorded. A launch in doubt and the baseline stay as they are.
@@ -48,12 +53,14 @@ pub fn observe_recorded_jobs<'a>(known: Known<'a>, observed: &mut Observed<'a>) 
     let mut next = observed.clone();
     runs::refresh(known, &mut next.record, false)?;
     follow_ends(known, &observed.record, &mut next)?;
+    good_spec::follow_rollback(known, &observed.record, &mut next.record);
     *observed = next;
     Ok(())
 }
 
 fn follow_ends(known: Known, before: &Record, observed: &mut Observed) -> Result<(), Halt> {
     successors::follow(known, observed)?;
+    overlap::follow_new_job(known, observed)?;
     successors::settle_candidate(known, observed);
     ends::count_new_end(known, before, &mut observed.record);
     Ok(())
@@ -72,7 +79,11 @@ fn learn<'a>(
     follow_ends(known, &observed.record, &mut next)?;
     ends::forget_what_edits_undo(known, &mut next.record);
     ends::note_success(&mut next.record);
+    good_spec::follow_rollback(known, &observed.record, &mut next.record);
     request::note_launches(&mut next.record);
+    if observed.record.intent.is_some() && known.inputs.is_restored(&observed.record) {
+        request::refuse_from_backup(&mut next.record);
+    }
     *observed = next;
     Ok(())
 }

@@ -70,7 +70,10 @@ impl<'a> Observed<'a> {
         }
         let displaced = match &record.job {
             _ if run.attempt.purpose == Purpose::Check => record.candidate.replace(run),
-            Some(job) if job.is_active() && run.attempt.number < job.attempt.number => {
+            Some(job)
+                if run.attempt.number < job.attempt.number
+                    && (job.is_active() || (run.is_active() && job.attempt.purpose == Purpose::Parallel)) =>
+            {
                 let newer = record.job.replace(run);
                 std::mem::replace(&mut record.candidate, newer)
             }
@@ -96,5 +99,9 @@ impl<'a> Observed<'a> {
 }
 
 fn is_waiting_replacement(run: &Run, job: &Option<Run>) -> bool {
-    run.attempt.purpose == Purpose::Update && (job.is_some() || !run.has_run())
+    match run.attempt.purpose {
+        Purpose::Update => job.is_some() || !run.has_run(),
+        Purpose::Parallel => job.is_some(),
+        Purpose::Launch | Purpose::Check => false,
+    }
 }

@@ -6,7 +6,14 @@ use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::inputs::Inputs;
 use crate::lifecycle::labels::{self, Ownership};
-use crate::wire::ErrorKind;
+use crate::wire::{ErrorKind, Job};
+
+/// A name whose active jobs have been looked at.
+struct Searched<'a> {
+    address: JobAddress,
+    /// Its unrecorded finished jobs, newest first.
+    finished: Vec<&'a Job>,
+}
 
 pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), Halt> {
     let inputs = known.inputs;
@@ -22,15 +29,24 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
         check_recorded_job(known, &mut observed.record)?;
     }
     let addresses = addresses_to_search(inputs, &observed.record);
+    let mut searched = Vec::new();
     for address in &addresses {
-        let searched = search_by_name(known, observed, address, highest_recorded);
-        unless_left(inputs, &observed.record, address, searched)?;
+        let result = search_by_name(known, observed, address, &mut searched);
+        unless_left(inputs, &observed.record, address, result)?;
     }
-    for address in &addresses {
-        if is_first_search && !observed.record.is_live() {
-            let searched = search_other_names(known, observed, address, &addresses, highest_recorded);
-            unless_left(inputs, &observed.record, address, searched)?;
-        }
+    for address in addresses.iter().filter(|_| is_first_search) {
+        let result = search_other_names(known, observed, address, &mut searched);
+        unless_left(inputs, &observed.record, address, result)?;
+    }
+    if is_first_search {
+        search_beside(known, observed, &mut searched)?;
+    }
+    // What an ended job means depends on the jobs that are active, and on those that came before it.
+    searched.sort_by_key(|name| name.finished.first().map(|job| job.create_time));
+    for Searched { address, finished } in &searched {
+        let ids: Vec<&str> = finished.iter().map(|job| job.id.as_str()).collect();
+        let result = finished::search(known, observed, address, &ids, highest_recorded);
+        unless_left(inputs, &observed.record, address, result)?;
     }
     let knew_where = !addresses.is_empty() || inputs.spec.valid().is_some();
     let is_sure = knew_where && observed.unlabelled_job().is_none();
@@ -59,16 +75,41 @@ fn search_other_names<'a>(
     known: Known<'a>,
     observed: &mut Observed<'a>,
     region: &JobAddress,
-    searched: &[JobAddress],
-    highest_recorded: u32,
+    searched: &mut Vec<Searched<'a>>,
 ) -> Result<(), Halt> {
     for name in known.facts.own_job_names(region)? {
         let address = JobAddress {
             name: name.clone(),
             ..region.clone()
         };
-        if !searched.iter().any(|searched| searched.same_as(&address)) {
-            search_by_name(known, observed, &address, highest_recorded)?;
+        search_by_name(known, observed, &address, searched)?;
+    }
+    Ok(())
+}
+
+/// The new job of a move says where the old one is, also after it has been given up.
+fn search_beside<'a>(
+    known: Known<'a>,
+    observed: &mut Observed<'a>,
+    searched: &mut Vec<Searched<'a>>,
+) -> Result<(), Halt> {
+    let mut regions: Vec<JobAddress> = observed
+        .record
+        .runs()
+        .filter_map(|run| run.attempt.beside.clone())
+        .collect();
+    for Searched { address, finished } in searched.iter().filter(|_| known.inputs.behaviour.update.is_parallel()) {
+        let Some(newest) = finished.first() else { continue };
+        let job = known.facts.job(address, &newest.id)?;
+        if labels::ownership(job, &known.inputs.owner) == Ownership::Ours {
+            regions.extend(labels::read(job, address).beside);
+        }
+    }
+    for region in regions {
+        match search_other_names(known, observed, &region, searched) {
+            // The move may be long over, and that project gone.
+            Err(Halt::Failed(error)) if matches!(error.kind, ErrorKind::Denied | ErrorKind::NotFound) => {}
+            result => result?,
         }
     }
     Ok(())
@@ -124,12 +165,15 @@ fn distinct<'a>(addresses: impl Iterator<Item = &'a JobAddress>) -> Vec<JobAddre
 
 /// Wherever a job of ours could be. A spec that is invalid or on its way out opens no new project.
 fn addresses_to_search(inputs: &Inputs, record: &Record) -> Vec<JobAddress> {
-    let recorded = record.job.iter().map(Run::address).chain(&inputs.last_addresses);
+    let recorded = record.runs().map(Run::address).chain(&inputs.last_addresses);
     let spec = inputs
         .spec
         .valid()
         .filter(|_| !inputs.is_deleting || inputs.last_addresses.is_empty());
-    distinct(recorded.chain(spec.map(|spec| &spec.address)))
+    let alternate = spec
+        .filter(|_| inputs.behaviour.update.is_parallel())
+        .map(|spec| spec.address.alternate());
+    distinct(recorded.chain(spec.map(|spec| &spec.address)).chain(&alternate))
 }
 
 /// Where a later search has to go if status is lost. Until one has been made, no address is given up.
@@ -150,7 +194,7 @@ pub fn addresses_to_remember(inputs: &Inputs, record: &Record) -> Vec<JobAddress
 /// Whether nothing of ours runs there, or is to.
 fn has_left(inputs: &Inputs, record: &Record, address: &JobAddress) -> bool {
     let spec_is_there = inputs.spec.valid().map(|spec| spec.address.same_region(address));
-    let is_over = match record.job.as_ref().filter(|job| job.address().same_as(address)) {
+    let is_over = match record.runs().filter(|job| job.address().same_as(address)).last() {
         // An old record's word is taken only if the spec has moved on as well.
         Some(job) => !job.is_active() && (inputs.is_searched(record) || spec_is_there == Some(false)),
         None => inputs.is_searched(record),
@@ -162,8 +206,11 @@ fn search_by_name<'a>(
     known: Known<'a>,
     observed: &mut Observed<'a>,
     address: &JobAddress,
-    highest_recorded: u32,
+    searched: &mut Vec<Searched<'a>>,
 ) -> Result<(), Halt> {
+    if searched.iter().any(|name| name.address.same_as(address)) {
+        return Ok(());
+    }
     let mut finished = Vec::new();
     for summary in known.facts.jobs_named(address)?.into_iter().rev() {
         if observed.is_recorded(&summary.id) {
@@ -172,7 +219,7 @@ fn search_by_name<'a>(
                 finished.clear();
             }
         } else if summary.state.is_terminal() {
-            finished.push(summary.id.as_str());
+            finished.push(summary);
         } else {
             let job = known.facts.job(address, &summary.id)?;
             match labels::ownership(job, &known.inputs.owner) {
@@ -187,5 +234,9 @@ fn search_by_name<'a>(
         }
     }
     finished.reverse();
-    finished::search(known, observed, address, &finished, highest_recorded)
+    searched.push(Searched {
+        address: address.clone(),
+        finished,
+    });
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! One job taking over from another: a replacement of ours, or an update that someone made by hand.
 
 use super::observed::Observed;
+use super::overlap::{self, Outcome};
 use super::runs;
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
@@ -71,7 +72,11 @@ fn promote(known: Known, observed: &mut Observed, mut successor: Run) {
     }
     successor.running_since.get_or_insert(known.now);
     observed.past_runs.extend(old);
-    observed.track(successor);
+    if successor.origin == JobOrigin::UpdatedExternally {
+        observed.record.job = Some(successor);
+    } else {
+        observed.track(successor);
+    }
 }
 
 /// Takes a replacement or a graph check out of the record once it has taken over or ended.
@@ -81,12 +86,24 @@ pub fn settle_candidate(known: Known, observed: &mut Observed) {
         return;
     };
     let is_check = candidate.attempt.purpose == Purpose::Check;
-    if !is_check && candidate.has_run() && !record.job.as_ref().is_some_and(Run::is_active) {
-        return promote(known, observed, candidate);
-    }
-    if candidate.is_active() {
-        record.candidate = Some(candidate);
-        return;
+    let outcome = match candidate.attempt.purpose {
+        Purpose::Parallel => overlap::outcome(record.job.as_ref(), &candidate),
+        _ if !is_check && candidate.has_run() && !record.job.as_ref().is_some_and(Run::is_active) => {
+            return promote(known, observed, candidate);
+        }
+        _ if candidate.is_active() => Outcome::UnderWay,
+        _ => Outcome::CameToNothing,
+    };
+    match outcome {
+        Outcome::UnderWay => return record.candidate = Some(candidate),
+        Outcome::TakesOver => {
+            record.last_failure = None;
+            return observed.past_runs.extend(record.job.replace(Run {
+                overlap: Overlap::default(),
+                ..candidate
+            }));
+        }
+        Outcome::CameToNothing => {}
     }
     let attempt = &candidate.attempt;
     match &candidate.failure {

@@ -27,6 +27,15 @@ pub fn observe_health(known: Known, record: &mut Record) -> Result<(), Query> {
     Ok(())
 }
 
+/// Whether a running job is well, by readings that this operator has fetched. One with no limits is.
+pub fn fresh_health(known: Known, run: &Run) -> Option<bool> {
+    if !known.inputs.behaviour.health.is_set() {
+        return Some(true);
+    }
+    known.facts.readings(run.address(), &run.id).ok()??;
+    run.health.as_ref()?.reason.is_healthy()
+}
+
 fn verdict(known: Known, run: &Run) -> Result<Option<Verdict>, Query> {
     let before = run.health.as_ref().map(|verdict| verdict.reason);
     let judgement = match known.facts.readings(run.address(), &run.id) {

@@ -30,6 +30,8 @@ fn status_with(reason: Reason) -> JobStatus {
             settings: None,
             findings: vec![],
             behaviour: Default::default(),
+            behaviour_defaults: Default::default(),
+            max_concurrent: None,
         },
         endpoint: "",
     };

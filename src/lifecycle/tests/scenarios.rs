@@ -233,6 +233,7 @@ fn a_job_that_is_drained_and_then_updated_by_hand_is_followed() {
 fn refused_bounds_do_not_keep_a_failed_job_down() {
     let mut world = settled(true);
     let last_failure = LastFailure {
+        was_parallel: false,
         reason: Reason::UpdateFailed,
         message: String::new(),
         revision: world.inputs().spec.revision().to_owned(),

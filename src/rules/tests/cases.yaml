@@ -520,6 +520,22 @@
     - {_program: Python, pipeline: {program: {command: [sh, -c, 'run "$@" "--max_num_workers=900"', sh]}}}
     - {_program: Python, pipeline: {program: {command: [sh, -c, "sh -c 'run --max_num_workers 900' \"$@\"", sh]}}}
     - {_program: Python, pipeline: {program: {command: [sh, -c, 'X=--max_num_workers=900; run $X "$@"', sh]}}}
+- rule: rollout
+  good:
+    - {update: {rollback: OnFailure, stableAfter: 1h}}
+    - {update: {strategy: Parallel, parallel: {overlap: 0s}}, ignoreRules: [parallel-output]}
+  error:
+    - {type: Batch, update: {strategy: Parallel}}
+    - {type: Batch, update: {rollback: OnFailure}}
+    - {_program: Java, pipeline: {program: {runner: Direct}}, update: {strategy: Parallel}}
+    - {update: {strategy: Parallel, parallel: {overlap: 2h}}}
+  warning:
+    - {update: {parallel: {overlap: 5m}}}
+- rule: parallel-output
+  good:
+    - {update: {strategy: Recreate}}
+  warning:
+    - {update: {strategy: Parallel}}
 - rule: health
   good:
     - {streaming: {engine: true}, health: {maxBacklogTime: 15m, for: 1h}}

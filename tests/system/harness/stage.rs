@@ -345,6 +345,16 @@ impl<'a> Stage<'a> {
         id
     }
 
+    /// Applies a policy to the stage's namespace alone.
+    pub fn set_policy(&self, spec: &str) {
+        let selector = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}});
+        let policy = json!({
+            "apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowPolicy", "metadata": {"name": self.namespace},
+            "spec": merged(selector, yaml(&format!("{{{spec}}}"))),
+        });
+        self.cluster.kubectl(&["apply", "-f", "-"], &policy.to_string()).ok();
+    }
+
     pub fn core(&self, resource: &str) -> String {
         format!("api/v1/namespaces/{}/{resource}", self.namespace)
     }

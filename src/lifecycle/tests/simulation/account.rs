@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::cloud::{Cloud, Job, QUOTA_REFUSAL, Source};
 use super::object::Object;
-use super::spec::{Policy, REGIONS, RERUN_CODE, Spec};
+use super::rollouts::{Beside, Rollback};
+use super::spec::{Policy, REGIONS, RERUN_CODE, Spec, Strategy};
 use crate::api::{JobState, Purpose};
 
 /// A limit that `docs/lifecycle.md` names. It excuses the one action that it explains.
@@ -15,6 +16,7 @@ pub enum Excuse {
     HistoryExpired,
     EndForgotten,
     RestartCountForgotten,
+    RollbackForgotten,
     UnlabelledJobForgotten,
     AdoptedJobForgotten,
     JobOutOfSight,
@@ -25,10 +27,11 @@ pub enum Excuse {
 }
 
 impl Excuse {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::HistoryExpired,
         Self::EndForgotten,
         Self::RestartCountForgotten,
+        Self::RollbackForgotten,
         Self::UnlabelledJobForgotten,
         Self::AdoptedJobForgotten,
         Self::JobOutOfSight,
@@ -77,6 +80,12 @@ pub struct Account {
     pub latest: Option<Latest>,
     /// A replacement or graph check that failed, while the spec has stayed what it failed with.
     pub failed_update: Option<usize>,
+    pub has_failed_in_parallel: bool,
+    /// Since its last launch, the object has had a strategy under which the alternate name is not searched.
+    pub has_left_parallel: bool,
+    pub rollout_ended_at: Option<Timestamp>,
+    pub beside: Option<Beside>,
+    pub rollback: Option<Rollback>,
     pub restarts: u32,
     /// Requests for a rerun that have had neither a job nor their final answer.
     pub requests: Vec<Timestamp>,
@@ -127,12 +136,12 @@ impl Latest {
 
     /// Whether the spec asks for another name or region. An adopted job may have a name that the spec never gave.
     pub fn has_moved(&self, job: &Job, spec: &Spec) -> bool {
-        spec.region != job.launch.region || (spec.name != self.spec.name && spec.job_name() != job.launch.name)
+        spec.region != job.launch.region || (spec.name != self.spec.name && !spec.may_name(&job.launch.name))
     }
 
     /// Whether the spec may be taken to ask for that.
     pub fn may_have_moved(job: &Job, spec: &Spec) -> bool {
-        spec.region != job.launch.region || spec.job_name() != job.launch.name
+        spec.region != job.launch.region || !spec.may_name(&job.launch.name)
     }
 
     pub fn has_other_release(&self, spec: &Spec) -> bool {
@@ -150,6 +159,7 @@ impl Account {
     pub fn note_launch(&mut self, index: usize, job: &Job, source: Source) -> Grounds {
         let grounds = self.launches[source.serial];
         self.has_lost_status = false;
+        self.has_left_parallel = false;
         let is_for =
             |time: &Timestamp| job.launch.labels["dfo-more"].ends_with(&format!("_r-{}", time.as_millisecond()));
         if let Some(last) = self
@@ -162,9 +172,22 @@ impl Account {
             self.restarts = 0;
         }
         self.failed_update = None;
+        if job.launch.purpose != Purpose::Check {
+            self.rollback
+                .iter_mut()
+                .for_each(|rollback| rollback.may_launch &= job.launch.purpose != Purpose::Launch);
+        }
+        if job.launch.purpose == Purpose::Parallel {
+            self.beside = Some(Beside {
+                new: Latest::new(index, source.spec, source.network),
+                is_committed: false,
+                has_timed_out: false,
+            });
+        }
         if job.launch.purpose != Purpose::Launch {
             return grounds;
         }
+        self.beside = None;
         let before = self.latest.replace(Latest::new(index, source.spec, source.network));
         match grounds {
             Grounds::Restart if before.is_some_and(|before| before.is_lost.is_some()) => self.restarts = 0,
@@ -197,9 +220,13 @@ impl Account {
         if is_edited || new.is_stopped {
             self.restarts = 0;
         }
-        if update_request(old) != update_request(new) || new.is_stopped {
+        if update_request(old) != update_request(new)
+            || new.is_stopped
+            || (self.has_failed_in_parallel && old.workers != new.workers)
+        {
             self.failed_update = None;
         }
+        self.has_left_parallel |= new.strategy != Strategy::Parallel;
         self.has_reason_to_scale |= old.workers != new.workers;
     }
 
@@ -215,6 +242,7 @@ impl Account {
             && !object.spec.is_stopped
         {
             self.failed_update = Some(index);
+            self.has_failed_in_parallel = false;
         }
     }
 
@@ -234,7 +262,7 @@ impl Account {
             return;
         }
         let is_held = spec.is_streaming
-            && spec.strategy == super::spec::Strategy::Update
+            && spec.strategy == Strategy::Update
             && latest.was_shown_running
             && (latest.has_moved(job, spec) || latest.cannot_be_updated(spec, policy));
         let ending = latest.ending.get_or_insert(Ending {
@@ -267,12 +295,16 @@ pub fn why_lost(index: usize, cloud: &Cloud, object: &Object, policy: Policy) ->
         return Some(Excuse::AdoptedJobForgotten);
     };
     let (spec, record) = (&object.spec, &object.record);
-    let known = record.job.iter().map(|run| run.address()).chain(&object.addresses);
+    let known = record.runs().map(|run| run.address()).chain(&object.addresses);
     let known = known.map(|address| (address.region.as_str(), address.name.clone()));
     let is_spec_read = !spec.is_invalid && !policy.forbids_all && (!object.is_deleting || object.addresses.is_empty());
     let of_spec = is_spec_read.then(|| (REGIONS[usize::from(spec.region)], spec.job_name()));
     let region = REGIONS[usize::from(job.launch.region)];
-    let is_in_sight = known.chain(of_spec).any(|(searched, name)| {
+    let alternate = of_spec
+        .clone()
+        .filter(|_| spec.strategy == Strategy::Parallel)
+        .map(|(region, name)| (region, name + "-alt"));
+    let is_in_sight = known.chain(of_spec).chain(alternate).any(|(searched, name)| {
         searched == region && (name == job.launch.name || (job.is_active() && launched.shows_labels()))
     });
     if launched.is_forgotten {

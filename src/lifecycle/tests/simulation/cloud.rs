@@ -333,7 +333,7 @@ impl Cloud {
     pub fn submit(&mut self, launch: Submission, lag: Duration) -> Result<usize, CallError> {
         self.validate(&launch)?;
         let replaces = match launch.purpose {
-            Purpose::Launch => None,
+            Purpose::Launch | Purpose::Parallel => None,
             _ => {
                 let old = self
                     .active_jobs_named(&launch)
@@ -359,7 +359,7 @@ impl Cloud {
     pub fn job_in_the_way(&self, launch: &Submission) -> Option<usize> {
         self.active_jobs_named(launch)
             .next()
-            .filter(|_| launch.purpose == Purpose::Launch && !self.has(Switch::DuplicateNames))
+            .filter(|_| launch.purpose.is_fresh() && !self.has(Switch::DuplicateNames))
     }
 
     pub fn add(&mut self, job: Job) -> usize {

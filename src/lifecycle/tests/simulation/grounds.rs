@@ -17,7 +17,10 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Resul
         };
     };
     let job = &truth.cloud.jobs[latest.job];
-    let Some(ending) = latest.ending.filter(|ending| ending.is_over) else {
+    let Some(ending) = latest
+        .ending
+        .filter(|ending| ending.is_over && account.beside.is_none())
+    else {
         return Err("duplicate");
     };
     // A Direct run that is removed just as it succeeds leaves no trace of that.
@@ -28,7 +31,11 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Resul
             Ok(Grounds::Spec)
         };
     }
-    if latest.was_asked_to_stop {
+    if latest.was_asked_to_stop
+        || account
+            .rollback
+            .is_some_and(|rollback| rollback.may_launch && !job.is_stopped_by_hand)
+    {
         return Ok(Grounds::Spec);
     }
     if ending.holds_change {
@@ -39,6 +46,7 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Resul
         && !is_rerun
         && latest.has_other_release(spec)
         && spec.strategy != Strategy::Recreate
+        && (spec.strategy != Strategy::Parallel || account.has_failed_in_parallel)
         && !latest.cannot_be_updated(spec, truth.policy)
     {
         return Err("this release failed as an update");
@@ -91,7 +99,7 @@ pub fn needs_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -
 
 pub fn may_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> bool {
     let is_allowed = match spec.strategy {
-        Strategy::Update => false,
+        Strategy::Update | Strategy::Parallel => false,
         Strategy::UpdateOrRecreate => needs_recreate(latest, job, spec, policy),
         Strategy::Recreate => needs_recreate(latest, job, spec, policy) || latest.has_other_release(spec),
     };
@@ -102,7 +110,10 @@ pub fn may_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> 
 
 pub fn grounds_for_update(truth: Truth, account: &Account, spec: &Spec) -> Result<Grounds, &'static str> {
     let latest = account.latest.as_ref().ok_or("there is no job")?;
-    if !spec.is_streaming || spec.strategy == Strategy::Recreate || !latest.has_other_release(spec) {
+    if !spec.is_streaming
+        || matches!(spec.strategy, Strategy::Recreate | Strategy::Parallel)
+        || !latest.has_other_release(spec)
+    {
         Err("the job runs this release, or is not to be updated")
     } else if latest.has_moved(&truth.cloud.jobs[latest.job], spec) || latest.cannot_be_updated(spec, truth.policy) {
         Err("an update cannot make this change")
@@ -126,6 +137,8 @@ pub fn excuse(truth: Truth, account: &Account, object: &Object, purpose: Purpose
             return Some(Excuse::UnlabelledJobForgotten);
         } else if failed.is_forgotten {
             return Some(Excuse::HistoryExpired);
+        } else if failed.launch.name.ends_with("-alt") && account.has_left_parallel {
+            return Some(Excuse::JobOutOfSight);
         }
     }
     if purpose != Purpose::Launch {

@@ -24,7 +24,13 @@ pub fn world_of(seed: u64) -> World {
         .unwrap();
     let mut spec = Spec::new(pipeline, rng.u8(..3) > 0);
     spec.restarts = rng.choice([Restarts::Unset, Restarts::Never, Restarts::Once]).unwrap();
-    let mut world = World::new(rng.u64(..), spec);
+    if rng.bool() {
+        spec.strategy = rng
+            .choice([Strategy::Parallel, Strategy::Parallel, Strategy::Recreate])
+            .unwrap();
+    }
+    (spec.rolls_back, spec.has_health) = (rng.u8(..3) == 0, rng.u8(..3) == 0);
+    let mut world = World::new(rng.u64(..), spec.normalized());
     world.trouble = rng.choice([0.0, 0.05, 0.15, 0.3]).unwrap();
     world.cloud.switches = super::switches::draw(&mut rng.fork());
     if pipeline != Direct && rng.u8(..4) == 0 {
@@ -53,8 +59,20 @@ pub fn run(world: &mut World) -> Kept {
     }
     world.note(|_| "faults end".to_owned());
     (world.trouble, world.is_down, world.cloud.is_monitoring_down) = (0.0, false, false);
+    world.is_turn_taken = false;
     world.edit(0, |object| object.read_only = None)?;
     settle(world, true)?;
+    if world.rng.u8(..4) == 0 {
+        // The judge takes no default for a reason to act.
+        world.note(|_| "a policy gives bold defaults".to_owned());
+        for has_bold_defaults in [true, false] {
+            world.set_policy(Policy {
+                has_bold_defaults,
+                ..world.policy
+            })?;
+            settle(world, true)?;
+        }
+    }
 
     world.note(|_| "every obstacle goes".to_owned());
     if world.objects.len() > 1 {
@@ -91,7 +109,8 @@ pub fn run(world: &mut World) -> Kept {
 }
 
 fn random_edit(spec: &mut Spec, rng: &mut Rng, jobs: usize) {
-    match rng.u8(..25) {
+    match rng.u8(..26) {
+        25 => spec.rolls_back = rng.u8(..3) > 0,
         24 => spec.has_health ^= true,
         0..5 => spec.code = rng.u8(..3),
         5 if jobs > 0 => spec.code = REFUSED_CODE,
@@ -102,7 +121,12 @@ fn random_edit(spec: &mut Spec, rng: &mut Rng, jobs: usize) {
         13..15 => spec.labels ^= 1,
         15..17 => {
             spec.strategy = rng
-                .choice([Strategy::Update, Strategy::UpdateOrRecreate, Strategy::Recreate])
+                .choice([
+                    Strategy::Update,
+                    Strategy::UpdateOrRecreate,
+                    Strategy::Recreate,
+                    Strategy::Parallel,
+                ])
                 .unwrap()
         }
         17 => spec.checks_graph ^= true,
@@ -139,11 +163,13 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         .filter(|(_, job)| job.is_active() && !job.is_direct);
     let active = rng.choice(active.map(|(index, _)| index).collect::<Vec<_>>());
     let is_direct = world.objects[0].spec.is_direct();
-    let event = match (rng.u8(..62), active) {
+    let event = match (rng.u8(..63), active) {
         (0..16, _) => world
             .edit(0, |object| random_edit(&mut object.spec, &mut rng, jobs))
             .map(|()| "edit"),
-        (16..19, _) => world.edit(0, |object| object.spec = earlier.spec).map(|()| "revert"),
+        (16..19, _) => world
+            .edit(0, |object| object.spec = earlier.own_spec())
+            .map(|()| "revert"),
         (19..22, _) if loses_status && !world.objects[0].is_deleting => lose_status(world, earlier.record),
         (22..24, _) => {
             let read_only = rng
@@ -161,6 +187,8 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
             let policy = Policy {
                 network: rng.u8(..3),
                 forbids_all: rng.u8(..5) == 0,
+                limits_rollouts: rng.bool(),
+                has_bold_defaults: false,
             };
             world.set_policy(policy).map(|()| "policy")
         }
@@ -183,6 +211,10 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (59..61, Some(job)) => {
             world.cloud.jobs[job].is_behind ^= true;
             Ok("falls behind, or catches up")
+        }
+        (62, _) => {
+            world.is_turn_taken ^= true;
+            Ok("a neighbour takes the turn, or gives it up")
         }
         (61, _) => {
             world.cloud.is_monitoring_down = rng.bool();
@@ -242,7 +274,7 @@ fn lose_status(world: &mut World, backup: Record) -> Kept<&'static str> {
 }
 
 fn rival_event(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
-    let first = world.objects[0].spec;
+    let first = world.objects[0].own_spec();
     let adoption = random_adoption(rng, world.cloud.jobs.len());
     if world.objects.len() == 1 {
         world.create(Spec {

@@ -4,6 +4,7 @@ use super::account::{Account, Excuse, Grounds, Latest, why_lost};
 use super::cloud::Cloud;
 use super::grounds::*;
 use super::object::Object;
+use super::rollouts;
 use super::spec::{Adoption, Policy, Strategy};
 use crate::api::Purpose;
 use crate::emulator::Switch;
@@ -50,6 +51,11 @@ impl Judge {
         }
         for (index, object) in truth.objects.iter().enumerate() {
             let account = &mut self.accounts[index];
+            rollouts::follow(account, cloud, &object.spec);
+            for (job, excuse) in rollouts::lost_jobs(account, truth, object) {
+                self.excuses.push(excuse);
+                self.abandoned.push(job);
+            }
             account.watch(cloud, object, truth.policy);
             let Some(latest) = account.latest.as_mut().filter(|_| account.has_lost_status) else {
                 continue;
@@ -86,11 +92,13 @@ impl Judge {
             self.excuses.push(excuse);
             let others: Vec<usize> = self.active_jobs(truth.cloud, source.object).collect();
             self.abandoned
-                .extend(others.into_iter().filter(|_| job.replaces.is_none()));
+                .extend(others.into_iter().filter(|_| job.launch.purpose == Purpose::Launch));
         } else if job.replaces.is_none()
             && self
                 .active_jobs(truth.cloud, source.object)
-                .any(|other| truth.cloud.jobs[other].launch.purpose != Purpose::Check)
+                .filter(|&other| truth.cloud.jobs[other].launch.purpose != Purpose::Check)
+                .count()
+                > usize::from(job.launch.purpose == Purpose::Parallel)
         {
             return Err(format!("duplicate: {} was launched beside an active job", job.id));
         }
@@ -123,10 +131,11 @@ impl Judge {
                 self.owners.resize(self.owners.len().max(next + 1), None);
                 self.has_ended.resize(self.owners.len(), false);
                 self.owners[next] = Some(owner);
-                if let Some(latest) = self.accounts[owner]
-                    .latest
-                    .as_mut()
-                    .filter(|latest| latest.job == index)
+                let Account { latest, beside, .. } = &mut self.accounts[owner];
+                if let Some(latest) = latest
+                    .iter_mut()
+                    .chain(beside.as_mut().map(|beside| &mut beside.new))
+                    .find(|latest| latest.job == index)
                 {
                     *latest = Latest {
                         job: next,
@@ -211,11 +220,18 @@ impl Judge {
         may_act(it, truth.policy)?;
         let grounds = account.wishes(it.spec).map(|spec| match purpose {
             Purpose::Launch => grounds_for_launch(truth, account, &spec),
+            Purpose::Parallel => rollouts::grounds_for_parallel(truth, account, &spec),
             Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &spec),
         });
         let grounds = grounds.reduce(|first, second| second.or(first)).unwrap();
         let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
-        if purpose == Purpose::Launch && it.spec.strategy == Strategy::Recreate {
+        if let Some(rollback) = account.rollback.filter(|_| it.written.is_none()) {
+            if account.requests.is_empty() {
+                self.excuses.push(rollouts::excuse_for_another_try(account, rollback)?);
+            }
+            self.accounts[object].rollback = None;
+        }
+        if purpose.is_fresh() && matches!(it.spec.strategy, Strategy::Recreate | Strategy::Parallel) {
             // Whatever comes of this launch, the release is no longer one that failed only as an update.
             self.accounts[object].failed_update = None;
         }
@@ -238,6 +254,15 @@ impl Judge {
             self.excuses.push(Excuse::UnlabelledJobMistaken);
             return Ok(());
         }
+        let account = &mut self.accounts[object];
+        // One of the two may have died between the operator's last read and this call.
+        let is_in_rollout = account.beside.is_some() || account.rollout_ended_at == Some(truth.cloud.now);
+        if is_in_rollout && !(it.is_deleting || spec.is_stopped || !job.is_active() || job.state.is_stopping()) {
+            rollouts::check_stop(account, truth.cloud, spec, index)?;
+        }
+        if let Some(beside) = account.beside.as_mut().filter(|beside| beside.new.job == index) {
+            beside.new.was_asked_to_stop = true;
+        }
         let mut wishes = self.accounts[object].wishes(*spec);
         let latest = self.accounts[object]
             .latest
@@ -247,7 +272,7 @@ impl Judge {
             .as_ref()
             .is_some_and(|latest| wishes.any(|spec| may_recreate(latest, job, &spec, truth.policy)));
         let is_too_late = !job.is_active() || job.state.is_stopping();
-        if !(it.is_deleting || spec.is_stopped || is_recreate || is_too_late) {
+        if !(it.is_deleting || spec.is_stopped || is_recreate || is_too_late || is_in_rollout) {
             return Err(format!("nobody asked for the stop of {}", job.id));
         }
         match latest {

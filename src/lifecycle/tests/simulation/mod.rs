@@ -8,6 +8,7 @@ mod judge;
 pub mod object;
 pub mod operator;
 mod progress;
+mod rollouts;
 mod sabotage;
 mod settling;
 pub mod spec;

@@ -11,7 +11,10 @@ pub const OWNERS: [&str; 2] = ["orders", "rival"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Object {
+    /// What is to run: after a rollback, the last good spec.
     pub spec: Spec,
+    /// The object's own spec, in that case.
+    pub written: Option<Spec>,
     pub read_only: Option<ReadOnly>,
     pub is_deleting: bool,
     pub has_finalizer: bool,
@@ -35,7 +38,15 @@ impl Object {
         self.record.runs().any(|run| run.id == id)
     }
 
+    pub fn own_spec(&self) -> Spec {
+        self.written.unwrap_or(self.spec)
+    }
+
     pub fn inputs(&self, index: usize, policy: Policy) -> Inputs {
+        self.inputs_of(self.own_spec(), index, policy)
+    }
+
+    pub fn inputs_of(&self, spec: Spec, index: usize, policy: Policy) -> Inputs {
         Inputs {
             owner: OWNERS[index].to_owned(),
             uid: self.uid.to_string(),
@@ -45,7 +56,7 @@ impl Object {
             last_addresses: self.addresses.clone(),
             rerun: self.rerun.clone(),
             answered: self.answered.clone(),
-            ..self.spec.inputs(policy)
+            ..spec.inputs(policy)
         }
     }
 }

@@ -10,9 +10,9 @@ use super::cloud::{MOST_LIST_LAG, Pod, Source, Submission, error};
 use super::judge::Kept;
 use super::object::{OWNERS, Object};
 use super::sabotage::{self, Sabotage};
-use super::spec::{Pipeline, REGIONS};
-use super::statements;
+use super::spec::{Pipeline, REGIONS, Spec};
 use super::world::World;
+use super::{rollouts, statements};
 use crate::api::*;
 use crate::lifecycle::reconcile::decide_with_facts;
 use crate::lifecycle::*;
@@ -37,6 +37,7 @@ struct Operator<'a> {
     index: usize,
     /// The version of the object that was last read or written.
     version: u32,
+    own_spec: Spec,
     /// A promise that was broken while a question was answered.
     fault: Kept,
     has_had_error: bool,
@@ -50,11 +51,28 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     let mut inputs = object.inputs(index, world.policy);
     let mut object = object;
     sabotage::spoil_inputs(world.sabotage, &mut inputs, &mut object.record);
+    let mut good = None;
+    if let Some(name) = last_good_to_run(&inputs, &object.record) {
+        good = world
+            .revisions
+            .get(name)
+            .map(|kept| object.own_spec().with_kept_part(*kept));
+        inputs = with_last_good(
+            inputs,
+            good.map(|good| object.inputs_of(good, index, world.policy)),
+            &object.record,
+        );
+    }
+    let inputs = with_remembered_defaults(inputs, &object.record);
+    if object.version == world.objects[index].version {
+        world.set_last_good(index, good)?;
+    }
     let unreported_end = statements::end_to_report(world, &object);
     let mut operator = Operator {
         world,
         index,
         version: object.version,
+        own_spec: object.own_spec(),
         fault: Ok(()),
         has_had_error: false,
     };
@@ -92,6 +110,7 @@ pub fn decide_once(world: &mut World, inputs: &Inputs, record: &Record) -> Decis
         world,
         index: 0,
         version: 0,
+        own_spec: Spec::default(),
         fault: Ok(()),
         has_had_error: false,
     };
@@ -158,6 +177,7 @@ impl Operator<'_> {
         } else if world.rng.f32() < world.trouble / 3.0 {
             let code = world.rng.choice([403, 404, 429, 503]).unwrap();
             super::history::note_refused_query(world, index, query, code);
+            world.cloud.has_seen_failure |= code == 404 && matches!(query, Query::TryLaunch(_));
             return Err(error(code, "trouble"));
         }
         let cloud = &world.cloud;
@@ -189,6 +209,9 @@ impl Operator<'_> {
             Query::LatestError { .. } => Answer::LatestError(None),
             Query::Readings(address, id) => {
                 Answer::Readings(Some(cloud.readings(&cloud.jobs[cloud.find(address, id)?])?))
+            }
+            Query::TakeTurn { .. } => {
+                Answer::AheadInQueue(Vec::from_iter(world.is_turn_taken.then(|| "neighbour".to_owned())))
             }
             Query::MayCall(..) => Answer::MayCall(true),
         })
@@ -403,11 +426,17 @@ impl Environment for Operator<'_> {
         let mut record = decision.record.clone();
         sabotage::spoil_record(self.world.sabotage, &mut record);
         if record != self.object().record {
+            let index = self.index;
+            self.world.ask_judge(|judge, truth| {
+                rollouts::check_record(&mut judge.accounts[index], truth.cloud, &truth.objects[index], &record)
+            })?;
+            statements::check_turn(self.world, index, decision)?;
             self.check_claims(&record)?;
             self.world.tally.count_record(&record);
             self.world
                 .note(|_| format!("{} stores {}", OWNERS[self.index], super::tally::outline(&record)));
             self.write(|object| object.record = record);
+            self.world.watch()?;
         }
         Ok(())
     }
@@ -422,6 +451,7 @@ impl Environment for Operator<'_> {
         self.world
             .note(|_| format!("{} {}", OWNERS[index], super::tally::describe(action)));
         let serial = self.check_action(action, record)?;
+        statements::check_has_turn(self.world, index, action, record)?;
         self.may_crash()?;
         self.world.tally.count_action(action);
         if record
@@ -458,6 +488,18 @@ impl Environment for Operator<'_> {
             self.world.write(index, |_| {});
         }
         Ok(outcome)
+    }
+
+    async fn keep_revision(&mut self, name: &str) -> bool {
+        let is_kept = !self.world.is_unlucky();
+        if is_kept {
+            self.world.revisions.insert(name.to_owned(), self.own_spec);
+        }
+        is_kept
+    }
+
+    async fn drop_revision(&mut self, name: &str) {
+        self.world.revisions.remove(name);
     }
 
     async fn remove_launcher(&mut self, name: &str) -> Result<(), Interruption> {

@@ -25,6 +25,9 @@ pub enum Sabotage {
     StopWithoutTrying,
     PriceWithoutDefaults,
     RequestStaysOpen,
+    ForgetPointOfNoReturn,
+    ForgetRollback,
+    DefaultsApplyAtOnce,
 }
 
 /// Each, with words from the verdict that it has to bring about.
@@ -39,6 +42,9 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
     (Sabotage::TrustReturnedJob, "foreign job"),
     (Sabotage::RequestStaysOpen, "duplicate of a finished batch"),
+    (Sabotage::ForgetPointOfNoReturn, "after the point of no return"),
+    (Sabotage::ForgetRollback, "rolled back is tried again"),
+    (Sabotage::DefaultsApplyAtOnce, "nobody asked"),
     (Sabotage::SearchOneName, "duplicate"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
     (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
@@ -60,6 +66,8 @@ pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mu
                 .iter_mut()
                 .for_each(|answer| answer.result = RequestResult::Accepted);
         }
+        Some(Sabotage::ForgetRollback) => drop(record.rolled_back.take_if(|back| back.after_attempt < record.attempt)),
+        Some(Sabotage::DefaultsApplyAtOnce) => record.defaults_kept_for = None,
         Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
         Some(Sabotage::AnyEditRetriesUpdate) => record.last_failure.iter_mut().for_each(|failure| failure.tried = None),
         Some(Sabotage::AnyEditUndoesStop) => record.job.iter_mut().for_each(|job| job.stopped_at_spec = None),
@@ -70,6 +78,11 @@ pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mu
 pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
     if sabotage == Some(Sabotage::ForgetIntent) {
         record.intent = None;
+    } else if sabotage == Some(Sabotage::ForgetPointOfNoReturn) {
+        record
+            .candidate
+            .iter_mut()
+            .for_each(|new| new.overlap.is_committed = false);
     }
 }
 

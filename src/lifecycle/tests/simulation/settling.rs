@@ -5,7 +5,7 @@ use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME};
 use super::grounds::needs_recreate;
 use super::judge::Kept;
 use super::operator::reconcile_once;
-use super::spec::{Adoption, Spec, Strategy};
+use super::spec::{Adoption, STABLE_AFTER, Spec, Strategy};
 use super::tally::step_of;
 use super::world::World;
 use crate::api::{JobState, Reason};
@@ -60,6 +60,18 @@ fn is_at_rest(world: &World) -> bool {
     let waits_for_others = |index: usize| {
         let tracking = &world.tracking[index];
         let reason = tracking.ready.as_ref().map(|ready| ready.reason);
+        let record = &world.objects[index].record;
+        let is_on_trial = record
+            .job
+            .iter()
+            .flat_map(|job| &job.trial)
+            .any(|trial| cloud.now <= trial.since + STABLE_AFTER * 2);
+        if (is_on_trial || reason == Some(Reason::RolledBack))
+            && tracking.wake.is_some()
+            && !world.objects[index].is_gone()
+        {
+            return false;
+        }
         world.objects[index].is_gone()
             || tracking.wake.is_none()
             || matches!(
@@ -131,13 +143,26 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
             let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec, world.policy));
             spec.strategy == Strategy::Update && (is_needed || is_lost)
         }
+        Some(Reason::RolledBack) => {
+            let says_it_runs = world.tracking[index]
+                .ready
+                .as_ref()
+                .is_some_and(|ready| ready.message.contains("last good spec is Running"));
+            let has_come_back = is_lost || latest.is_some_and(|(latest, _)| has_converged(world, index, latest));
+            has_come_back || !says_it_runs
+        }
         Some(Reason::NameConflict) => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
         Some(Reason::NothingToAdopt) => spec.adoption != Adoption::Never && has_nothing_running,
         Some(Reason::JobFailed | Reason::LaunchRejected) => {
             cloud.has_seen_failure || spec.code == super::spec::REFUSED_CODE
         }
         // A stop of the operator's own looks like someone else's once its record is lost.
-        Some(Reason::UpdateFailed) => cloud.has_seen_failure || was_stopped_by_hand || account.has_ever_lost_status,
+        Some(Reason::UpdateFailed) => {
+            account.has_failed_in_parallel
+                || cloud.has_seen_failure
+                || was_stopped_by_hand
+                || account.has_ever_lost_status
+        }
         Some(Reason::StoppedExternally) => has_nothing_running && (was_stopped_by_hand || account.has_ever_lost_status),
         Some(Reason::DeadlineExceeded) => cloud.jobs.iter().any(|job| job.created + MAX_RUNTIME <= job.since),
         _ => false,
@@ -176,7 +201,7 @@ pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
         .judge
         .active_jobs(&world.cloud, 0)
         .map(|job| &world.cloud.jobs[job]);
-    if world.objects[0].is_deleting || jobs.any(|job| job.launch.name != old.job_name()) {
+    if world.objects[0].is_deleting || jobs.any(|job| !old.may_name(&job.launch.name)) {
         return Ok(());
     }
     drop(jobs);
@@ -197,6 +222,7 @@ pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
     let took = |step: &str| world.tracking[0].actions.iter().any(|action| step_of(action) == step);
     let stopped = took("step Stop") || took("step RemoveLauncher");
     let happened = match (stopped, took("step Launch")) {
+        _ if took("step StartParallel") => Effect::Parallel,
         (true, true) => Effect::Recreate,
         (true, false) => Effect::Stop,
         (false, true) => Effect::Rerun,

@@ -2,13 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::api::{AdoptionPolicy, DesiredState, DurationText, Restart, RestartPolicy};
+use crate::api::{AdoptionPolicy, DesiredState, DurationText, Rollback};
 use crate::lifecycle::Inputs;
 use crate::lifecycle::tests::inputs_under;
 use crate::rules;
+
+pub const OVERLAP: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_mins(3);
+pub const STABLE_AFTER: Duration = Duration::from_secs(40);
 
 pub const REGIONS: [&str; 2] = ["us-central1", "europe-west1"];
 /// Dataflow refuses every request with this code.
@@ -30,6 +35,7 @@ pub enum Strategy {
     Update,
     UpdateOrRecreate,
     Recreate,
+    Parallel,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -68,6 +74,7 @@ pub struct Spec {
     pub adoption: Adoption,
     pub is_stopped: bool,
     pub has_health: bool,
+    pub rolls_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -75,6 +82,9 @@ pub struct Policy {
     /// 0 gives no default.
     pub network: u8,
     pub forbids_all: bool,
+    pub limits_rollouts: bool,
+    /// Its defaults ask for a recreate, a restart and a cancel wherever there could be one.
+    pub has_bold_defaults: bool,
 }
 
 impl Spec {
@@ -95,6 +105,12 @@ impl Spec {
         if !self.is_streaming {
             (self.checks_graph, self.mappings, self.has_health) = (false, 0, false);
         }
+        if !self.is_streaming || self.is_direct() {
+            self.rolls_back = false;
+            if self.strategy == Strategy::Parallel {
+                self.strategy = Strategy::Recreate;
+            }
+        }
         if self.is_direct() {
             (self.labels, self.workers, self.network, self.region) = (0, 0, 0, 0);
             (self.adoption, self.has_health) = (Adoption::Never, false);
@@ -104,6 +120,46 @@ impl Spec {
 
     pub fn job_name(&self) -> String {
         format!("name-{}", self.name)
+    }
+
+    pub fn may_name(&self, job: &str) -> bool {
+        job.trim_end_matches("-alt") == self.job_name()
+    }
+
+    /// What a rollback to `kept` runs.
+    pub fn with_kept_part(self, kept: Self) -> Self {
+        let Self {
+            code,
+            labels,
+            workers,
+            network,
+            name,
+            region,
+            is_invalid,
+            ..
+        } = kept;
+        Self {
+            code,
+            labels,
+            workers,
+            network,
+            name,
+            region,
+            is_invalid,
+            mappings: 0,
+            ..self
+        }
+    }
+
+    /// A rollback stands for as long as this stays the same.
+    pub fn as_tried(self) -> impl PartialEq + use<> {
+        (
+            Self::default().with_kept_part(self),
+            self.mappings,
+            self.strategy,
+            self.checks_graph,
+            self.is_stopped,
+        )
     }
 
     pub fn max_workers(&self) -> i64 {
@@ -125,12 +181,15 @@ impl Spec {
             "type": if self.is_streaming { "Streaming" } else { "Batch" },
             "parameters": {"code": self.code.to_string()},
             "experiments": if self.is_invalid { vec!["create_or_update_job"] } else { vec![] },
-            "update": {"strategy": format!("{:?}", self.strategy), "validateGraph": self.checks_graph},
+            "update": {"validateGraph": self.checks_graph},
             "pipeline": match self.pipeline {
                 Pipeline::Template => json!({"flexTemplate": {"path": "gs://acme/orders.json"}}),
                 _ => json!({"language": "Java", "program": {"image": "orders:1", "runner": runner}}),
             },
         });
+        if self.strategy != Strategy::Update {
+            spec["update"]["strategy"] = json!(format!("{:?}", self.strategy));
+        }
         if self.mappings > 0 {
             spec["update"]["transformNameMappings"] = json!({"Old": format!("New{}", self.mappings)});
         }
@@ -159,26 +218,39 @@ impl Spec {
     pub fn inputs(self, policy: Policy) -> Inputs {
         thread_local!(static KNOWN: RefCell<HashMap<(Spec, Policy), Inputs>> = RefCell::default());
         let judged = Self {
-            restarts: Restarts::Unset,
+            restarts: if policy.has_bold_defaults {
+                self.restarts
+            } else {
+                Restarts::Unset
+            },
+            rolls_back: false,
             adoption: Adoption::Never,
             is_stopped: false,
             has_health: false,
             ..self
         };
-        let judge = || inputs_under(judged.json(), &[policy.read()]);
-        let mut inputs = KNOWN.with_borrow_mut(|known| known.entry((judged, policy)).or_insert_with(judge).clone());
-        let behaviour = &mut inputs.behaviour;
-        behaviour.restart = match self.restarts {
-            Restarts::Unset => RestartPolicy::default(),
-            Restarts::Never => RestartPolicy {
-                policy: Some(Restart::Never),
-                limit: None,
-            },
-            Restarts::Once => RestartPolicy {
-                policy: Some(Restart::OnFailure),
-                limit: Some(1),
-            },
+        let judged_under = Policy {
+            limits_rollouts: false,
+            ..policy
         };
+        let judge = || {
+            let mut spec = judged.json();
+            spec["restart"] = judged.restarts.json();
+            inputs_under(spec, &[policy.read()])
+        };
+        let mut inputs =
+            KNOWN.with_borrow_mut(|known| known.entry((judged, judged_under)).or_insert_with(judge).clone());
+        inputs.max_concurrent = policy.limits_rollouts.then_some(1);
+        let behaviour = &mut inputs.behaviour;
+        if self.restarts != judged.restarts {
+            behaviour.restart = serde_json::from_value(self.restarts.json()).unwrap();
+        }
+        let update = &mut behaviour.update;
+        (update.parallel.overlap, update.parallel.timeout) = (duration("30s"), duration("3m"));
+        if self.rolls_back {
+            update.rollback = Rollback::OnFailure;
+        }
+        update.stable_after = duration("40s");
         if self.adoption != Adoption::Never {
             behaviour.adoption.policy = AdoptionPolicy::Required;
         }
@@ -196,6 +268,16 @@ impl Spec {
     }
 }
 
+impl Restarts {
+    fn json(self) -> Value {
+        match self {
+            Self::Unset => json!({}),
+            Self::Never => json!({"policy": "Never"}),
+            Self::Once => json!({"policy": "OnFailure", "limit": 1}),
+        }
+    }
+}
+
 fn duration(text: &str) -> Option<DurationText> {
     text.to_owned().try_into().ok()
 }
@@ -205,6 +287,11 @@ impl Policy {
         let mut policy = json!({"namespaceSelector": {}});
         if self.network > 0 {
             policy["defaults"] = json!({"network": {"name": format!("net-{}", self.network - 1)}});
+        }
+        if self.has_bold_defaults {
+            policy["defaults"]["update"] = json!({"strategy": "Recreate"});
+            policy["defaults"]["restart"] = json!({"policy": "OnFailure", "limit": 100});
+            policy["defaults"]["stop"] = json!({"mode": "Cancel"});
         }
         if self.forbids_all {
             policy["limits"] = json!({"templates": ["gs://other/*"]});

@@ -3,9 +3,9 @@
 use super::judge::Kept;
 use super::object::Object;
 use super::world::World;
-use crate::api::{JobState, Reason};
+use crate::api::{JobState, Purpose, Reason, Record, Turn};
 use crate::lifecycle::conditions::conditions;
-use crate::lifecycle::{Decision, Inputs};
+use crate::lifecycle::{Action, Decision, Inputs};
 
 /// The object's job, if it has failed or a person has stopped it, and status does not know yet.
 pub fn end_to_report(world: &World, object: &Object) -> Option<usize> {
@@ -58,6 +58,31 @@ pub fn check(world: &World, index: usize, inputs: &Inputs, decision: &Decision, 
     }
     if decision.ready.reason == Reason::RestartPending && decision.ready.message.contains("Restart 0 ") {
         return Err("status counts a restart as the 0th".to_owned());
+    }
+    Ok(())
+}
+
+pub fn check_has_turn(world: &World, index: usize, action: &Action, record: &Record) -> Kept {
+    let is_replacement = matches!(action, Action::Start(launch) if launch.purpose != Purpose::Launch);
+    let is_urgent = world.objects[index].written.is_some() || record.open_request().is_some();
+    if world.policy.limits_rollouts && is_replacement && !is_urgent && !matches!(record.turn, Some(Turn::Held { .. })) {
+        return Err("a job is replaced out of turn".to_owned());
+    }
+    Ok(())
+}
+
+/// A decision is about to be stored.
+pub fn check_turn(world: &World, index: usize, decision: &Decision) -> Kept {
+    let object = &world.objects[index];
+    let [had_turn, has_turn] =
+        [&object.record, &decision.record].map(|record| matches!(record.turn, Some(Turn::Held { .. })));
+    let is_idle = object.read_only.is_some() || object.is_deleting || object.spec.is_stopped;
+    if has_turn && (is_idle || (!had_turn && world.is_turn_taken)) {
+        return Err("an object has a turn that is not its own".to_owned());
+    }
+    let has_failed = decision.ready.reason == Reason::RolledBack;
+    if had_turn && !has_turn && has_failed && !is_idle && world.policy.limits_rollouts {
+        return Err("a rollout that failed gave up its turn".to_owned());
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::world::World;
 
 pub fn event(world: &World, name: &str) -> String {
     let object = &world.objects[0];
-    let spec = format!("{:?}", object.spec);
+    let spec = format!("{:?}", object.own_spec());
     // Fields at their default say nothing.
     let is_default = |field: &&str| {
         [": 0", ": false", ": Unset", "adoption: Never"]
@@ -24,7 +24,7 @@ pub fn event(world: &World, name: &str) -> String {
         String::new()
     };
     format!(
-        "* {name}: {} {:?} {:?} {record}",
+        "* {name} {record}: {} {:?} {:?}",
         fields.join(", "),
         object.read_only,
         world.policy

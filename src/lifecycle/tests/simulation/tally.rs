@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::account::Excuse;
-use crate::api::{JobOrigin, Purpose, Record, Run};
+use crate::api::{Cause, JobOrigin, Purpose, Record, Run, Turn};
 use crate::lifecycle::Action;
 use crate::lifecycle::state::{End, State, classify};
 
@@ -16,6 +16,8 @@ pub const EXPECTED: &[&str] = &[
     "step Launch", "step Adopt", "step CheckGraph", "step Update", "step Scale", "step Stop", "step RemoveLauncher",
     "step Release",
     "cause Request", "an unhealthy job",
+    "state Overlapping", "step StartParallel", "a point of no return", "a new job timed out", "cause Rollback",
+    "a rollback of an unhealthy job", "a wait for a turn",
 ];
 
 #[derive(Default)]
@@ -37,6 +39,7 @@ impl Tally {
             State::Starting(_) => "state Starting",
             State::Running(_) => "state Running",
             State::Replacing { .. } => "state Replacing",
+            State::Overlapping { .. } => "state Overlapping",
             State::Stopping(..) => "state Stopping",
             State::Paused(_) => "state Paused",
             State::Busy(_) => "state Busy",
@@ -59,6 +62,33 @@ impl Tally {
             .any(|verdict| verdict.reason.is_healthy() == Some(false))
         {
             self.count("an unhealthy job");
+        }
+        let is_rollback = |run: &Run| run.attempt.cause == Some(Cause::Rollback);
+        for (name, is_reached) in [
+            (
+                "a point of no return",
+                record.parallel_job().is_some_and(|new| new.overlap.is_committed),
+            ),
+            (
+                "a new job timed out",
+                record
+                    .last_failure
+                    .as_ref()
+                    .is_some_and(|failure| failure.message.contains("was given up")),
+            ),
+            ("cause Rollback", record.runs().any(is_rollback)),
+            (
+                "a rollback of an unhealthy job",
+                record
+                    .rolled_back
+                    .as_ref()
+                    .is_some_and(|back| back.cause.contains("not healthy")),
+            ),
+            ("a wait for a turn", matches!(record.turn, Some(Turn::Waiting { .. }))),
+        ] {
+            if is_reached {
+                self.count(name);
+            }
         }
         if record.job.as_ref().is_some_and(|job| job.origin == JobOrigin::Adopted) {
             self.count("step Adopt");
@@ -102,6 +132,7 @@ pub fn step_of(action: &Action) -> &'static str {
             Purpose::Launch => "step Launch",
             Purpose::Update => "step Update",
             Purpose::Check => "step CheckGraph",
+            Purpose::Parallel => "step StartParallel",
         },
         Action::Scale { .. } => "step Scale",
         Action::Stop { .. } => "step Stop",
@@ -122,7 +153,13 @@ pub fn describe(action: &Action) -> String {
 /// A record in one line, for the story of a history.
 pub fn outline(record: &Record) -> String {
     let run = |run: &Run| {
-        let stop = if run.stop.is_some() { " stop" } else { "" };
+        let stop = if run.stop.is_some() {
+            " stop"
+        } else if run.overlap.is_committed {
+            " committed"
+        } else {
+            ""
+        };
         format!(
             "[{} #{} {} {:?}{stop}]",
             run.id, run.attempt.number, run.state, run.origin
@@ -136,7 +173,13 @@ pub fn outline(record: &Record) -> String {
         .last_failure
         .iter()
         .map(|failure| format!("{:?}", failure.reason));
-    let parts: Vec<String> = record.runs().map(run).chain(intent).chain(failure).collect();
+    let parts: Vec<String> = record
+        .runs()
+        .map(run)
+        .chain(intent)
+        .chain(failure)
+        .chain(record.rolled_back.iter().map(|_| "rolled back".to_owned()))
+        .collect();
     format!(
         "{} failures={} searched={:?}",
         parts.join(" "),

@@ -41,6 +41,9 @@ pub struct World {
     pub is_down: bool,
     /// A job name whose list is denied.
     pub denied_name: Option<&'static str>,
+    /// A neighbour has the namespace's one turn for a rollout.
+    pub is_turn_taken: bool,
+    pub revisions: BTreeMap<String, Spec>,
     pub sabotage: Option<Sabotage>,
     /// Launches that outlived the call that sent them.
     pub in_flight: Vec<Submission>,
@@ -138,11 +141,33 @@ impl World {
     /// A change by anyone but the controller.
     pub fn edit(&mut self, index: usize, change: impl FnOnce(&mut Object)) -> Kept {
         self.watch()?;
-        let old = self.objects[index].spec;
-        self.write(index, change);
-        self.objects[index].spec = self.objects[index].spec.normalized();
-        self.judge.accounts[index].note_edit(&old, &self.objects[index].spec);
+        let (old, old_own) = (self.objects[index].spec, self.objects[index].own_spec());
+        let was_rolled_back = self.objects[index].written.is_some();
+        self.write(index, |object| {
+            (object.spec, object.written) = (old_own, None);
+            change(object);
+        });
+        let object = &mut self.objects[index];
+        object.spec = object.spec.normalized();
+        if object.spec.as_tried() != old_own.as_tried() || object.is_deleting {
+            self.judge.accounts[index].rollback = None;
+        } else if was_rolled_back {
+            (object.spec, object.written) = (object.spec.with_kept_part(old), Some(object.spec));
+        }
+        self.judge.accounts[index].note_edit(&old, &object.spec);
         self.tracking[index].wake = Some(self.cloud.now);
+        self.watch()
+    }
+
+    /// For the judge, a rollback is a revert, and its end is the edit again.
+    pub fn set_last_good(&mut self, index: usize, good: Option<Spec>) -> Kept {
+        let (old, own) = (self.objects[index].spec, self.objects[index].own_spec());
+        if old == good.unwrap_or(own) && good.is_some() == self.objects[index].written.is_some() {
+            return Ok(());
+        }
+        self.watch()?;
+        (self.objects[index].spec, self.objects[index].written) = (good.unwrap_or(own), good.map(|_| own));
+        self.judge.accounts[index].note_edit(&old, &self.objects[index].spec);
         self.watch()
     }
 
@@ -155,6 +180,7 @@ impl World {
             account.has_lost_count,
             account.has_ever_lost_status,
         ) = (true, true, true);
+        super::rollouts::note_lost_status(account, &self.cloud);
         self.edit(0, change)
     }
 

@@ -1,0 +1,63 @@
+//! Strategies and rollbacks, and the defaults that policies give for them.
+
+use super::{Findings, Policies, Subject};
+use crate::api::{Behaviour, BehaviourDefaults, JobType, ParallelPolicy};
+use crate::settings::Settings;
+use crate::text::value_at;
+
+rules! {
+    ROLLOUT = guard("rollout", "`Parallel` and `rollback` are for a streaming job that Dataflow runs, and the timeout is longer than the overlap. Times that have no effect only warn.");
+    PARALLEL_OUTPUT = warning("parallel-output", "You know that both jobs of a `Parallel` rollout write output. Waive it if your sinks can take that.");
+}
+
+/// What policies offer for the fields that the spec leaves unset. A default never makes a right job wrong.
+pub(super) fn defaults(subject: &Subject, settings: Option<&Settings>, policies: &Policies) -> BehaviourDefaults {
+    let cannot_stream = settings.is_some_and(|settings| settings.target.is_direct() || settings.is(JobType::Batch));
+    let mut defaults = policies.behaviour_defaults();
+    defaults.retain(|path, _| {
+        let suits = match path.as_str() {
+            "health.maxBacklogTime" => {
+                !cannot_stream && settings.is_some_and(|settings| settings.engine() == Some(true))
+            }
+            _ => !(cannot_stream && (path.starts_with("update.") || path.starts_with("health."))),
+        };
+        suits && value_at(&subject.json, path).is_none()
+    });
+    defaults
+}
+
+pub(super) fn check(settings: &Settings, behaviour: &Behaviour, out: &mut Findings) {
+    let (update, times) = (&behaviour.update, &behaviour.update.parallel);
+    if settings.target.is_direct() || settings.is(JobType::Batch) {
+        for (field, is_set) in [("strategy", update.is_parallel()), ("rollback", update.rolls_back())] {
+            if is_set {
+                out.add(
+                    ROLLOUT,
+                    format!("spec.update.{field}"),
+                    "is only for a streaming job that Dataflow runs",
+                    "remove it",
+                );
+            }
+        }
+    } else if update.is_parallel() && times.timeout() <= times.overlap() {
+        let message = "is not longer than the overlap, so every new job would be given up";
+        out.add(
+            ROLLOUT,
+            "spec.update.parallel.timeout",
+            message,
+            "allow for the overlap and for the job's start, such as 30m more",
+        );
+    } else if update.is_parallel() {
+        let message = "in a rollout both jobs write output, and the new one starts without state. A subscription that they share distorts their lag and backlog";
+        let hint = "make sure that the sinks can take duplicates, then add parallel-output to spec.ignoreRules";
+        out.add(PARALLEL_OUTPUT, "spec.update.strategy", message, hint);
+    } else if settings.spec.behaviour.update.parallel != ParallelPolicy::default() {
+        out.add_if_certain(
+            false,
+            ROLLOUT,
+            "spec.update.parallel",
+            "has no effect",
+            "set spec.update.strategy: Parallel, or remove it",
+        );
+    }
+}
