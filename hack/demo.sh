@@ -50,7 +50,7 @@ say "What is wrong with 'wrong'"
 kubectl get dfj wrong -o jsonpath='{.status.conditions[?(@.type=="Ready")].message}{"\n"}'
 say "The request that 'orders' would send"
 kubectl get dfj orders -o jsonpath-as-json='{.status.request}'
-kubectl delete dfj --all >/dev/null
+kubectl delete dfj,dfs --all >/dev/null
 kill "$dry_run"
 
 say "On the emulator: a streaming job and a batch job"
@@ -90,6 +90,13 @@ say "A move to another region, with no gap: the new job proves itself beside the
 show patch dfj orders --type merge -p '{"spec":{"region":"us-east1","update":{"strategy":"Parallel","parallel":{"overlap":"5s"}}}}'
 kubectl wait dfj/orders --timeout=60s --for=jsonpath='{.status.newJob.state}'=Running >/dev/null
 dataflow wait orders --timeout 2m
+
+say "A nightly schedule, and a backfill of three days from before it existed"
+kubectl apply -f examples/schedule.yaml >/dev/null
+dataflow wait dfs/nightly --timeout 1m
+dataflow backfill nightly --from 2026-03-01 --to 2026-03-03 --dry-run
+dataflow backfill nightly --from 2026-03-01 --to 2026-03-03 --parallelism 3
+show get dfs,dfj
 
 say "Deleting the object drains the job first"
 show delete dfj orders --timeout=60s

@@ -43,6 +43,7 @@ helm package "$work/chart" --destination "$folder" >/dev/null
 "$binary" crds >"$folder/crds.yaml"
 "$binary" schema >"$folder/dataflowjob.schema.json"
 "$binary" schema --kind DataflowPolicy >"$folder/dataflowpolicy.schema.json"
+"$binary" schema --kind DataflowSchedule >"$folder/dataflowschedule.schema.json"
 
 # The image's system packages, and the crates that the binary may hold.
 mkdir "$work/contents"

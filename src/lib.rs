@@ -15,8 +15,10 @@ mod manifest;
 mod panics;
 mod render;
 mod rules;
+mod schedule;
 mod settings;
 mod text;
+mod timetable;
 mod wire;
 mod yaml;
 

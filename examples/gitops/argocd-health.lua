@@ -1,4 +1,4 @@
--- Argo CD's health check for DataflowJob and DataflowPolicy. Without it, a failed job shows as healthy.
+-- Argo CD's health check for DataflowJob, DataflowSchedule and DataflowPolicy. Without it, a failed job shows as healthy.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do
@@ -15,7 +15,7 @@ if conditions.Stalled ~= nil and conditions.Stalled.status == "True" then
   health = "Degraded"
 elseif conditions.Healthy ~= nil and conditions.Healthy.status == "False" then
   return { status = "Degraded", message = conditions.Healthy.reason .. ": " .. (conditions.Healthy.message or "") }
-elseif ready.reason == "Stopped" or ready.reason == "Paused" then
+elseif ready.reason == "Stopped" or ready.reason == "Paused" or ready.reason == "Suspended" then
   health = "Suspended"
 elseif ready.status == "True" then
   health = "Healthy"

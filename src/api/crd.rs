@@ -5,30 +5,28 @@ use std::sync::LazyLock;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{DataflowJob, DataflowPolicy, GROUP};
+use super::{DataflowJob, DataflowPolicy, DataflowSchedule, GROUP};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Job,
-    Policy,
-}
+    Job, Policy, Schedule, }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::Job, Self::Policy];
+    pub const ALL: [Self; 3] = [Self::Job, Self::Policy, Self::Schedule];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Job => "DataflowJob",
-            Self::Policy => "DataflowPolicy",
+            Self::Policy => "DataflowPolicy", Self::Schedule => "DataflowSchedule",
         }
     }
 
     pub fn plural(self) -> &'static str {
         match self {
             Self::Job => "dataflowjobs",
-            Self::Policy => "dataflowpolicies",
+            Self::Policy => "dataflowpolicies", Self::Schedule => "dataflowschedules",
         }
     }
 
@@ -43,9 +41,10 @@ impl Kind {
     fn crd(self) -> &'static Value {
         static JOB: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowJob::crd())));
         static POLICY: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowPolicy::crd())));
+static SCHEDULE: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowSchedule::crd())));
         match self {
             Self::Job => &JOB,
-            Self::Policy => &POLICY,
+            Self::Policy => &POLICY, Self::Schedule => &SCHEDULE,
         }
     }
 
@@ -58,7 +57,7 @@ impl Kind {
         let mut crd = self.crd().clone();
         let root = match self {
             Self::Job => "spec",
-            Self::Policy => "spec.defaults",
+            Self::Policy => "spec.defaults", Self::Schedule => "spec.jobTemplate.spec",
         };
         for (path, note) in notes {
             let pointer = format!(

@@ -15,6 +15,8 @@ mod policy;
 mod record;
 mod request;
 mod rollout;
+mod schedule;
+mod schedule_status;
 mod status;
 
 pub use address::JobAddress;
@@ -32,6 +34,8 @@ pub use policy::*;
 pub use record::*;
 pub use request::*;
 pub use rollout::*;
+pub use schedule::*;
+pub use schedule_status::*;
 pub use status::*;
 
 pub const GROUP: &str = "dataflow-operator.dev";

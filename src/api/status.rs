@@ -55,7 +55,7 @@ pub struct JobStatus {
 
 #[derive(JsonSchema)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-struct AnyObject {}
+pub(super) struct AnyObject {}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {

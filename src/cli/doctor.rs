@@ -143,7 +143,8 @@ impl Doctor<'_> {
                     programs_disabled: false,
                     templates: &[template],
                 };
-                let by_metadata = rules::assess(&job.subject, &surroundings).findings.into_iter();
+                let judged = rules::assess(&job.subject, &surroundings);
+let by_metadata = match &job.schedule { Some(schedule) => schedule.judge(judged), None => judged }.findings.into_iter();
                 let by_metadata = by_metadata.filter(|finding| !assessment.findings.contains(finding));
                 found.extend(by_metadata.map(|finding| preflight::with_metadata_command(finding, &metadata_path)));
             }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::escape::shell_word;
-use super::input::{self, Cluster, ClusterArgs, Job};
+use super::input::{self, Cluster, ClusterArgs, Job, When};
 use super::{Output, json_text, one_line, tell};
 use crate::api::{AppliedDefault, Language, Purpose};
 use crate::manifest;
@@ -23,6 +23,9 @@ pub struct Args {
     /// Show the launch that would replace a running job
     #[arg(long)]
     update: bool,
+/// For a schedule, show the run of this time [default: the next]
+#[arg(long, value_name = "TIME", value_parser = When::parse)]
+at: Option<When>,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[arg(long, short, default_value = "text")]
@@ -52,7 +55,8 @@ pub enum Format {
 pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let cluster = Cluster::read(&args.cluster, &manifests)?;
+    let mut cluster = Cluster::read(&args.cluster, &manifests)?;
+cluster.run_time = args.at;
     let (mut rendered, mut has_failed) = (Vec::new(), false);
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);

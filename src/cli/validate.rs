@@ -88,7 +88,8 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
 
     let (mut found, mut claims, mut jobs) = (Report::default(), Claims::default(), 0);
-    let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
+    let mut schedules = 0;
+let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);
         if let Some((path, _)) = assessment.settings.as_ref().and_then(|settings| settings.template()) {
@@ -98,7 +99,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         for finding in assessment.findings.into_iter().chain(duplicate) {
             found.add(finding, &job.object, job.manifest);
         }
-        jobs += 1;
+        if job.schedule.is_some() { schedules += 1 } else { jobs += 1 }
     }
     let policies: Vec<_> = manifests
         .iter()
@@ -112,7 +113,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
             found.add(finding, &policy.name(), policy);
         }
     }
-    if jobs == 0 && policies.is_empty() && !args.allow_empty {
+    if jobs + schedules == 0 && policies.is_empty() && !args.allow_empty {
         return Err(input::nothing_in(&sources, &args.paths));
     }
     unused
@@ -130,7 +131,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     }
     tell(format!(
         "{} checked: {}, {}",
-        counted(jobs, "DataflowJob"),
+        match schedules { 0 => counted(jobs, "DataflowJob"), _ => format!("{} and {}", counted(jobs, "DataflowJob"), counted(schedules, "DataflowSchedule")) },
         counted(errors, "error"),
         counted(warnings, "warning")
     ));

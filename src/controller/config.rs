@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use crate::lifecycle::ReadOnly;
 use crate::wire::GOOGLE_ENDPOINT;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -74,6 +75,11 @@ pub struct Config {
         default_value = "127.0.0.1:8080"
     )]
     pub listen: SocketAddr,
+}
+
+impl Config {
+/// What the flags make of an object's own wish to change nothing.
+pub(super) fn read_only(&self, own: Option<ReadOnly>) -> Option<ReadOnly> { match own { _ if self.dry_run => Some(ReadOnly::Offline), None if self.paused => Some(ReadOnly::Paused), own => own } }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -1,12 +1,13 @@
 //! Events and log lines for what has changed in a status.
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Resource;
 use kube::api::{ObjectMeta, PostParams};
 
 use super::Context;
-use super::cluster::MANAGER;
+use super::cluster::{Cluster, MANAGER};
 use super::object::Object;
 use crate::api::{HealthReason, JobStatus, Reason, RequestResult};
 use crate::lifecycle::{bad_end, ready};
@@ -78,12 +79,16 @@ async fn announce_health(context: &Context, object: &Object, old: &JobStatus, ne
 }
 
 async fn record(context: &Context, object: &Object, is_warning: bool, reason: &str, message: &str) {
-    let key = object.key();
+ record_on(context, &context.cluster, object.object_ref(&()), is_warning, reason, message).await;
+}
+
+pub async fn record_on(context: &Context, cluster: &Cluster, regarding: ObjectReference, is_warning: bool, reason: &str, message: &str) {
+ let (namespace, name) = (regarding.namespace.clone().unwrap_or_default(), regarding.name.clone().unwrap_or_default());
     let event = Event {
         metadata: ObjectMeta {
             generate_name: Some(format!(
                 "{}-",
-                key.name[..key.name.floor_char_boundary(40)].trim_end_matches('.')
+                name[..name.floor_char_boundary(40)].trim_end_matches('.')
             )),
             ..ObjectMeta::default()
         },
@@ -91,27 +96,15 @@ async fn record(context: &Context, object: &Object, is_warning: bool, reason: &s
         reason: Some(reason.to_owned()),
         note: Some(cut(message, NOTE_BYTES).into_owned()),
         action: Some("Reconcile".to_owned()),
-        regarding: Some(object.object_ref(&())),
+        regarding: Some(regarding),
         event_time: Some(MicroTime(jiff::Timestamp::now())),
         reporting_controller: Some(MANAGER.to_owned()),
         reporting_instance: Some(context.leadership.identity.clone()),
         ..Event::default()
     };
-    if let Err(error) = context
-        .cluster
-        .call(
-            context
-                .cluster
-                .api(&key.namespace)
-                .create(&PostParams::default(), &event),
-        )
-        .await
-    {
-        // A namespace that is being deleted takes no new events.
-        if object.is_deleting() {
-            tracing::debug!(%error, "cannot record an event")
-        } else {
-            tracing::warn!(%error, "cannot record an event")
-        }
-    }
+    match cluster.call(cluster.api(&namespace).create(&PostParams::default(), &event)).await {
+ Ok(_) => {}
+ Err(error) if error.to_string().contains("being terminated") => tracing::debug!(%error, "cannot record an event"),
+ Err(error) => tracing::warn!(%error, "cannot record an event"),
+ }
 }

@@ -306,7 +306,7 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    pub fn into_plans(mut self, decision: &Decision) -> Plans {
+    pub fn into_plans(mut self, decision: &Decision, schedule: Option<&str>) -> Plans {
         let inputs = self.inputs;
         let watches = self.watches.into_iter().filter_map(|watch| {
             let run = decision
@@ -343,7 +343,7 @@ impl<'a> FactFetcher<'a> {
             wants_permit: self.wants_permit,
             permit: None,
             place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason),
-            standing: Some(Standing::new(decision.ready.reason, &decision.record)),
+            standing: Some(Standing::new(decision.ready.reason, &decision.record, schedule)),
             job_id: decision.record.job.as_ref().map(|job| job.id.clone()),
         }
     }

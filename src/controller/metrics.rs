@@ -125,14 +125,15 @@ impl Metrics {
         gauges.leader.set(context.leadership.is_held().into());
         let mut text = String::new();
         encode(&mut text, &self.registry).ok();
-        if context.config.job_metrics {
-            let mut registry = Registry::with_prefix(PREFIX);
+        let mut registry = Registry::with_prefix(PREFIX);
+registry.register_collector(context.schedules.collector());
+if context.config.job_metrics {
             registry.register_collector(Box::new(JobMetrics {
                 jobs,
                 readings: context.monitor.current_readings(),
             }));
-            encode(&mut text, &registry).ok();
-        }
+            }
+encode(&mut text, &registry).ok();
         text
     }
 }

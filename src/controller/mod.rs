@@ -13,6 +13,7 @@ mod plans;
 mod reconcile;
 mod revisions;
 mod scheduler;
+mod schedules;
 mod secrets;
 mod status_writer;
 mod teams;
@@ -50,8 +51,7 @@ struct Context {
     monitor: Arc<Monitor>,
     limits: Limits,
     teams: teams::Teams,
-    scheduler: Scheduler,
-    leadership: leader::Leadership,
+    scheduler: Scheduler, schedules: schedules::Schedules, leadership: leader::Leadership,
     metrics: metrics::Metrics,
     owners: Owners,
     is_ready: AtomicBool,
@@ -110,7 +110,7 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         leadership: leader::Leadership::new(config.leader_elect.then(|| Duration::from_secs(config.lease_seconds))),
         teams: Default::default(),
         scheduler: Scheduler::new(config.poll_interval, config.dry_run),
-        owners: Owners::default(),
+        owners: Owners::default(), schedules: schedules::Schedules::new(cluster.client.clone()),
         is_ready: AtomicBool::new(false),
         config,
         cluster,
@@ -130,7 +130,8 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         never = context.leadership.campaign(&context.cluster.client, &context.config) => match never {},
         never = lead(&context) => match never {},
     };
-    context.scheduler.clear();
+    context.schedules.clear();
+context.scheduler.clear();
     drop(closed);
     context.leadership.resign().await;
     Ok(())
@@ -144,7 +145,7 @@ async fn lead(context: &Arc<Context>) -> std::convert::Infallible {
             () = watch::everything(context) => {}
             () = context.leadership.until(false) => tracing::warn!("lost the lease; standing by"),
         }
-        context.is_ready.store(false, Ordering::Relaxed);
+        context.is_ready.store(false, Ordering::Relaxed); context.schedules.clear();
         context.scheduler.clear();
     }
 }

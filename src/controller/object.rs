@@ -3,6 +3,7 @@
 //! So a spec that does not parse cannot fail a whole list, and waiting objects take little memory.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
@@ -13,7 +14,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::plans::QueuePlace;
-use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, Turn};
+use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, SCHEDULE_LABEL, Turn};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -48,7 +49,7 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
         finalizers: Option<Vec<String>>,
-        annotations: Option<std::collections::BTreeMap<String, String>>,
+        annotations: Option<BTreeMap<String, String>>, labels: Option<BTreeMap<String, String>>,
     }
     let Slim {
         name,
@@ -59,13 +60,10 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         creation_timestamp,
         deletion_timestamp,
         finalizers,
-        mut annotations,
+        mut annotations, mut labels,
     } = Slim::deserialize(deserializer)?;
-    annotations
-        .iter_mut()
-        .for_each(|all| all.retain(|key, _| key.starts_with(GROUP)));
-    annotations.take_if(|kept| kept.is_empty());
-    Ok(Box::new(ObjectMeta {
+    for map in [&mut annotations, &mut labels] { map.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(GROUP))); map.take_if(|kept| kept.is_empty()); }
+Ok(Box::new(ObjectMeta {
         name,
         namespace,
         uid,
@@ -74,8 +72,7 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         creation_timestamp,
         deletion_timestamp,
         finalizers,
-        annotations,
-        ..ObjectMeta::default()
+        annotations, labels, ..ObjectMeta::default()
     }))
 }
 
@@ -91,8 +88,7 @@ struct Peek {
     project: Option<String>,
     region: Option<String>,
     #[serde(rename = "jobID")]
-    job_id: Option<String>,
-}
+    job_id: Option<String>, reason: Option<String>, #[serde(rename = "jobState")] job_state: Option<String>, }
 
 #[derive(Default, Deserialize)]
 struct PeekAtTurn {
@@ -126,7 +122,13 @@ impl Object {
         self.metadata.annotations.as_ref()?.get(name).map(String::as_str)
     }
 
-    pub fn is_deleting(&self) -> bool {
+    /// The schedule whose run this is.
+pub fn schedule(&self) -> Option<&str> { self.metadata.labels.as_ref()?.get(SCHEDULE_LABEL).map(String::as_str) }
+
+/// Changes whenever what a schedule makes of this run can have changed.
+pub fn progress(&self) -> String { let Peek { reason, job_state, .. } = parse(&self.status); format!("{} {reason:?} {job_state:?}", self.uid()) }
+
+pub fn is_deleting(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
 

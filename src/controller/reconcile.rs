@@ -84,7 +84,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         Err(_) if inputs.is_orphaning() => JobStatus::default(),
         Err(unreadable) => {
             *plans = Plans {
-                standing: Some(Standing::new(Reason::StatusUnreadable, &Record::default())),
+                standing: Some(Standing::new(Reason::StatusUnreadable, &Record::default(), object.schedule())),
                 job_id: object.job_id(),
                 ..Plans::default()
             };
@@ -114,7 +114,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         },
     };
     *plans = match lifecycle::reconcile(&mut live, &inputs, &record).await? {
-        Some(decision) => live.facts.into_plans(&decision),
+        Some(decision) => live.facts.into_plans(&decision, live.writer.object.schedule()),
         None => Plans::default(),
     };
     Ok(())
@@ -150,12 +150,8 @@ fn inputs(
     if !refused.is_empty() && policies.unavailable.is_some() && object.is_deleting() {
         return Err(Error::Stale("the policies"));
     }
-    let read_only = match ReadOnly::of(&of_spec.behaviour, object.annotation(PAUSED_ANNOTATION)) {
-        _ if config.dry_run => Some(ReadOnly::Offline),
-        None if config.paused => Some(ReadOnly::Paused),
-        own => own,
-    };
-    let request = |name| {
+    let read_only = config.read_only(ReadOnly::of(&of_spec.behaviour, object.annotation(PAUSED_ANNOTATION)));
+let request = |name| {
         object
             .annotation(name)
             .map(|text| cut(text, REQUEST_BYTES).into_owned())
@@ -171,7 +167,7 @@ fn inputs(
             .as_ref()
             .map_or(of_spec.created, |time| time.0),
         rerun: request(RERUN_ANNOTATION),
-        answered: request(ANSWERED_ANNOTATION),
+        answered: request(ANSWERED_ANNOTATION), launch_by: object.annotation(LAUNCH_BY_ANNOTATION).and_then(|text| text.parse().ok()),
         read_only,
         last_addresses: addresses,
         ..of_spec

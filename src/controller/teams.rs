@@ -265,10 +265,10 @@ impl Teams {
                         .collect::<Vec<_>>(),
                 )
             };
-            context.scheduler.poke(context, |namespace| {
-                versions(&before, namespace) != versions(&now, namespace)
-            });
-            before = now;
+            let is_affected = |namespace: &str| versions(&before, namespace) != versions(&now, namespace);
+context.scheduler.poke(context, is_affected);
+context.schedules.poke(is_affected);
+before = now;
         }
     }
 

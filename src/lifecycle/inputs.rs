@@ -27,7 +27,9 @@ pub struct Inputs {
     /// The annotations of a request for a rerun, and of the last one that was answered.
     pub rerun: Option<String>,
     pub answered: Option<String>,
-    pub timing: Timing,
+    /// For a schedule's run, the time after which its first job is not launched.
+pub launch_by: Option<Timestamp>,
+pub timing: Timing,
     pub defaults: Defaults,
     pub max_concurrent: Option<usize>,
     pub last_good: LastGood,
@@ -142,7 +144,7 @@ impl Inputs {
             read_only: None,
             last_addresses: Vec::new(),
             rerun: None,
-            answered: None,
+            answered: None, launch_by: None,
             timing,
             defaults: Defaults {
                 in_force: assessment.behaviour_defaults.clone(),
@@ -344,6 +346,6 @@ impl Timing {
     }
 }
 
-pub(super) fn later(time: Timestamp, wait: Duration) -> Timestamp {
+pub fn later(time: Timestamp, wait: Duration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -12,9 +12,9 @@ use super::step::{ReadyCondition, Situation, Step};
 use crate::api::*;
 
 /// For the difference between a laptop's clock and the operator's.
-const MOST_AHEAD: Duration = Duration::from_mins(5);
+pub const MOST_AHEAD: Duration = Duration::from_mins(5);
 /// Whoever asked is no longer watching.
-const MOST_AGE: Duration = Duration::from_hours(1);
+pub const MOST_AGE: Duration = Duration::from_hours(1);
 
 fn answer(record: &mut Record, text: &str, result: RequestResult, message: String) {
     record.rerun = Some(RequestAnswer {

@@ -85,3 +85,8 @@ pub fn is_over_quota(run: &Run) -> bool {
     let cause = run.failure.as_deref().unwrap_or_default();
     !run.has_run() && (is_job_quota_refusal(cause) || (run.job_type.is_none() && mentions_job_quota(cause)))
 }
+
+/// Whether Dataflow has, or may have, started a job for the object.
+pub fn has_launched(record: &Record) -> bool {
+    record.intent.is_some() || record.runs().any(|run| !is_over_quota(run))
+}

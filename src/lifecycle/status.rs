@@ -52,7 +52,7 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         reason: Some(decision.ready.reason.as_str().to_owned()),
         rerun: decision.record.rerun.clone(),
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
-        findings: first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES),
+        findings: findings_that_fit(assessment),
         defaults: first_that_fit(
             of_behaviour
                 .iter()
@@ -76,6 +76,8 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         record: decision.record.clone(),
     }
 }
+
+pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> { first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES) }
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
     let mut runs: Vec<&Run> = decision.past_runs.iter().chain(decision.record.runs()).collect();

@@ -98,10 +98,7 @@ impl Manifest<'_> {
         {
             Some(kind) => Some(kind).filter(|_| is_our_group),
             None => (group == GROUP).then_some(if self.kind_name().contains("Pol") {
-                Kind::Policy
-            } else {
-                Kind::Job
-            }),
+                Kind::Policy } else if self.kind_name().contains("Sch") { Kind::Schedule } else { Kind::Job }),
         }
     }
 
@@ -147,6 +144,7 @@ impl Manifest<'_> {
         }
         flaws.unknown_fields(self.json(), "", TOP_FIELDS);
         flaws.metadata(&self.json()["metadata"]);
+ if kind == Kind::Schedule { flaws.labels_and_annotations(&self.json()["spec"]["jobTemplate"]["metadata"], "spec.jobTemplate.metadata"); }
         if has_quirk(&self.document.mark) {
             flaws.quirks(self.json(), &self.document.mark, "");
         }
@@ -167,6 +165,8 @@ impl Manifest<'_> {
 fn generated_name(prefix: &str) -> String {
     format!("{}xxxxx", &prefix[..prefix.floor_char_boundary(58)])
 }
+
+fn is_name(name: &str) -> bool { name.split('.').all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part)) }
 
 fn has_quirk(mark: &Mark) -> bool {
     mark.quirk.is_some() || mark.children.iter().any(has_quirk)
@@ -207,10 +207,6 @@ impl Flaws {
 
     fn metadata(&mut self, metadata: &Value) {
         self.unknown_fields(metadata, "metadata", METADATA_FIELDS);
-        let is_name = |name: &str| {
-            name.split('.')
-                .all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part))
-        };
         let form = "use lower-case letters, digits and hyphens, with a letter or digit at each end";
         match &metadata["name"] {
             Value::Null => match &metadata["generateName"] {
@@ -231,11 +227,15 @@ impl Flaws {
             Value::String(name) if name.is_empty() || (name.len() <= 63 && !name.contains('.') && is_name(name)) => {}
             name => self.text(name, "metadata.namespace".to_owned(), "a namespace's name", form),
         }
-        let is_word =
+        self.labels_and_annotations(metadata, "metadata");
+ }
+
+ fn labels_and_annotations(&mut self, metadata: &Value, parent: &str) {
+ let is_word =
             |text: &str| text.len() <= 63 && regex!("^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$").is_match(text);
         let word_form = "use up to 63 letters, digits, -, _ and ., with a letter or digit at each end";
         for list in ["labels", "annotations"] {
-            let path = format!("metadata.{list}");
+            let path = format!("{parent}.{list}");
             if !metadata[list].is_object() && !metadata[list].is_null() {
                 self.add(
                     FlawKind::Invalid,

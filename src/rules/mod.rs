@@ -25,6 +25,7 @@ mod policy;
 pub mod preflight;
 mod program;
 mod rollouts;
+mod schedules;
 mod schema;
 mod storage;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use metadata::KnownTemplate;
 pub use pipeline::looks_secret;
 pub use policy::{Policies, Policy};
 pub use program::{PROGRAM_IMAGE_FIELD, go_worker_binary};
+pub use schedules::ScheduleSubject;
 pub use schema::{Checks, Subject, annotation_finding, duplicate_job, flaw_finding};
 
 use crate::api::{Behaviour, BehaviourDefaults, Finding, MOST_FLAWS, Severity};
@@ -102,7 +104,7 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
     ("Health", health::RULES),
-    ("Rollouts", rollouts::RULES),
+    ("Rollouts", rollouts::RULES), ("Schedules", schedules::RULES),
     ("Parameters and pass-throughs", pass_through::RULES),
     ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),

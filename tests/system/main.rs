@@ -27,6 +27,7 @@ mod programs;
 mod release;
 mod requests;
 mod rollouts;
+mod schedules;
 mod secrets;
 mod status;
 mod stress;

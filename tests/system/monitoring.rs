@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::alerts::{alerts, promtool};
 use crate::chart::rendered;
 use crate::harness::*;
+use crate::schedules;
 
 #[test]
 fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
@@ -19,7 +20,9 @@ fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
         streaming("labels: {emulator-fail: start}, restart: {limit: 1}"),
         "JobFailed",
     );
-    let operator = stage.operator();
+    schedules::apply(&stage, &schedules::schedule("yearly", &schedules::far_pattern()));
+until("the schedule", || stage.operator().metric("schedule_info") == 1.0);
+let operator = stage.operator();
     until("the census", || {
         operator.metric(r#"jobs{state="Failed",reason="JobFailed"}"#) == 1.0
     });

@@ -1,13 +1,14 @@
 # A Prometheus that does not honour labels moves a job's namespace to exported_namespace, so each rule moves it back.
 # The part after the last "or" serves an operator that runs with --job-metrics=false.
+# A schedule keeps its failed runs, so it has alerts of its own for them.
 groups:
   - name: dataflow-operator
     rules:
       - alert: DataflowJobFailed
         expr: >-
           max by (namespace, name, reason) (label_replace(
-            dataflow_operator_job_info{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
-            or dataflow_operator_job_info{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"},
+            dataflow_operator_job_info{schedule="", reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
+            or dataflow_operator_job_info{schedule="", state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
             dataflow_operator_jobs{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
@@ -24,6 +25,7 @@ groups:
           max by (namespace, name) (label_replace(
             dataflow_operator_job_running == 0 unless on (namespace, exported_namespace, name) (
               dataflow_operator_job_info{reason=~"Succeeded|Stopped|DryRun|Paused|JobFailed|LaunchRejected|DeadlineExceeded"}
+              or dataflow_operator_job_info{schedule!="", state=~"Cancelled|Drained"}
               or dataflow_operator_job_info{state=~"Queued|Done"}),
             "namespace", "$1", "exported_namespace", "(.+)"))
         for: 30m
@@ -46,7 +48,7 @@ groups:
       - alert: DataflowJobStalled
         expr: >-
           max by (namespace, name, reason) (label_replace(
-            dataflow_operator_job_info{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"},
+            dataflow_operator_job_info{schedule="", reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
             dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"}
@@ -112,6 +114,51 @@ groups:
           summary: >-
             {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is out of the operator's sight, so its failure would go unnoticed.
           runbook_url: "RUNBOOK#dataflowunreachable"
+      - alert: DataflowScheduleFailed
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_schedule_info{last_run="Failed"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The schedule {{ $labels.namespace }}/{{ $labels.name }} has failed in its last run.
+          runbook_url: "RUNBOOK#dataflowschedulefailed"
+      - alert: DataflowScheduleMissed
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_schedule_last_miss_timestamp_seconds > 0
+            and time() - dataflow_operator_schedule_last_miss_timestamp_seconds < 6 * 3600,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The schedule {{ $labels.namespace }}/{{ $labels.name }} has missed a time.
+          runbook_url: "RUNBOOK#dataflowschedulemissed"
+      - alert: DataflowScheduleOverdue
+        expr: >-
+          max by (namespace, name) (label_replace(
+            time() - dataflow_operator_schedule_next_timestamp_seconds > 1800,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The schedule {{ $labels.namespace }}/{{ $labels.name }} has a time that has waited for 30 minutes.
+          runbook_url: "RUNBOOK#dataflowscheduleoverdue"
+      - alert: DataflowScheduleStalled
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_schedule_info{reason=~"InvalidSpec|PolicyViolation"},
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The schedule {{ $labels.namespace }}/{{ $labels.name }} cannot run, and will miss its times.
+          runbook_url: "RUNBOOK#dataflowschedulestalled"
       - alert: DataflowOperatorAbsent
         expr: >-
           absent(dataflow_operator_leader == 1)

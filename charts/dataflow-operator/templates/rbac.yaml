@@ -1,9 +1,11 @@
 {{- define "dfo.jobRules" -}}
-# patch is for the finalizer and the operator's annotations. The operator never writes a spec.
-- {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs], verbs: [get, list, watch, patch]}
-- {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs/status], verbs: [update]}
+# patch is for the finalizer and the operator's annotations. The operator never edits a spec.
+- {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs, dataflowschedules], verbs: [get, list, watch, patch]}
+- {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs/status, dataflowschedules/status], verbs: [update]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if not .Values.dryRun }}
+# A schedule's runs.
+- {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs], verbs: [create, delete]}
 # parametersFrom reads single objects, at launch.
 - {apiGroups: [""], resources: [configmaps{{ if .Values.rbac.readSecrets }}, secrets{{ end }}], verbs: [get]}
 # update.rollback keeps the last good spec.

@@ -10,6 +10,6 @@ metadata:
     {{- include "dfo.labels" $ | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
-  - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs], verbs: {{ toJson $verbs }}}
+  - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs, dataflowschedules], verbs: {{ toJson $verbs }}}
 {{- end }}
 {{- end }}

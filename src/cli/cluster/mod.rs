@@ -1,5 +1,6 @@
 //! The commands that use the user's kubeconfig and rights. None edits a spec, which belongs to Git.
 
+mod backfill;
 mod connection;
 mod logs;
 mod orphans;
@@ -13,9 +14,9 @@ use super::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show the fleet with trouble first, or explain one job
+    /// Show the fleet with trouble first, or explain one job or schedule
     Status(status::Args),
-    /// Follow a job until it is as its spec asks
+    /// Follow a job until it is as its spec asks, or a schedule until its active runs have ended
     Wait(wait::Args),
     /// Try again what failed, was stopped or is done, or roll a running streaming job
     Rerun(requests::Args),
@@ -23,7 +24,11 @@ pub enum Command {
     Pause(requests::Args),
     /// End a pause
     Resume(requests::Args),
-    /// Show a job's messages, and its launcher's log
+    /// Run a schedule once, now
+Trigger(requests::Args),
+/// Run a schedule's times on past days
+Backfill(backfill::Args),
+/// Show a job's messages, and its launcher's log
     Logs(logs::Args),
     /// List the active jobs of a region that no object here manages
     Orphans(orphans::Args),
@@ -36,7 +41,7 @@ pub async fn run(command: &Command) -> anyhow::Result<Output> {
         Command::Rerun(args) => requests::rerun(args).await,
         Command::Pause(args) => requests::set_paused(args, true).await,
         Command::Resume(args) => requests::set_paused(args, false).await,
-        Command::Logs(args) => logs::run(args).await,
+        Command::Trigger(args) => requests::trigger(args).await, Command::Backfill(args) => backfill::run(args).await, Command::Logs(args) => logs::run(args).await,
         Command::Orphans(args) => orphans::run(args).await,
     }
 }

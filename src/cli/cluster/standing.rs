@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::table::{BAD, BUSY, GOOD};
-use crate::api::{JobStatus, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult};
+use crate::api::{JobStatus, PAUSED_ANNOTATION, Kind, RERUN_ANNOTATION, RequestResult, ScheduleStatus};
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,15 +47,16 @@ pub struct Standing {
     pub job_state: Option<String>,
     #[serde(skip)]
     pub status: JobStatus,
-}
+#[serde(skip)] pub schedule: Option<ScheduleStatus>, }
 
 impl Standing {
     pub fn of(object: &DynamicObject) -> Self {
         let stored = &object.data["status"];
         // A later release may have written a record that this one cannot read.
-        let status = JobStatus::deserialize(stored).unwrap_or_else(|_| JobStatus {
+        let is_schedule = object.types.as_ref().is_some_and(|types| types.kind == Kind::Schedule.name());
+let status = JobStatus::deserialize(stored).ok().filter(|_| !is_schedule).unwrap_or_else(|| JobStatus {
             observed_generation: stored["observedGeneration"].as_i64().unwrap_or_default(),
-            conditions: Vec::deserialize(&stored["conditions"]).unwrap_or_default(),
+            conditions: Vec::deserialize(&stored["conditions"]).unwrap_or_default(), findings: Vec::deserialize(&stored["findings"]).unwrap_or_default(),
             ..JobStatus::default()
         });
         let find = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind);
@@ -78,7 +79,7 @@ impl Standing {
             Level::Stalled
         } else if is("Ready", "Unknown") {
             Level::Unknown
-        } else if is("Healthy", "False") {
+        } else if is("Healthy", "False") || is("LastRunSucceeded", "False") {
             Level::Unhealthy
         } else if is("Ready", "True") && !has_open_request {
             Level::Ready
@@ -108,7 +109,8 @@ impl Standing {
                 .annotations()
                 .get(PAUSED_ANNOTATION)
                 .is_some_and(|value| value.eq_ignore_ascii_case("true")),
-            health: find("Healthy").map(|condition| condition.reason.clone()),
+            health: find("Healthy").or(find("LastRunSucceeded")).map(|condition| condition.reason.clone()),
+schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_default()),
             job_id: status.job_id.clone(),
             job_state: status.job_state.clone(),
             status,
@@ -123,7 +125,7 @@ impl Standing {
     pub fn trouble(&self) -> &str {
         match self.level {
             Level::Ready => "",
-            Level::Unhealthy => self.condition("Healthy").map_or("", |condition| &condition.message),
+            Level::Unhealthy => self.condition("Healthy").or(self.condition("LastRunSucceeded")).map_or("", |condition| &condition.message),
             Level::Stalled | Level::Unknown | Level::Reconciling => &self.message,
         }
     }
@@ -149,7 +151,9 @@ impl Standing {
                 command("rerun")
             ),
             (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
-            (Level::Unhealthy, _) => format!(
+            _ if self.is_paused && self.schedule.is_some() => format!("To go on: {}", command("resume")),
+ (Level::Unhealthy, _) if self.schedule.is_some() => "Remove the cause, and run the backfill that the message gives.".to_owned(),
+ (Level::Unhealthy, _) => format!(
                 "Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.",
                 command("logs")
             ),

@@ -7,7 +7,7 @@ use clap_complete::ArgValueCandidates;
 use super::connection::{ConnectionArgs, LOOK_AGAIN, in_words, object_names};
 use super::standing::{Level, Standing};
 use super::table::Format;
-use crate::api::Kind;
+use crate::api::{BackfillState, ScheduleStatus};
 use crate::cli::{Output, json_text, one_line, tell};
 
 #[derive(clap::Args)]
@@ -28,20 +28,29 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     crate::text::parse_duration(text).ok_or("write a duration such as 90s or 30m")
 }
 
+/// What a schedule is still busy with.
+fn open_work(status: &ScheduleStatus) -> Option<String> {
+ let backfill = status.backfill.as_ref().filter(|backfill| backfill.state == BackfillState::Running);
+ let runs = (!status.active.is_empty()).then(|| format!("Active: {}", status.active.join(", ")));
+ backfill.map(|backfill| format!("Backfill: {}", backfill.message)).or(runs)
+}
+
 fn has_arrived(standing: &Standing) -> bool {
     let is_ready = standing.level == Level::Ready
         || (standing.level == Level::Unhealthy
             && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
     let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
-    is_ready && !is_batch_run_going
+    is_ready && !is_batch_run_going && standing.schedule.as_ref().and_then(open_work).is_none()
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (connection, started) = (args.connection.connect().await?, Instant::now());
-    let mut standing = Standing::of(&connection.get(Kind::Job, &args.name).await?);
+    let (kind, object) = connection.find(&args.name).await?;
+let mut standing = Standing::of(&object);
     let mut shown = String::new();
     while !has_arrived(&standing) && standing.level != Level::Stalled {
-        let step = format!("{}: {}", standing.reason, standing.message);
+        let work = standing.schedule.as_ref().and_then(open_work);
+let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.message));
         if step != shown {
             tell(format!("{:>5}s  {step}", started.elapsed().as_secs()));
             shown = step;
@@ -51,7 +60,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
             break;
         }
         tokio::time::sleep(LOOK_AGAIN).await;
-        match connection.api(Kind::Job).get(&standing.name).await {
+        match connection.api(kind).get(&standing.name).await {
             Ok(object) => standing = Standing::of(&object),
             Err(kube::Error::Api(status)) if status.code < 429 => return Err(in_words(kube::Error::Api(status))),
             // A wait of hours has to outlast a restart of the API server.
@@ -60,7 +69,9 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
             }
         }
     }
-    let stdout = match args.output {
+    let has_failed_run = standing.schedule.is_some() && standing.level == Level::Unhealthy;
+if has_failed_run { tell(format!("error: the last run did not succeed. {}", standing.trouble())); }
+let stdout = match args.output {
         Format::Json => json_text(&standing)?,
         Format::Text => {
             one_line(&format!(
@@ -71,6 +82,6 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     };
     Ok(Output {
         stdout,
-        has_failed: !has_arrived(&standing),
+        has_failed: !has_arrived(&standing) || has_failed_run,
     })
 }

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
 
+pub use self::task::growing_waits;
 use super::cluster::Error;
 use super::object::{Key, Object};
 use super::plans::{Plans, QueuePlace, Standing};

@@ -57,7 +57,7 @@ pub async fn tend(worker: Arc<impl Worker>, key: Key, notify: Arc<Notify>) {
     }
 }
 
-fn growing_waits(poll: Duration) -> ExponentialBackoff {
+pub fn growing_waits(poll: Duration) -> ExponentialBackoff {
     let longest = poll.saturating_mul(12).min(Duration::from_mins(5));
     ExponentialBuilder::new()
         .with_min_delay(poll / 10)

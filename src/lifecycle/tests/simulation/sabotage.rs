@@ -36,7 +36,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::SkipSearch, "duplicate"),
     (Sabotage::IgnoreConflict, "nobody asked"),
     (Sabotage::EndLiftsHold, "the change is held"),
-    (Sabotage::AnyEditRetriesUpdate, "has failed before"),
+    (Sabotage::AnyEditRetriesUpdate, "failed as an update"),
     (Sabotage::AnyEditUndoesStop, "a person stopped the job"),
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),

@@ -1,0 +1,147 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{DurationText, JobSpec, ScheduleStatus};
+
+/// On a run, the name of its schedule.
+pub const SCHEDULE_LABEL: &str = "dataflow-operator.dev/schedule";
+/// On a run, the time that it is for.
+pub const SCHEDULED_TIME_ANNOTATION: &str = "dataflow-operator.dev/scheduled-time";
+/// On a run, the time after which its first job is no longer launched.
+pub const LAUNCH_BY_ANNOTATION: &str = "dataflow-operator.dev/launch-by";
+/// On a schedule, a request for a backfill, as JSON. On a run, the time of the request that made it.
+pub const BACKFILL_ANNOTATION: &str = "dataflow-operator.dev/backfill";
+/// A request for one run now, as an RFC 3339 time.
+pub const TRIGGER_ANNOTATION: &str = "dataflow-operator.dev/trigger";
+/// Tells a schedule that has lost its status from a new one.
+pub const STARTED_ANNOTATION: &str = "dataflow-operator.dev/started";
+
+/// When a batch job runs, and with which dates.
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "dataflow-operator.dev",
+    version = "v1alpha1",
+    kind = "DataflowSchedule",
+    shortname = "dfs",
+    category = "dataflow",
+    namespaced,
+    status = "ScheduleStatus",
+    doc = "A batch job on a timetable. Each scheduled time gets one DataflowJob, or is reported as skipped or missed.",
+    printcolumn = r#"{"name":"Schedule","type":"string","jsonPath":".spec.schedule"}"#,
+    printcolumn = r#"{"name":"Time Zone","type":"string","jsonPath":".spec.timeZone"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Last Run","type":"string","jsonPath":".status.conditions[?(@.type==\"LastRunSucceeded\")].reason"}"#,
+    printcolumn = r#"{"name":"Next","type":"string","jsonPath":".status.nextScheduleTime"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleSpec {
+    /// A cron pattern of five fields, such as "0 2 * * *", or a name such as "@daily".
+    #[schemars(length(max = 256))]
+    pub schedule: String,
+    /// The IANA time zone of the pattern and of timeParameters. Defaults to UTC.
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+    /// While this is true no time is scheduled. Runs that have started go on.
+    #[serde(default)]
+    pub suspend: bool,
+    /// What happens to a time while an earlier run is active. Queue (the default) waits, Allow runs both, Forbid skips
+    /// the time, and Replace deletes the earlier run.
+    #[serde(default)]
+    pub concurrency_policy: ConcurrencyPolicy,
+    /// A time that has not launched this long after it was due is reported as missed. Defaults to 24h.
+    pub starting_deadline: Option<DurationText>,
+    /// How many finished runs are kept.
+    #[serde(default)]
+    pub history_limit: HistoryLimit,
+    /// Parameters that each run gets from its scheduled time.
+    #[serde(default)]
+    #[schemars(length(max = 64))]
+    pub time_parameters: Vec<TimeParameter>,
+    /// The DataflowJob that each run is. An edit applies from the next run on.
+    pub job_template: JobTemplate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConcurrencyPolicy {
+    #[default]
+    Queue,
+    Allow,
+    Forbid,
+    Replace,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryLimit {
+    /// Defaults to 3.
+    #[schemars(range(min = 0, max = 100))]
+    pub succeeded: Option<i32>,
+    /// Defaults to 10.
+    #[schemars(range(min = 0, max = 100))]
+    pub failed: Option<i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TimeParameter {
+    /// The parameter's name.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// Text with strftime fields, such as "gs://acme/dt=%Y-%m-%d/*". Write %% for a percent sign.
+    #[schemars(length(min = 1, max = 4096))]
+    pub format: String,
+    /// Added to the scheduled time first, such as -1d, -2h or -1mo. Days and months are calendar ones.
+    #[schemars(length(max = 64))]
+    pub offset: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct JobTemplate {
+    /// For each run's object.
+    #[serde(default)]
+    pub metadata: TemplateObjectMeta,
+    /// A batch DataflowJob's spec, without jobName and adoption.
+    #[schemars(with = "JobSpec")]
+    pub spec: Value,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TemplateObjectMeta {
+    /// Kubernetes labels. Those by which Argo CD and Flux know their own objects are left out.
+    pub labels: BTreeMap<String, String>,
+    /// Kubernetes annotations.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl ScheduleSpec {
+    pub fn starting_deadline(&self) -> Duration {
+        self.starting_deadline.as_ref().map_or(Duration::from_hours(24), |deadline| deadline.value)
+    }
+}
+
+impl HistoryLimit {
+    pub fn succeeded(&self) -> usize {
+        self.succeeded.unwrap_or(3).try_into().unwrap_or_default()
+    }
+
+    pub fn failed(&self) -> usize {
+        self.failed.unwrap_or(10).try_into().unwrap_or_default()
+    }
+}
+
+/// The name of the run for a scheduled time. A second try at making it finds the name taken.
+pub fn run_name(schedule: &str, time: Timestamp) -> String {
+    format!("{schedule}-{}", time.strftime("%Y%m%d-%H%M"))
+}
+
+/// The name of a run that `trigger` has asked for. No scheduled time has it.
+pub fn triggered_run_name(schedule: &str, time: Timestamp) -> String {
+    format!("{schedule}-now-{:08x}", time.as_second())
+}

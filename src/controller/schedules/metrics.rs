@@ -1,0 +1,69 @@
+//! The series of each schedule. They are worked out at each scrape, so they go when the object goes.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+
+use super::Schedules;
+use crate::api::ScheduleStatus;
+use crate::controller::object::Key;
+
+/// What the metrics say of a schedule.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    reason: String,
+    last_run: String,
+    active_runs: usize,
+    next_time: Option<Timestamp>,
+    last_success: Option<Timestamp>,
+    last_miss: Option<Timestamp>,
+}
+
+impl Standing {
+    pub fn of(status: &ScheduleStatus) -> Self {
+        let reason = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind).map(|condition| condition.reason.clone()).unwrap_or_default();
+        Self {
+            reason: reason("Ready"),
+            last_run: reason("LastRunSucceeded"),
+            active_runs: status.active.len(),
+            next_time: status.next_schedule_time,
+            last_success: status.last_successful_time,
+            last_miss: status.record.as_ref().and_then(|record| record.last_miss),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct ScheduleMetrics(Vec<(Key, Standing)>);
+
+impl Schedules {
+    pub fn collector(&self) -> Box<dyn Collector> {
+        let entries = self.entries.lock();
+        Box::new(ScheduleMetrics(entries.iter().filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?))).collect()))
+    }
+}
+
+impl Collector for ScheduleMetrics {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let help = "Each DataflowSchedule, with the reasons on Ready and on LastRunSucceeded";
+        let mut family = encoder.encode_descriptor("schedule_info", help, None, MetricType::Gauge)?;
+        for (key, schedule) in &self.0 {
+            let labels = [("namespace", &key.namespace), ("name", &key.name), ("reason", &schedule.reason), ("last_run", &schedule.last_run)];
+            family.encode_family(&labels)?.encode_gauge(&1_i64)?;
+        }
+        let mut gauge = |name: &str, help: &str, value: fn(&Standing) -> Option<i64>| {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (key, value) in self.0.iter().filter_map(|(key, schedule)| Some((key, value(schedule)?))) {
+                family.encode_family(&[("namespace", &key.namespace), ("name", &key.name)])?.encode_gauge(&value)?;
+            }
+            Ok(())
+        };
+        gauge("schedule_active_runs", "Runs that have not ended", |schedule| schedule.active_runs.try_into().ok())?;
+        gauge("schedule_next_timestamp_seconds", "The next time to run, which is in the past while it is queued", |schedule| Some(schedule.next_time?.as_second()))?;
+        gauge("schedule_last_success_timestamp_seconds", "When a run last succeeded", |schedule| Some(schedule.last_success?.as_second()))?;
+        gauge("schedule_last_miss_timestamp_seconds", "When a time was last reported as missed, or 0", |schedule| Some(schedule.last_miss.map_or(0, Timestamp::as_second)))
+    }
+}

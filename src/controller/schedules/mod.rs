@@ -1,0 +1,167 @@
+//! Which DataflowSchedule is reconciled when. Each has a small task, which sleeps until its next time or until the
+//! schedule or one of its runs changes.
+
+mod metrics;
+mod reconcile;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use kube::api::PartialObjectMeta;
+use kube::runtime::watcher::Event;
+use kube::{Api, ResourceExt};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+use tokio::task::AbortHandle;
+use tracing::Instrument;
+
+use super::cluster::Cluster;
+use super::object::{Key, Object};
+use super::scheduler::growing_waits;
+use super::{Context, watch};
+use crate::api::DataflowSchedule;
+use crate::panics;
+
+const RECONCILES_AT_ONCE: usize = 32;
+
+pub struct Schedules {
+    /// With slots of its own, so that a due time does not wait behind the launches of other runs.
+    cluster: Cluster,
+    turns: Semaphore,
+    entries: Mutex<HashMap<Key, Entry>>,
+}
+
+struct Entry {
+    task: AbortHandle,
+    news: Arc<Notify>,
+    /// The version that the last reconcile left. Its event holds no news.
+    version: Option<String>,
+    is_watched: bool,
+    /// What the watch last showed of each run.
+    runs: HashMap<String, String>,
+    standing: Option<metrics::Standing>,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Schedules {
+    pub fn new(client: kube::Client) -> Self {
+        Self { cluster: Cluster::new(client), turns: Semaphore::new(RECONCILES_AT_ONCE), entries: Mutex::default() }
+    }
+
+    pub async fn watch(&self, context: &Arc<Context>, namespace: Option<&str>) {
+        let api: Api<PartialObjectMeta<DataflowSchedule>> = namespace.map_or_else(|| Api::all(self.cluster.client.clone()), |namespace| self.cluster.api(namespace));
+        let mut events = watch::events(api, context.config.poll_interval, "DataflowSchedules");
+        let key = |object: &PartialObjectMeta<DataflowSchedule>| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(Event::InitApply(object)) => self.offer(context, key(&object), &object.metadata.resource_version, false),
+                Ok(Event::Apply(object)) => self.offer(context, key(&object), &object.metadata.resource_version, true),
+                Ok(Event::Delete(object)) => drop(self.entries.lock().remove(&key(&object))),
+                // Some may have been deleted while nobody watched.
+                Ok(Event::Init) => self.poke(|other| namespace.is_none_or(|namespace| namespace == other)),
+                Ok(Event::InitDone) | Err(_) => {}
+            }
+        }
+    }
+
+    fn offer(&self, context: &Arc<Context>, key: Key, version: &Option<String>, is_watched: bool) {
+        let mut entries = self.entries.lock();
+        if let Some(entry) = entries.get_mut(&key) {
+            if entry.version != *version {
+                entry.is_watched &= is_watched;
+                entry.news.notify_one();
+            }
+            return;
+        }
+        let news = Arc::new(Notify::new());
+        let task = tokio::spawn(tend(context.clone(), key.clone(), news.clone())).abort_handle();
+        entries.insert(key, Entry { task, news, version: None, is_watched, runs: HashMap::new(), standing: None });
+    }
+
+    /// Wakes the schedule of a job that is a run, if the job has changed in a way that can matter to it.
+    pub fn note_job(&self, job: &Object, is_gone: bool) {
+        let Some(schedule) = job.schedule() else { return };
+        let Key { namespace, name } = job.key();
+        let mut entries = self.entries.lock();
+        let Some(entry) = entries.get_mut(&Key { namespace, name: schedule.to_owned() }) else { return };
+        if is_gone {
+            entry.runs.remove(&name);
+        } else {
+            let progress = job.progress();
+            if entry.runs.insert(name, progress.clone()) == Some(progress) {
+                return;
+            }
+        }
+        entry.news.notify_one();
+    }
+
+    pub fn poke(&self, is_affected: impl Fn(&str) -> bool) {
+        for (_, entry) in self.entries.lock().iter().filter(|(key, _)| is_affected(&key.namespace)) {
+            entry.news.notify_one();
+        }
+    }
+
+    pub fn clear(&self) {
+        self.entries.lock().clear();
+    }
+}
+
+async fn tend(context: Arc<Context>, key: Key, news: Arc<Notify>) {
+    let schedules = &context.schedules;
+    let (mut waits, mut refused_runs) = (growing_waits(context.config.poll_interval), BTreeMap::new());
+    loop {
+        let turn = schedules.turns.acquire().await;
+        let is_watched = schedules.entries.lock().get(&key).is_some_and(|entry| entry.is_watched);
+        let span = tracing::info_span!("schedule", namespace = key.namespace, name = key.name);
+        let work = Box::pin(reconcile::reconcile(&context, &key, is_watched, &mut refused_runs));
+        let result = panics::caught("schedule", work).instrument(span).await;
+        drop(turn);
+
+        let wake = match result {
+            Some(Ok(None)) => return drop(schedules.entries.lock().remove(&key)),
+            Some(Ok(Some(done))) => {
+                if let Some(entry) = schedules.entries.lock().get_mut(&key) {
+                    (entry.version, entry.standing, entry.is_watched) = (done.version, Some(done.standing), true);
+                }
+                if done.is_to_retry {
+                    done.wake.into_iter().chain(after(waits.next())).min()
+                } else {
+                    waits = growing_waits(context.config.poll_interval);
+                    done.wake
+                }
+            }
+            Some(Err(error)) if error.is_stale() => after(waits.next()),
+            failure => {
+                if let Some(Err(error)) = failure {
+                    tracing::warn!(%error, namespace = key.namespace, name = key.name, "cannot reconcile a schedule");
+                }
+                schedules.entries.lock().get_mut(&key).into_iter().for_each(|entry| entry.is_watched = false);
+                after(Some(context.config.poll_interval))
+            }
+        };
+        tokio::select! {
+            () = news.notified() => {}
+            () = sleep_until(wake) => {}
+        }
+    }
+}
+
+fn after(wait: Option<Duration>) -> Option<Timestamp> {
+    Some(crate::lifecycle::later(Timestamp::now(), wait?))
+}
+
+/// By the wall clock, which is looked at every minute in case it has been set.
+async fn sleep_until(time: Option<Timestamp>) {
+    let Some(time) = time else { return std::future::pending().await };
+    while let Ok(left) = Duration::try_from(time.duration_since(Timestamp::now())) {
+        tokio::time::sleep(left.clamp(Duration::from_millis(1), Duration::from_mins(1))).await;
+    }
+}
