@@ -1714,3 +1714,1154 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dataflowschedules.dataflow-operator.dev
+spec:
+  group: dataflow-operator.dev
+  names:
+    categories:
+    - dataflow
+    kind: DataflowSchedule
+    plural: dataflowschedules
+    shortNames:
+    - dfs
+    singular: dataflowschedule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .spec.timeZone
+      name: Time Zone
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="LastRunSucceeded")].reason
+      name: Last Run
+      type: string
+    - jsonPath: .status.nextScheduleTime
+      name: Next
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A batch job on a timetable. Each scheduled time gets one DataflowJob, or is reported as skipped or missed.
+        properties:
+          spec:
+            description: When a batch job runs, and with which dates.
+            properties:
+              concurrencyPolicy:
+                description: What happens to a time while an earlier run is active. Queue (the default) waits, Allow runs both, Forbid skips the time, and Replace deletes the earlier run.
+                enum:
+                - Queue
+                - Allow
+                - Forbid
+                - Replace
+                type: string
+              historyLimit:
+                description: How many finished runs are kept.
+                properties:
+                  failed:
+                    description: Defaults to 10.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  succeeded:
+                    description: Defaults to 3.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+                nullable: true
+              jobTemplate:
+                description: The DataflowJob that each run is. An edit applies from the next run on.
+                properties:
+                  metadata:
+                    description: For each run's object.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Kubernetes annotations.
+                        type: object
+                        nullable: true
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Kubernetes labels. Those by which Argo CD and Flux know their own objects are left out.
+                        type: object
+                        nullable: true
+                    type: object
+                    nullable: true
+                  spec:
+                    description: A batch DataflowJob's spec, without jobName and adoption.
+                    properties:
+                      adoption:
+                        description: Take over a job that runs already. It matters only until the object has a job.
+                        properties:
+                          jobID:
+                            description: Take over the job with this id, whatever its name.
+                            pattern: ^[-_a-zA-Z0-9]*$
+                            type: string
+                            nullable: true
+                          policy:
+                            description: Required takes over the running job of this name, and never launches a first one. Defaults to Never.
+                            enum:
+                            - Never
+                            - Required
+                            type: string
+                        type: object
+                        nullable: true
+                      batch:
+                        description: Options of batch jobs.
+                        nullable: true
+                        properties:
+                          dynamicThreadScaling:
+                            description: 'Let Dataflow choose the number of threads per worker. Google: the service option enable_dynamic_thread_scaling.'
+                            nullable: true
+                            type: boolean
+                          flexRS:
+                            description: 'Flexible Resource Scheduling. CostOptimized may delay the start by six hours; SpeedOptimized is the same as unset. Google: flexrsGoal (REST), --flexRSGoal (Java), --flexrs_goal (Python), --flexrs_goal (Go), --flexrs-goal (gcloud).'
+                            enum:
+                            - CostOptimized
+                            - SpeedOptimized
+                            type: string
+                          maxRuntime:
+                            description: 'Dataflow cancels the job after this long. At most 10d. Google: the service option max_workflow_runtime_walltime_seconds.'
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                        type: object
+                      deletionPolicy:
+                        description: Whether deleting the object stops its job (Stop, the default) or leaves it running (Orphan).
+                        enum:
+                        - Stop
+                        - Orphan
+                        type: string
+                      desiredState:
+                        description: Running (the default) or Stopped.
+                        enum:
+                        - Running
+                        - Stopped
+                        type: string
+                      diagnostics:
+                        description: Profiling and debugging.
+                        nullable: true
+                        properties:
+                          cpuProfiler:
+                            description: 'Profile CPU use with Cloud Profiler. Google: the service option enable_google_cloud_profiler.'
+                            nullable: true
+                            type: boolean
+                          heapDumpLocation:
+                            description: 'Dump the heap to this Cloud Storage folder when a Java worker runs out of memory. Google: saveHeapDumpsToGcsPath (REST), --saveHeapDumpsToGcsPath (Java).'
+                            nullable: true
+                            pattern: ^gs://
+                            type: string
+                          heapSampling:
+                            description: 'Profile the heap with Cloud Profiler. Google: the service option enable_google_cloud_heap_sampling.'
+                            nullable: true
+                            type: boolean
+                          hotKeyLogging:
+                            description: 'Log the text of hot keys. Google: --hotKeyLoggingEnabled (Java), --enable_hot_key_logging (Python).'
+                            nullable: true
+                            type: boolean
+                        type: object
+                      dryRun:
+                        description: Validate, default and render, and say what would happen, but change nothing in Dataflow.
+                        type: boolean
+                        nullable: true
+                      experiments:
+                        description: 'Experiments, as name or name=value. Google: experiments; additionalExperiments (REST).'
+                        items:
+                          type: string
+                        type: array
+                        nullable: true
+                      health:
+                        description: How far a streaming job may fall behind before the Healthy condition is False. It needs Cloud Monitoring.
+                        properties:
+                          for:
+                            description: How long a limit must be passed, or kept again, before Healthy turns. Defaults to 5m, and is at most 1h.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          maxBacklogTime:
+                            description: 'The longest that any stage may need for its backlog, on Streaming Engine. Google: job/estimated_backlog_processing_time.'
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          maxSystemLag:
+                            description: 'The longest that an item may wait or be worked on. Google: job/system_lag.'
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          maxWatermarkAge:
+                            description: 'The oldest that the data watermark may be. One idle source holds it back. Google: job/data_watermark_age.'
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                        type: object
+                        nullable: true
+                      ignoreRules:
+                        description: Ids of rules to waive for this job. A policy's rules and the operator's own guards cannot be waived.
+                        items:
+                          type: string
+                        type: array
+                        nullable: true
+                      jobName:
+                        description: 'The job''s name in Dataflow. Defaults to the object''s name, made legal. Google: --jobName (Java), --job_name (Python), --job_name (Go). An update cannot change it.'
+                        maxLength: 1024
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      kmsKey:
+                        description: 'The Cloud KMS key that encrypts data at rest, in the job''s region. Google: kmsKeyName (REST), --dataflowKmsKey (Java), --dataflow_kms_key (Python), --dataflow_kms_key (Go), --dataflow-kms-key (gcloud). An update cannot change it.'
+                        nullable: true
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: 'Labels of the job and its billing records. Google: additionalUserLabels (REST), labels (SDKs).'
+                        maxProperties: 64
+                        type: object
+                        nullable: true
+                      network:
+                        description: The workers' network.
+                        nullable: true
+                        properties:
+                          name:
+                            description: 'The VPC network''s name. Google: network (REST), --network (Java), --network (Python), --network (Go), --network (gcloud). An update cannot change it.'
+                            nullable: true
+                            type: string
+                          publicIPs:
+                            description: 'Whether workers get public addresses. Without them the subnetwork needs Private Google Access. Google: ipConfiguration (REST), --usePublicIps (Java), --use_public_ips (Python), --no_use_public_ips (Go), --disable-public-ips (gcloud).'
+                            nullable: true
+                            type: boolean
+                          subnetwork:
+                            description: 'The subnetwork, as regions/REGION/subnetworks/NAME or, for Shared VPC, its full URL. Google: subnetwork (REST), --subnetwork (Java), --subnetwork (Python), --subnetwork (Go), --subnetwork (gcloud). An update cannot change it.'
+                            nullable: true
+                            type: string
+                        type: object
+                      parameters:
+                        additionalProperties:
+                          type: string
+                        description: 'The template''s parameters, or the program''s own options. Values are strings: quote 007, 1.10 and off.'
+                        type: object
+                        nullable: true
+                      parametersFrom:
+                        description: Parameters whose values are read from a Secret or ConfigMap at each launch.
+                        items:
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap in the job's namespace.
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            name:
+                              description: The parameter's name.
+                              minLength: 1
+                              type: string
+                            secretKeyRef:
+                              description: 'A key of a Secret in the job''s namespace, which must be labelled dataflow-operator.dev/parameters: "true".'
+                              nullable: true
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  maxLength: 253
+                                  pattern: ^[-._a-zA-Z0-9]+$
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of secretKeyRef and configMapKeyRef
+                            rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                        maxItems: 256
+                        type: array
+                        nullable: true
+                      pipeline:
+                        description: 'What to run: exactly one of flexTemplate, classicTemplate, yaml and program.'
+                        properties:
+                          classicTemplate:
+                            description: Launch a classic template.
+                            nullable: true
+                            properties:
+                              bypassTempDirValidation:
+                                description: 'Skip Dataflow''s safety checks on the temp location. Google: bypassTempDirValidation (REST).'
+                                nullable: true
+                                type: boolean
+                              path:
+                                description: 'The template in Cloud Storage. Google: gcsPath.'
+                                pattern: ^gs://
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          flexTemplate:
+                            description: Launch a Flex Template.
+                            nullable: true
+                            properties:
+                              launcher:
+                                description: The VM that builds the job's graph.
+                                nullable: true
+                                properties:
+                                  machineType:
+                                    description: 'The launcher VM''s machine type. Google: launcherMachineType (REST), --launcher-machine-type (gcloud).'
+                                    nullable: true
+                                    type: string
+                                  serialPortLogging:
+                                    description: 'Log the launcher VM''s serial port. Google: enableLauncherVmSerialPortLogging (REST).'
+                                    nullable: true
+                                    type: boolean
+                                  timeout:
+                                    description: 'How long the launcher may take. Dataflow''s default is 12m. Google: ft_launch_timeout_secs (REST), --launcher-vm-timeout-secs (gcloud).'
+                                    maxLength: 32
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                                      rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                                type: object
+                              path:
+                                description: 'The template''s spec file in Cloud Storage. Google: containerSpecGcsPath.'
+                                pattern: ^gs://
+                                type: string
+                            required:
+                            - path
+                            type: object
+                          language:
+                            description: The pipeline's Beam SDK. A program needs it, and so does a template with options that have no REST field.
+                            enum:
+                            - Java
+                            - Python
+                            - Go
+                            type: string
+                          program:
+                            description: Run a Beam program once, as a Kubernetes Job, with the rendered flags.
+                            nullable: true
+                            properties:
+                              command:
+                                description: The command, to which the rendered flags are appended. Defaults to the image's entry point.
+                                items:
+                                  type: string
+                                type: array
+                                nullable: true
+                              createFromSnapshot:
+                                description: 'A snapshot to start a streaming job from. It is sent with fresh launches until one runs. Java and Python only. Google: --createFromSnapshot (Java), --create_from_snapshot (Python).'
+                                nullable: true
+                                type: string
+                              env:
+                                description: 'Environment variables of the pod. Values are literal: $(NAME) is not expanded.'
+                                items:
+                                  properties:
+                                    name:
+                                      description: The variable's name.
+                                      pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      nullable: true
+                                      type: string
+                                    valueFrom:
+                                      description: Where to read its value.
+                                      nullable: true
+                                      properties:
+                                        configMapKeyRef:
+                                          description: A key of a ConfigMap in the job's namespace.
+                                          nullable: true
+                                          properties:
+                                            key:
+                                              description: The key within it.
+                                              maxLength: 253
+                                              pattern: ^[-._a-zA-Z0-9]+$
+                                              type: string
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        secretKeyRef:
+                                          description: 'A key of a Secret in the job''s namespace, which must be labelled dataflow-operator.dev/parameters: "true".'
+                                          nullable: true
+                                          properties:
+                                            key:
+                                              description: The key within it.
+                                              maxLength: 253
+                                              pattern: ^[-._a-zA-Z0-9]+$
+                                              type: string
+                                            name:
+                                              description: The object's name.
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      type: object
+                                  required:
+                                  - name
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set one of value, valueFrom.secretKeyRef and valueFrom.configMapKeyRef
+                                    rule: '!has(self.valueFrom) || (!has(self.value) && has(self.valueFrom.secretKeyRef) != has(self.valueFrom.configMapKeyRef))'
+                                maxItems: 256
+                                type: array
+                                nullable: true
+                              filesToStage:
+                                description: 'Files in the image to put on the workers'' classpath, in order. Java only. Google: --filesToStage (Java).'
+                                items:
+                                  type: string
+                                type: array
+                                nullable: true
+                              image:
+                                description: The container image that holds the program.
+                                pattern: ^\S+$
+                                type: string
+                              imagePullSecrets:
+                                description: Secrets with which to pull the image.
+                                items:
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                                nullable: true
+                              launchTimeout:
+                                description: How long the pod has to submit its job or, with the Direct runner, to start. Defaults to 15m.
+                                maxLength: 32
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                              resources:
+                                description: The pod's compute resources.
+                                nullable: true
+                                properties:
+                                  limits:
+                                    additionalProperties:
+                                      description: IntOrString is a type that can hold an int32 or a string.  When used in JSON or YAML marshalling and unmarshalling, it produces or consumes the inner type.  This allows you to have, for example, a JSON field that can accept a name or number.
+                                      x-kubernetes-int-or-string: true
+                                    description: 'What the pod may use at most, such as memory: 2Gi.'
+                                    type: object
+                                    nullable: true
+                                  requests:
+                                    additionalProperties:
+                                      description: IntOrString is a type that can hold an int32 or a string.  When used in JSON or YAML marshalling and unmarshalling, it produces or consumes the inner type.  This allows you to have, for example, a JSON field that can accept a name or number.
+                                      x-kubernetes-int-or-string: true
+                                    description: 'What the pod asks for, such as cpu: 500m.'
+                                    type: object
+                                    nullable: true
+                                type: object
+                              runAsUser:
+                                description: The numeric user that the program runs as. Defaults to 65532.
+                                format: int64
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                              runner:
+                                description: Dataflow (the default) submits a job. Direct runs the pipeline in the pod itself, and needs no project.
+                                enum:
+                                - Dataflow
+                                - Direct
+                                type: string
+                              serviceAccountName:
+                                description: The Kubernetes ServiceAccount of the pod, whose Google identity submits the job.
+                                nullable: true
+                                type: string
+                            required:
+                            - image
+                            type: object
+                          yaml:
+                            description: Launch a Beam YAML pipeline through Google's YAML template.
+                            nullable: true
+                            properties:
+                              definition:
+                                description: 'The Beam YAML text, with a top-level pipeline key. Google: the template parameter yaml_pipeline.'
+                                type: string
+                              templatePath:
+                                description: Pins Google's YAML template. Defaults to gs://dataflow-templates-REGION/latest/flex/Yaml_Template.
+                                nullable: true
+                                pattern: ^gs://
+                                type: string
+                            required:
+                            - definition
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of flexTemplate, classicTemplate, yaml and program
+                          rule: '[has(self.flexTemplate), has(self.classicTemplate), has(self.yaml), has(self.program)].exists_one(x, x)'
+                        - message: a program needs language (Java, Python or Go), which decides how its flags are spelled
+                          rule: '!has(self.program) || has(self.language)'
+                      pipelineOptions:
+                        description: 'Further pipeline options, as name=value in the SDK''s spelling, without dashes. Google: additionalPipelineOptions.'
+                        items:
+                          type: string
+                        type: array
+                        nullable: true
+                      preflightValidation:
+                        description: 'Whether Dataflow checks the pipeline before it launches. On by default. Google: the service option enable_preflight_validation.'
+                        nullable: true
+                        type: boolean
+                      prime:
+                        description: 'Run on Dataflow Prime, which picks the machines itself. Google: the service option enable_prime. An update cannot change it.'
+                        nullable: true
+                        type: boolean
+                      project:
+                        description: 'The id of the Google Cloud project that runs the job. Google: --project (Java), --project (Python), --project (Go), --project (gcloud). An update cannot change it.'
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      region:
+                        description: 'The Dataflow region. Defaults to us-central1, with a warning. Google: --region (Java), --region (Python), --region (Go), --region (gcloud). An update cannot change it.'
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      restart:
+                        description: What happens when the job fails.
+                        properties:
+                          limit:
+                            description: How many restarts in a row to try. Defaults to 3. An hour of running resets the count.
+                            format: int32
+                            minimum: 0.0
+                            nullable: true
+                            type: integer
+                          policy:
+                            description: Defaults to OnFailure for a job known to be streaming, else Never.
+                            enum:
+                            - OnFailure
+                            - Never
+                            type: string
+                        type: object
+                        nullable: true
+                      runToken:
+                        description: Any text. Change it to run or roll the job again with nothing else changed.
+                        type: string
+                        nullable: true
+                      scaling:
+                        description: How many workers the job uses.
+                        nullable: true
+                        properties:
+                          algorithm:
+                            description: 'The autoscaling algorithm. None keeps initialWorkers. Google: autoscalingAlgorithm (REST), --autoscalingAlgorithm (Java), --autoscaling_algorithm (Python), --autoscaling_algorithm (Go).'
+                            enum:
+                            - ThroughputBased
+                            - None
+                            type: string
+                          initialWorkers:
+                            description: 'How many workers the job starts with. Google: numWorkers (REST), --numWorkers (Java), --num_workers (Python), --num_workers (Go), --num-workers (gcloud).'
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          maxWorkers:
+                            description: 'The most workers that autoscaling adds. Google: maxWorkers (REST), --maxNumWorkers (Java), --max_num_workers (Python), --max_num_workers (Go), --max-workers (gcloud). Changes in flight on Streaming Engine.'
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          minWorkers:
+                            description: 'The fewest workers that autoscaling leaves. Google: the service option min_num_workers. Changes in flight on Streaming Engine.'
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          utilizationHint:
+                            description: 'The CPU utilization that autoscaling aims for, on Streaming Engine. Dataflow''s default is 0.8. Google: the service option worker_utilization_hint. Changes in flight on Streaming Engine.'
+                            format: double
+                            maximum: 0.9
+                            minimum: 0.1
+                            nullable: true
+                            type: number
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .minWorkers
+                          message: minWorkers must not exceed maxWorkers
+                          rule: '!has(self.minWorkers) || !has(self.maxWorkers) || self.minWorkers <= self.maxWorkers'
+                        - fieldPath: .initialWorkers
+                          message: initialWorkers must not exceed maxWorkers
+                          rule: '!has(self.initialWorkers) || !has(self.maxWorkers) || self.initialWorkers <= self.maxWorkers'
+                      serviceAccountEmail:
+                        description: 'The Google service account that the workers run as. Google: serviceAccountEmail (REST), --serviceAccount (Java), --service_account_email (Python), --service_account_email (Go), --service-account-email (gcloud).'
+                        nullable: true
+                        type: string
+                      serviceOptions:
+                        description: 'Further service options, as name or name=value. Google: dataflowServiceOptions; additionalExperiments (REST).'
+                        items:
+                          type: string
+                        type: array
+                        nullable: true
+                      stagingLocation:
+                        description: 'The Cloud Storage folder for staged code. Classic templates have none. Google: stagingLocation (REST), --stagingLocation (Java), --staging_location (Python), --staging_location (Go), --staging-location (gcloud).'
+                        nullable: true
+                        pattern: ^gs://
+                        type: string
+                      stop:
+                        description: How a streaming job is stopped. A batch job is always cancelled.
+                        properties:
+                          drainTimeout:
+                            description: How long a drain may take. No limit by default.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          mode:
+                            description: Drain (the default) finishes the data in flight. Cancel drops it.
+                            enum:
+                            - Drain
+                            - Cancel
+                            type: string
+                          onDrainTimeout:
+                            description: After drainTimeout, Wait (the default) reports DrainTimedOut, and Cancel cancels the job.
+                            enum:
+                            - Wait
+                            - Cancel
+                            type: string
+                        type: object
+                        nullable: true
+                      streaming:
+                        description: Options of streaming jobs.
+                        nullable: true
+                        properties:
+                          bootDiskSizeGB:
+                            description: 'The boot disk size of a job without Streaming Engine. Google: the experiment streaming_boot_disk_size_gb. An update cannot change it.'
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          engine:
+                            description: 'Keep state in Streaming Engine, not on the workers. Python and Go always do. Google: enableStreamingEngine (REST), --enableStreamingEngine (Java), --enable_streaming_engine (Python), --enable-streaming-engine (gcloud). An update cannot change it.'
+                            nullable: true
+                            type: boolean
+                          mode:
+                            description: 'The processing guarantee. AtLeastOnce also turns on Streaming Engine and resource-based billing. Google: the service option streaming_mode_exactly_once or streaming_mode_at_least_once.'
+                            enum:
+                            - ExactlyOnce
+                            - AtLeastOnce
+                            type: string
+                          pubsubDirectOutput:
+                            description: 'Write to Pub/Sub at least once, whatever the mode of the rest. Google: the service option streaming_enable_pubsub_direct_output.'
+                            nullable: true
+                            type: boolean
+                          resourceBasedBilling:
+                            description: 'Bill Streaming Engine by the resources it uses. Google: the service option enable_streaming_engine_resource_based_billing.'
+                            nullable: true
+                            type: boolean
+                          sdfCheckpoint:
+                            description: 'When a splittable DoFn checkpoints: at whichever limit comes first. Needs Streaming Engine and Runner v2.'
+                            nullable: true
+                            properties:
+                              afterDuration:
+                                description: 'The longest that output is buffered. Dataflow''s default is 5s. Google: the service option sdf_checkpoint_after_duration.'
+                                maxLength: 32
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                              afterOutputBytes:
+                                description: 'The most output that is buffered. Dataflow''s default is 5 MiB. Google: the service option sdf_checkpoint_after_output_bytes.'
+                                format: int64
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                            type: object
+                        type: object
+                      tempLocation:
+                        description: 'The Cloud Storage folder for temporary files. Google: tempLocation (REST), --tempLocation (Java), --temp_location (Python), --temp_location (Go), --temp-location (gcloud).'
+                        maxLength: 2048
+                        nullable: true
+                        type: string
+                      type:
+                        description: 'Whether the job is streaming or batch. If unset, it is inferred from the other settings. A template decides its own type, so this is sent only to a program. Google: --streaming (Java), --streaming (Python).'
+                        enum:
+                        - Streaming
+                        - Batch
+                        type: string
+                      unresolved:
+                        description: Variables and substitutions that `import` could not work out. Each is an error until it is taken off this list.
+                        items:
+                          type: string
+                        type: array
+                        nullable: true
+                      update:
+                        description: How a running streaming job takes a change.
+                        properties:
+                          parallel:
+                            description: The times of a Parallel rollout.
+                            properties:
+                              overlap:
+                                description: How long the new job runs, healthy if spec.health is set, before the old one is stopped. Defaults to 10m.
+                                maxLength: 32
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                              timeout:
+                                description: How long after its launch a new job that has not got that far is given up. Defaults to 1h.
+                                maxLength: 32
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                            type: object
+                            nullable: true
+                          rollback:
+                            description: OnFailure runs the last good spec again when a new one cannot run, or is not healthy. Defaults to Never.
+                            enum:
+                            - Never
+                            - OnFailure
+                            type: string
+                          stableAfter:
+                            description: How long a job has to run, and then be healthy, for its spec to count as good. Defaults to 30m.
+                            maxLength: 32
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                              rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+                          strategy:
+                            description: Update (the default) keeps the job's state, and holds back what an update cannot change. Recreate stops the job and launches a new one, without its state. UpdateOrRecreate recreates only for what an update cannot change. Parallel starts a new job beside the old, without its state, and stops the old once the new has proved itself.
+                            enum:
+                            - Update
+                            - Recreate
+                            - UpdateOrRecreate
+                            - Parallel
+                            type: string
+                          transformNameMappings:
+                            additionalProperties:
+                              type: string
+                            description: 'Old step names and their new ones; "" for a removed step. Sent with updates until one succeeds. Google: transformNameMappings.'
+                            type: object
+                            nullable: true
+                          validateGraph:
+                            description: 'Before an update, run a job that only checks the new graph. Google: graph_validate_only.'
+                            type: boolean
+                            nullable: true
+                        type: object
+                        nullable: true
+                      workers:
+                        description: The worker VMs.
+                        nullable: true
+                        properties:
+                          accelerator:
+                            description: 'GPUs on each worker. Google: the service option worker_accelerator.'
+                            nullable: true
+                            properties:
+                              count:
+                                description: GPUs per worker. Defaults to 1.
+                                format: int32
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                              driver:
+                                description: 'The NVIDIA driver version to install: default or latest.'
+                                nullable: true
+                                pattern: ^[-.a-z0-9]+$
+                                type: string
+                              flexStart:
+                                description: Wait for capacity with the FLEX_START provisioning model. Batch only.
+                                nullable: true
+                                type: boolean
+                              mps:
+                                description: Share each GPU between processes with NVIDIA Multi-Process Service.
+                                nullable: true
+                                type: boolean
+                              type:
+                                description: The GPU type, such as nvidia-l4.
+                                pattern: ^[a-z0-9][-a-z0-9]*$
+                                type: string
+                            required:
+                            - type
+                            type: object
+                          blockProjectSSHKeys:
+                            description: 'Refuse the SSH keys stored in project metadata. Google: the service option block_project_ssh_keys.'
+                            nullable: true
+                            type: boolean
+                          confidential:
+                            description: 'Use Confidential VMs (AMD SEV), which need an N2D, C2D, C3D or C4D machine type. Google: the service option enable_confidential_compute.'
+                            nullable: true
+                            type: boolean
+                          disk:
+                            description: The workers' disks.
+                            nullable: true
+                            properties:
+                              sizeGB:
+                                description: 'The size in GB; 0 is Dataflow''s default. It sizes the boot disk with Shuffle or Streaming Engine, else the data disks. Google: diskSizeGb (REST), --diskSizeGb (Java), --disk_size_gb (Python), --disk_size_gb (Go). An update cannot change it.'
+                                format: int32
+                                minimum: 0.0
+                                nullable: true
+                                type: integer
+                              type:
+                                description: 'A short type such as pd-ssd, or its full resource path. Google: --workerDiskType (Java), --worker_disk_type (Python), --disk_type (Go). An update cannot change it.'
+                                nullable: true
+                                type: string
+                            type: object
+                          harnessThreads:
+                            description: 'Threads per worker harness. Google: --numberOfWorkerHarnessThreads (Java), --number_of_worker_harness_threads (Python), --number_of_worker_harness_threads (Go).'
+                            format: int32
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          image:
+                            description: 'A custom container image for the workers. Google: sdkContainerImage (REST), --sdkContainerImage (Java), --sdk_container_image (Python), --sdk_container_image (Go).'
+                            nullable: true
+                            type: string
+                          machineType:
+                            description: 'A predefined or custom Compute Engine machine type, such as n2-standard-4 or n2-custom-6-3072. Google: machineType (REST), --workerMachineType (Java), --machine_type (Python), --worker_machine_type (Go), --worker-machine-type (gcloud).'
+                            nullable: true
+                            type: string
+                          region:
+                            description: 'The workers'' region. Defaults to the job''s. Google: workerRegion (REST), --workerRegion (Java), --worker_region (Python), --worker_region (Go), --worker-region (gcloud). An update cannot change it.'
+                            nullable: true
+                            type: string
+                          useReservations:
+                            description: 'Use matching Compute Engine reservations. Google: the service option automatically_use_created_reservation.'
+                            nullable: true
+                            type: boolean
+                          zone:
+                            description: 'The workers'' zone. Dataflow picks one by default. Google: workerZone (REST), --workerZone (Java), --worker_zone (Python), --worker_zone (Go), --worker-zone (gcloud). An update cannot change it.'
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .zone
+                          message: set the workers' region or zone, not both
+                          rule: '!(has(self.region) && has(self.zone))'
+                    required:
+                    - pipeline
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .tempLocation
+                      message: must be a Cloud Storage path such as gs://BUCKET/tmp
+                      rule: '!has(self.tempLocation) || self.tempLocation.startsWith(''gs://'') || (has(self.pipeline) && has(self.pipeline.program) && has(self.pipeline.program.runner) && self.pipeline.program.runner == ''Direct'')'
+                required:
+                - spec
+                type: object
+              schedule:
+                description: A cron pattern of five fields, such as "0 2 * * *", or a name such as "@daily".
+                maxLength: 256
+                type: string
+              startingDeadline:
+                description: A time that has not launched this long after it was due is reported as missed. Defaults to 24h.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration in whole units of ms, s, m, h or d, such as 90s or 1h30m
+                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d))+$')
+              suspend:
+                description: While this is true no time is scheduled. Runs that have started go on.
+                type: boolean
+                nullable: true
+              timeParameters:
+                description: Parameters that each run gets from its scheduled time.
+                items:
+                  properties:
+                    format:
+                      description: Text with strftime fields, such as "gs://acme/dt=%Y-%m-%d/*". Write %% for a percent sign.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The parameter's name.
+                      minLength: 1
+                      type: string
+                    offset:
+                      description: Added to the scheduled time first, such as -1d, -2h or -1mo. Days and months are calendar ones.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - format
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                nullable: true
+              timeZone:
+                description: The IANA time zone of the pattern and of timeParameters. Defaults to UTC.
+                maxLength: 64
+                nullable: true
+                type: string
+            required:
+            - jobTemplate
+            - schedule
+            type: object
+          status:
+            description: What has become of each scheduled time. It is written only when it changes.
+            nullable: true
+            properties:
+              active:
+                description: The names of the runs that have not ended.
+                items:
+                  type: string
+                type: array
+                nullable: true
+              backfill:
+                description: The last backfill.
+                nullable: true
+                properties:
+                  failed:
+                    description: Those that have failed.
+                    items:
+                      type: string
+                    type: array
+                    nullable: true
+                  message:
+                    description: How far it has got, or why it was refused.
+                    type: string
+                  request:
+                    description: The annotation's value.
+                    type: string
+                  state:
+                    description: Finished means that each time has had its run, whatever came of that.
+                    enum:
+                    - Running
+                    - Finished
+                    - Cancelled
+                    - Refused
+                    type: string
+                  succeeded:
+                    description: How many of them have succeeded.
+                    format: int64
+                    type: integer
+                  total:
+                    description: How many times it runs.
+                    format: int64
+                    type: integer
+                  waiting:
+                    description: Those that have not started, oldest first.
+                    items:
+                      type: string
+                    type: array
+                    nullable: true
+                required:
+                - message
+                - request
+                - state
+                - succeeded
+                - total
+                type: object
+              conditions:
+                description: Ready and Stalled are about the schedule, and LastRunSucceeded is about its runs.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                      nullable: true
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                nullable: true
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              findings:
+                description: Everything that the rules found in the spec.
+                items:
+                  properties:
+                    field:
+                      description: The field at fault.
+                      type: string
+                    hint:
+                      description: How to fix it.
+                      type: string
+                    message:
+                      description: What is wrong.
+                      type: string
+                    rule:
+                      description: The rule's stable id.
+                      type: string
+                    severity:
+                      description: An Error holds back launches and updates; a Warning does not.
+                      enum:
+                      - Error
+                      - Warning
+                      type: string
+                  required:
+                  - field
+                  - hint
+                  - message
+                  - rule
+                  - severity
+                  type: object
+                type: array
+                nullable: true
+              lastScheduleTime:
+                description: The last scheduled time that got a run.
+                nullable: true
+                type: string
+              lastSuccessfulTime:
+                description: When a run was last seen to succeed.
+                nullable: true
+                type: string
+              nextScheduleTime:
+                description: The next time to run. It is in the past while that time waits in the queue.
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that this status describes; -1 until the operator has seen the object.
+                format: int64
+                type: integer
+                nullable: true
+              recentRuns:
+                description: What became of the last times, newest first.
+                items:
+                  properties:
+                    message:
+                      description: Why, and what to do.
+                      type: string
+                    name:
+                      description: The run, if there was one.
+                      nullable: true
+                      type: string
+                    result:
+                      description: Unknown is for the times from before a lost status.
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Skipped
+                      - Missed
+                      - Unknown
+                      type: string
+                    scheduledTime:
+                      description: The time, or the first of several in a row that fared alike.
+                      type: string
+                    until:
+                      description: The last of those times.
+                      nullable: true
+                      type: string
+                  required:
+                  - message
+                  - result
+                  - scheduledTime
+                  type: object
+                type: array
+                nullable: true
+              record:
+                description: What the operator needs to carry on after a crash. Not for other programs to read or write.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              trigger:
+                description: The answer to the last request in the annotation dataflow-operator.dev/trigger.
+                nullable: true
+                properties:
+                  message:
+                    description: What was done, or why not.
+                    type: string
+                  requestedAt:
+                    description: The annotation's value.
+                    type: string
+                  result:
+                    description: Accepted lasts until a job has been launched for it.
+                    enum:
+                    - Accepted
+                    - CarriedOut
+                    - Refused
+                    - Failed
+                    type: string
+                required:
+                - message
+                - requestedAt
+                - result
+                type: object
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: DataflowSchedule
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

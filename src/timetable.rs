@@ -18,7 +18,9 @@ pub struct Timetable {
 
 /// An IANA name, or UTC if there is none.
 pub fn zone(name: Option<&str>) -> Option<TimeZone> {
-    TimeZone::get(name.unwrap_or("UTC")).ok().filter(|zone| !zone.is_unknown())
+    TimeZone::get(name.unwrap_or("UTC"))
+        .ok()
+        .filter(|zone| !zone.is_unknown())
 }
 
 impl Timetable {
@@ -27,7 +29,11 @@ impl Timetable {
         if !pattern.is_ascii() || pattern.len() > 256 {
             return Err("it must be ASCII, and at most 256 characters long".to_owned());
         }
-        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
+        let parser = CronParser::builder()
+            .seconds(Seconds::Disallowed)
+            .year(Year::Disallowed)
+            .sloppy_ranges(true)
+            .build();
         let cron = parser.parse(pattern).map_err(|error| error.to_string())?;
         Ok(Self { cron, zone })
     }
@@ -43,31 +49,50 @@ impl Timetable {
 
     /// The times on this day and later ones, in order.
     pub fn starting_on(&self, first: Date) -> impl Iterator<Item = Timestamp> {
-        first.series(1.day()).take(LONGEST_PAUSE_DAYS).flat_map(|date| self.on(date))
+        first
+            .series(1.day())
+            .take(LONGEST_PAUSE_DAYS)
+            .flat_map(|date| self.on(date))
     }
 
     /// The latest time that is not later than `end`.
     pub fn last_until(&self, end: Timestamp) -> Option<Timestamp> {
         let days = self.date_of(end).series(-1.day()).take(LONGEST_PAUSE_DAYS);
-        days.flat_map(|date| self.on(date).into_iter().rev()).find(|time| *time <= end)
+        days.flat_map(|date| self.on(date).into_iter().rev())
+            .find(|time| *time <= end)
     }
 
     /// The library is asked only what the pattern names. Its own search skips or repeats a time when clocks change.
     fn on(&self, date: Date) -> Vec<Timestamp> {
         let pattern = &self.cron.pattern;
         let (month, day) = (date.month().unsigned_abs().into(), date.day().unsigned_abs().into());
-        if !pattern.month_match(month).unwrap_or(false) || !pattern.day_match(date.year().into(), month, day).unwrap_or(false) {
+        let weekday =
+            croner::Weekday::from_days_from_sunday(date.weekday().to_sunday_zero_offset().unsigned_abs().into());
+        if !pattern.month_match(month).unwrap_or(false)
+            || !pattern
+                .day_match(date.year().into(), month, day, weekday)
+                .unwrap_or(false)
+        {
             return Vec::new();
         }
-        let hours: Vec<i8> = (0..24_i8).filter(|hour| pattern.hour_match(hour.unsigned_abs().into()).unwrap_or(false)).collect();
-        let minutes: Vec<i8> = (0..60_i8).filter(|minute| pattern.minute_match(minute.unsigned_abs().into()).unwrap_or(false)).collect();
+        let hours: Vec<i8> = (0..24_i8)
+            .filter(|hour| pattern.hour_match(hour.unsigned_abs().into()).unwrap_or(false))
+            .collect();
+        let minutes: Vec<i8> = (0..60_i8)
+            .filter(|minute| pattern.minute_match(minute.unsigned_abs().into()).unwrap_or(false))
+            .collect();
         let follows_real_time = hours.len() == 24;
 
         let (mut times, mut skipped_by_clocks) = (Vec::new(), Vec::new());
-        for local in hours.iter().flat_map(|hour| minutes.iter().map(|minute| date.at(*hour, *minute, 0, 0))) {
+        for local in hours
+            .iter()
+            .flat_map(|hour| minutes.iter().map(|minute| date.at(*hour, *minute, 0, 0)))
+        {
             let instants = self.zone.to_ambiguous_timestamp(local);
             match instants.offset() {
-                AmbiguousOffset::Fold { .. } if follows_real_time => times.extend(instants.earlier().into_iter().chain(instants.later())),
+                AmbiguousOffset::Fold { .. } if follows_real_time => {
+                    times.extend(instants.earlier().into_iter().chain(instants.later()))
+                }
                 AmbiguousOffset::Unambiguous { .. } | AmbiguousOffset::Fold { .. } => times.extend(instants.earlier()),
                 AmbiguousOffset::Gap { .. } if follows_real_time => {}
                 AmbiguousOffset::Gap { .. } => skipped_by_clocks.push(local),
@@ -85,7 +110,8 @@ impl Timetable {
     fn substitute_for(&self, local: DateTime, taken: &[Timestamp]) -> Option<Timestamp> {
         let instants = self.zone.to_ambiguous_timestamp(local);
         let starts = instants.later().into_iter().chain(instants.earlier());
-        let mut candidates = starts.flat_map(|start| (0..180).filter_map(move |minutes| start.checked_add(MINUTE * minutes).ok()));
+        let mut candidates =
+            starts.flat_map(|start| (0..180).filter_map(move |minutes| start.checked_add(MINUTE * minutes).ok()));
         candidates.find(|time| self.date_of(*time) == local.date() && !taken.contains(time))
     }
 }
@@ -97,7 +123,13 @@ mod tests {
     fn times(pattern: &str, name: &str, day: &str) -> String {
         let timetable = Timetable::new(pattern, zone(Some(name)).unwrap()).unwrap();
         let local = |time: Timestamp| time.to_zoned(timetable.zone.clone()).strftime("%H:%M%:::z").to_string();
-        timetable.on(day.parse().unwrap()).into_iter().map(local).take(5).collect::<Vec<_>>().join(" ")
+        timetable
+            .on(day.parse().unwrap())
+            .into_iter()
+            .map(local)
+            .take(5)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -109,8 +141,18 @@ mod tests {
             ("30 1,13 * * *", "America/New_York", "2026-11-01", "01:30-04 13:30-05"),
             ("30 1,13 * * *", "Europe/London", "2026-03-29", "02:30+01 13:30+01"),
             ("30 23 * * *", "America/Nuuk", "2026-03-28", "22:30-02"),
-            ("0 * * * *", "Europe/Amsterdam", "2026-10-25", "00:00+02 01:00+02 02:00+02 02:00+01 03:00+01"),
-            ("0 * * * *", "Europe/Amsterdam", "2026-03-29", "00:00+01 01:00+01 03:00+02 04:00+02 05:00+02"),
+            (
+                "0 * * * *",
+                "Europe/Amsterdam",
+                "2026-10-25",
+                "00:00+02 01:00+02 02:00+02 02:00+01 03:00+01",
+            ),
+            (
+                "0 * * * *",
+                "Europe/Amsterdam",
+                "2026-03-29",
+                "00:00+01 01:00+01 03:00+02 04:00+02 05:00+02",
+            ),
             ("@daily", "UTC", "2026-03-29", "00:00+00"),
             ("0 0 1 * MON", "UTC", "2026-03-30", "00:00+00"),
             ("0 0 * * 1-5", "UTC", "2026-03-29", ""),
@@ -121,16 +163,46 @@ mod tests {
 
     #[test]
     fn a_rare_day_is_found_and_an_impossible_one_is_not() {
-        let next = |pattern| Timetable::new(pattern, TimeZone::UTC).unwrap().after("2026-01-01T00:00Z".parse().unwrap()).next();
+        let next = |pattern| {
+            Timetable::new(pattern, TimeZone::UTC)
+                .unwrap()
+                .after("2026-01-01T00:00Z".parse().unwrap())
+                .next()
+        };
         assert_eq!(next("0 0 29 2 *"), "2028-02-29T00:00Z".parse().ok());
         assert_eq!(next("59 23 31 2 *"), None);
     }
 
     #[test]
     fn no_pattern_panics() {
-        let parts = ["*", "0", "7", "31", "60", "99999999999", "-", "/", ",", "L", "W", "#", "+", "?", "MON", "@daily", "é", " ", " ", " * "];
+        let parts = [
+            "*",
+            "0",
+            "7",
+            "31",
+            "60",
+            "99999999999",
+            "-",
+            "/",
+            ",",
+            "L",
+            "W",
+            "#",
+            "+",
+            "?",
+            "MON",
+            "@daily",
+            "é",
+            " ",
+            " ",
+            " * ",
+        ];
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut field = || (0..rng.usize(1..4)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>();
+        let mut field = || {
+            (0..rng.usize(1..4))
+                .map(|_| parts[rng.usize(..parts.len())])
+                .collect::<String>()
+        };
         let patterns = (0..20_000).map(|number| {
             let mut fields = ["0", "0", "*", "*", "*"].map(str::to_owned);
             fields[number % 5] = field();

@@ -44,9 +44,13 @@ pub fn check_shape(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
 pub fn admit(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
     static JOB: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Job.spec_schema()));
     static POLICY: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Policy.spec_schema()));
-static SCHEDULE: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Schedule.spec_schema()));
+    static SCHEDULE: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Schedule.spec_schema()));
     let mut flaws = check_shape(kind, spec);
-    let rules: &CompiledSchema = match kind { Kind::Job => &JOB, Kind::Policy => &POLICY, Kind::Schedule => &SCHEDULE };
+    let rules: &CompiledSchema = match kind {
+        Kind::Job => &JOB,
+        Kind::Policy => &POLICY,
+        Kind::Schedule => &SCHEDULE,
+    };
     if let (true, Err(errors)) = (spec.is_object(), validate_compiled(rules, spec, None)) {
         flaws.extend(errors.into_vec().into_iter().map(|error| {
             let field = format!("spec.{}", error.field_path.trim_start_matches('.'))

@@ -11,7 +11,10 @@ const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Job, Policy, Schedule, }
+    Job,
+    Policy,
+    Schedule,
+}
 
 impl Kind {
     pub const ALL: [Self; 3] = [Self::Job, Self::Policy, Self::Schedule];
@@ -19,14 +22,16 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Job => "DataflowJob",
-            Self::Policy => "DataflowPolicy", Self::Schedule => "DataflowSchedule",
+            Self::Policy => "DataflowPolicy",
+            Self::Schedule => "DataflowSchedule",
         }
     }
 
     pub fn plural(self) -> &'static str {
         match self {
             Self::Job => "dataflowjobs",
-            Self::Policy => "dataflowpolicies", Self::Schedule => "dataflowschedules",
+            Self::Policy => "dataflowpolicies",
+            Self::Schedule => "dataflowschedules",
         }
     }
 
@@ -41,10 +46,11 @@ impl Kind {
     fn crd(self) -> &'static Value {
         static JOB: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowJob::crd())));
         static POLICY: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowPolicy::crd())));
-static SCHEDULE: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowSchedule::crd())));
+        static SCHEDULE: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowSchedule::crd())));
         match self {
             Self::Job => &JOB,
-            Self::Policy => &POLICY, Self::Schedule => &SCHEDULE,
+            Self::Policy => &POLICY,
+            Self::Schedule => &SCHEDULE,
         }
     }
 
@@ -57,7 +63,8 @@ static SCHEDULE: LazyLock<Value> = LazyLock::new(|| finish(json!(DataflowSchedul
         let mut crd = self.crd().clone();
         let root = match self {
             Self::Job => "spec",
-            Self::Policy => "spec.defaults", Self::Schedule => "spec.jobTemplate.spec",
+            Self::Policy => "spec.defaults",
+            Self::Schedule => "spec.jobTemplate.spec",
         };
         for (path, note) in notes {
             let pointer = format!(

@@ -122,7 +122,9 @@ pub struct TemplateObjectMeta {
 
 impl ScheduleSpec {
     pub fn starting_deadline(&self) -> Duration {
-        self.starting_deadline.as_ref().map_or(Duration::from_hours(24), |deadline| deadline.value)
+        self.starting_deadline
+            .as_ref()
+            .map_or(Duration::from_hours(24), |deadline| deadline.value)
     }
 }
 

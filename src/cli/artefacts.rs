@@ -49,7 +49,10 @@ pub fn schema(args: &SchemaArgs) -> anyhow::Result<Output> {
     if args.output == "markdown" {
         return Ok(reference()?.into());
     }
-    let kind = Kind::ALL.into_iter().find(|kind| kind.name() == args.kind).unwrap_or(Kind::Job);
+    let kind = Kind::ALL
+        .into_iter()
+        .find(|kind| kind.name() == args.kind)
+        .unwrap_or(Kind::Job);
     let mut schema = schema_of(kind);
     to_json_schema(&mut schema);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
@@ -99,8 +102,10 @@ fn reference() -> Result<String, std::fmt::Error> {
         {
             spec["properties"][known]["properties"].take();
         }
-        if kind == Kind::Schedule { spec["properties"]["jobTemplate"]["properties"]["spec"]["properties"].take(); }
-writeln!(
+        if kind == Kind::Schedule {
+            spec["properties"]["jobTemplate"]["properties"]["spec"]["properties"].take();
+        }
+        writeln!(
             page,
             "\n## {}\n\n| Field of `spec` | Type | Meaning |\n|---|---|---|",
             kind.name()

@@ -144,7 +144,12 @@ impl Doctor<'_> {
                     templates: &[template],
                 };
                 let judged = rules::assess(&job.subject, &surroundings);
-let by_metadata = match &job.schedule { Some(schedule) => schedule.judge(judged), None => judged }.findings.into_iter();
+                let by_metadata = match &job.schedule {
+                    Some(schedule) => schedule.judge(judged),
+                    None => judged,
+                }
+                .findings
+                .into_iter();
                 let by_metadata = by_metadata.filter(|finding| !assessment.findings.contains(finding));
                 found.extend(by_metadata.map(|finding| preflight::with_metadata_command(finding, &metadata_path)));
             }

@@ -58,19 +58,29 @@ pub struct Job<'a> {
     pub manifest: &'a Manifest<'a>,
     /// `namespace/name`.
     pub object: String,
-    pub subject: Subject, pub schedule: Option<ScheduleSubject>, }
+    pub subject: Subject,
+    pub schedule: Option<ScheduleSubject>,
+}
 
 /// A time as a user types it.
 #[derive(Clone, Copy)]
-pub enum When { Exact(Timestamp), Local(jiff::civil::DateTime) }
+pub enum When {
+    Exact(Timestamp),
+    Local(jiff::civil::DateTime),
+}
 
 impl When {
- pub fn parse(text: &str) -> Result<Self, &'static str> {
- let when = text.parse().map(Self::Exact).or_else(|_| text.parse().map(Self::Local));
- when.map_err(|_| "write a time such as 2026-03-01T02:00Z, or without the Z for the schedule's own zone")
- }
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let when = text.parse().map(Self::Exact).or_else(|_| text.parse().map(Self::Local));
+        when.map_err(|_| "write a time such as 2026-03-01T02:00Z, or without the Z for the schedule's own zone")
+    }
 
- fn in_zone(self, zone: &TimeZone) -> Option<Timestamp> { match self { Self::Exact(time) => Some(time), Self::Local(time) => zone.to_timestamp(time).ok() } }
+    fn in_zone(self, zone: &TimeZone) -> Option<Timestamp> {
+        match self {
+            Self::Exact(time) => Some(time),
+            Self::Local(time) => zone.to_timestamp(time).ok(),
+        }
+    }
 }
 
 /// What the offline commands know of the cluster.
@@ -81,8 +91,8 @@ pub struct Cluster<'a> {
     own_policies: Vec<Policy>,
     namespaces: HashMap<String, BTreeMap<String, String>>,
     pub templates: Vec<KnownTemplate>,
-/// The time of the run that stands for a schedule, if it is not to be the next one.
-pub run_time: Option<When>,
+    /// The time of the run that stands for a schedule, if it is not to be the next one.
+    pub run_time: Option<When>,
 }
 
 impl<'a> Cluster<'a> {
@@ -114,7 +124,8 @@ impl<'a> Cluster<'a> {
             policies,
             own_policies: Vec::new(),
             namespaces,
-            templates: Vec::new(), run_time: None,
+            templates: Vec::new(),
+            run_time: None,
         };
 
         ensure!(
@@ -170,7 +181,9 @@ impl<'a> Cluster<'a> {
 
     /// Names the namespaces of jobs whose labels are not known.
     fn unknown_namespaces(&self, manifests: &[Manifest]) -> Option<String> {
-        let jobs = manifests.iter().filter(|manifest| matches!(manifest.kind(), Some(Kind::Job | Kind::Schedule)));
+        let jobs = manifests
+            .iter()
+            .filter(|manifest| matches!(manifest.kind(), Some(Kind::Job | Kind::Schedule)));
         let names: BTreeSet<&str> = jobs
             .map(|job| self.namespace(job))
             .filter(|name| !self.namespaces.contains_key(*name))
@@ -183,32 +196,39 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn jobs<'m>(&self, manifests: &'m [Manifest]) -> impl Iterator<Item = Job<'m>> {
- manifests.iter().filter_map(|manifest| {
- let (name, spec) = (manifest.name(), manifest.json()["spec"].clone());
- let (subject, schedule) = match manifest.kind()? {
- Kind::Policy => return None,
- Kind::Job => {
- let mut subject = Subject::read(&name, spec, Checks::Admission);
- subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
- (subject, None)
- }
- Kind::Schedule => {
- let mut schedule = ScheduleSubject::read(&name, spec, Checks::Admission);
- let of_object = manifest.flaws(Kind::Schedule);
- schedule.flaws.retain(|flaw| of_object.iter().all(|other| other.field != flaw.field));
- schedule.flaws.splice(0..0, of_object);
- let run = match self.run_time.and_then(|when| when.in_zone(&schedule.zone())) {
- Some(time) => schedule.run_at(time, Checks::Admission),
- None => schedule.next_run(Timestamp::now(), Checks::Admission),
- };
- (run, Some(schedule))
- }
- };
- Some(Job { manifest, object: format!("{}/{name}", self.namespace(manifest)), subject, schedule })
- })
-}
+        manifests.iter().filter_map(|manifest| {
+            let (name, spec) = (manifest.name(), manifest.json()["spec"].clone());
+            let (subject, schedule) = match manifest.kind()? {
+                Kind::Policy => return None,
+                Kind::Job => {
+                    let mut subject = Subject::read(&name, spec, Checks::Admission);
+                    subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
+                    (subject, None)
+                }
+                Kind::Schedule => {
+                    let mut schedule = ScheduleSubject::read(&name, spec, Checks::Admission);
+                    let of_object = manifest.flaws(Kind::Schedule);
+                    schedule
+                        .flaws
+                        .retain(|flaw| of_object.iter().all(|other| other.field != flaw.field));
+                    schedule.flaws.splice(0..0, of_object);
+                    let run = match self.run_time.and_then(|when| when.in_zone(&schedule.zone())) {
+                        Some(time) => schedule.run_at(time, Checks::Admission),
+                        None => schedule.next_run(Timestamp::now(), Checks::Admission),
+                    };
+                    (run, Some(schedule))
+                }
+            };
+            Some(Job {
+                manifest,
+                object: format!("{}/{name}", self.namespace(manifest)),
+                subject,
+                schedule,
+            })
+        })
+    }
 
-pub fn policies(&self, job: &Job) -> Policies<'_> {
+    pub fn policies(&self, job: &Job) -> Policies<'_> {
         let namespace = self.namespace(job.manifest);
         let only_name = [(NAME_LABEL.to_owned(), namespace.to_owned())].into();
         // `None` if that depends on labels that are not known.
@@ -222,14 +242,18 @@ pub fn policies(&self, job: &Job) -> Policies<'_> {
     }
 
     pub fn assess<'j>(&self, job: &'j Job) -> Assessment<'j> {
-        let assessment = rules::assess(&job.subject,
+        let assessment = rules::assess(
+            &job.subject,
             &Surroundings {
                 policies: self.policies(job),
                 programs_disabled: false,
                 templates: &self.templates,
             },
         );
-match &job.schedule { Some(schedule) => schedule.judge(assessment), None => assessment }
+        match &job.schedule {
+            Some(schedule) => schedule.judge(assessment),
+            None => assessment,
+        }
     }
 }
 

@@ -23,9 +23,9 @@ pub struct Args {
     /// Show the launch that would replace a running job
     #[arg(long)]
     update: bool,
-/// For a schedule, show the run of this time [default: the next]
-#[arg(long, value_name = "TIME", value_parser = When::parse)]
-at: Option<When>,
+    /// For a schedule, show the run of this time [default: the next]
+    #[arg(long, value_name = "TIME", value_parser = When::parse)]
+    at: Option<When>,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[arg(long, short, default_value = "text")]
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
     let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-cluster.run_time = args.at;
+    cluster.run_time = args.at;
     let (mut rendered, mut has_failed) = (Vec::new(), false);
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);

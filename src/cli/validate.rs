@@ -89,7 +89,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
 
     let (mut found, mut claims, mut jobs) = (Report::default(), Claims::default(), 0);
     let mut schedules = 0;
-let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
+    let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);
         if let Some((path, _)) = assessment.settings.as_ref().and_then(|settings| settings.template()) {
@@ -99,7 +99,11 @@ let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::p
         for finding in assessment.findings.into_iter().chain(duplicate) {
             found.add(finding, &job.object, job.manifest);
         }
-        if job.schedule.is_some() { schedules += 1 } else { jobs += 1 }
+        if job.schedule.is_some() {
+            schedules += 1
+        } else {
+            jobs += 1
+        }
     }
     let policies: Vec<_> = manifests
         .iter()
@@ -131,7 +135,14 @@ let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::p
     }
     tell(format!(
         "{} checked: {}, {}",
-        match schedules { 0 => counted(jobs, "DataflowJob"), _ => format!("{} and {}", counted(jobs, "DataflowJob"), counted(schedules, "DataflowSchedule")) },
+        match schedules {
+            0 => counted(jobs, "DataflowJob"),
+            _ => format!(
+                "{} and {}",
+                counted(jobs, "DataflowJob"),
+                counted(schedules, "DataflowSchedule")
+            ),
+        },
         counted(errors, "error"),
         counted(warnings, "warning")
     ));

@@ -78,8 +78,14 @@ pub struct Config {
 }
 
 impl Config {
-/// What the flags make of an object's own wish to change nothing.
-pub(super) fn read_only(&self, own: Option<ReadOnly>) -> Option<ReadOnly> { match own { _ if self.dry_run => Some(ReadOnly::Offline), None if self.paused => Some(ReadOnly::Paused), own => own } }
+    /// What the flags make of an object's own wish to change nothing.
+    pub(super) fn read_only(&self, own: Option<ReadOnly>) -> Option<ReadOnly> {
+        match own {
+            _ if self.dry_run => Some(ReadOnly::Offline),
+            None if self.paused => Some(ReadOnly::Paused),
+            own => own,
+        }
+    }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

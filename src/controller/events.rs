@@ -79,11 +79,29 @@ async fn announce_health(context: &Context, object: &Object, old: &JobStatus, ne
 }
 
 async fn record(context: &Context, object: &Object, is_warning: bool, reason: &str, message: &str) {
- record_on(context, &context.cluster, object.object_ref(&()), is_warning, reason, message).await;
+    record_on(
+        context,
+        &context.cluster,
+        object.object_ref(&()),
+        is_warning,
+        reason,
+        message,
+    )
+    .await;
 }
 
-pub async fn record_on(context: &Context, cluster: &Cluster, regarding: ObjectReference, is_warning: bool, reason: &str, message: &str) {
- let (namespace, name) = (regarding.namespace.clone().unwrap_or_default(), regarding.name.clone().unwrap_or_default());
+pub async fn record_on(
+    context: &Context,
+    cluster: &Cluster,
+    regarding: ObjectReference,
+    is_warning: bool,
+    reason: &str,
+    message: &str,
+) {
+    let (namespace, name) = (
+        regarding.namespace.clone().unwrap_or_default(),
+        regarding.name.clone().unwrap_or_default(),
+    );
     let event = Event {
         metadata: ObjectMeta {
             generate_name: Some(format!(
@@ -102,9 +120,14 @@ pub async fn record_on(context: &Context, cluster: &Cluster, regarding: ObjectRe
         reporting_instance: Some(context.leadership.identity.clone()),
         ..Event::default()
     };
-    match cluster.call(cluster.api(&namespace).create(&PostParams::default(), &event)).await {
- Ok(_) => {}
- Err(error) if error.to_string().contains("being terminated") => tracing::debug!(%error, "cannot record an event"),
- Err(error) => tracing::warn!(%error, "cannot record an event"),
- }
+    match cluster
+        .call(cluster.api(&namespace).create(&PostParams::default(), &event))
+        .await
+    {
+        Ok(_) => {}
+        Err(error) if error.to_string().contains("being terminated") => {
+            tracing::debug!(%error, "cannot record an event")
+        }
+        Err(error) => tracing::warn!(%error, "cannot record an event"),
+    }
 }

@@ -55,7 +55,8 @@ impl JobMetrics {
                 ("region", &job.region),
                 ("job_id", &job.job_id),
                 ("state", &job.state_label()),
-                ("reason", job.reason.as_str()), ("schedule", &job.schedule),
+                ("reason", job.reason.as_str()),
+                ("schedule", &job.schedule),
             ];
             family.encode_family(&labels)?.encode_gauge(&1_i64)?;
         }

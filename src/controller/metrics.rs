@@ -126,14 +126,14 @@ impl Metrics {
         let mut text = String::new();
         encode(&mut text, &self.registry).ok();
         let mut registry = Registry::with_prefix(PREFIX);
-registry.register_collector(context.schedules.collector());
-if context.config.job_metrics {
+        registry.register_collector(context.schedules.collector());
+        if context.config.job_metrics {
             registry.register_collector(Box::new(JobMetrics {
                 jobs,
                 readings: context.monitor.current_readings(),
             }));
-            }
-encode(&mut text, &registry).ok();
+        }
+        encode(&mut text, &registry).ok();
         text
     }
 }

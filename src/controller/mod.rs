@@ -51,7 +51,9 @@ struct Context {
     monitor: Arc<Monitor>,
     limits: Limits,
     teams: teams::Teams,
-    scheduler: Scheduler, schedules: schedules::Schedules, leadership: leader::Leadership,
+    scheduler: Scheduler,
+    schedules: schedules::Schedules,
+    leadership: leader::Leadership,
     metrics: metrics::Metrics,
     owners: Owners,
     is_ready: AtomicBool,
@@ -110,7 +112,8 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         leadership: leader::Leadership::new(config.leader_elect.then(|| Duration::from_secs(config.lease_seconds))),
         teams: Default::default(),
         scheduler: Scheduler::new(config.poll_interval, config.dry_run),
-        owners: Owners::default(), schedules: schedules::Schedules::new(cluster.client.clone()),
+        owners: Owners::default(),
+        schedules: schedules::Schedules::new(cluster.client.clone()),
         is_ready: AtomicBool::new(false),
         config,
         cluster,
@@ -131,7 +134,7 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         never = lead(&context) => match never {},
     };
     context.schedules.clear();
-context.scheduler.clear();
+    context.scheduler.clear();
     drop(closed);
     context.leadership.resign().await;
     Ok(())
@@ -145,7 +148,8 @@ async fn lead(context: &Arc<Context>) -> std::convert::Infallible {
             () = watch::everything(context) => {}
             () = context.leadership.until(false) => tracing::warn!("lost the lease; standing by"),
         }
-        context.is_ready.store(false, Ordering::Relaxed); context.schedules.clear();
+        context.is_ready.store(false, Ordering::Relaxed);
+        context.schedules.clear();
         context.scheduler.clear();
     }
 }

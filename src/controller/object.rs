@@ -49,7 +49,8 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
         finalizers: Option<Vec<String>>,
-        annotations: Option<BTreeMap<String, String>>, labels: Option<BTreeMap<String, String>>,
+        annotations: Option<BTreeMap<String, String>>,
+        labels: Option<BTreeMap<String, String>>,
     }
     let Slim {
         name,
@@ -60,10 +61,15 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         creation_timestamp,
         deletion_timestamp,
         finalizers,
-        mut annotations, mut labels,
+        mut annotations,
+        mut labels,
     } = Slim::deserialize(deserializer)?;
-    for map in [&mut annotations, &mut labels] { map.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with(GROUP))); map.take_if(|kept| kept.is_empty()); }
-Ok(Box::new(ObjectMeta {
+    for map in [&mut annotations, &mut labels] {
+        map.iter_mut()
+            .for_each(|all| all.retain(|key, _| key.starts_with(GROUP)));
+        map.take_if(|kept| kept.is_empty());
+    }
+    Ok(Box::new(ObjectMeta {
         name,
         namespace,
         uid,
@@ -72,7 +78,9 @@ Ok(Box::new(ObjectMeta {
         creation_timestamp,
         deletion_timestamp,
         finalizers,
-        annotations, labels, ..ObjectMeta::default()
+        annotations,
+        labels,
+        ..ObjectMeta::default()
     }))
 }
 
@@ -88,7 +96,11 @@ struct Peek {
     project: Option<String>,
     region: Option<String>,
     #[serde(rename = "jobID")]
-    job_id: Option<String>, reason: Option<String>, #[serde(rename = "jobState")] job_state: Option<String>, }
+    job_id: Option<String>,
+    reason: Option<String>,
+    #[serde(rename = "jobState")]
+    job_state: Option<String>,
+}
 
 #[derive(Default, Deserialize)]
 struct PeekAtTurn {
@@ -123,12 +135,17 @@ impl Object {
     }
 
     /// The schedule whose run this is.
-pub fn schedule(&self) -> Option<&str> { self.metadata.labels.as_ref()?.get(SCHEDULE_LABEL).map(String::as_str) }
+    pub fn schedule(&self) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(SCHEDULE_LABEL).map(String::as_str)
+    }
 
-/// Changes whenever what a schedule makes of this run can have changed.
-pub fn progress(&self) -> String { let Peek { reason, job_state, .. } = parse(&self.status); format!("{} {reason:?} {job_state:?}", self.uid()) }
+    /// Changes whenever what a schedule makes of this run can have changed.
+    pub fn progress(&self) -> String {
+        let Peek { reason, job_state, .. } = parse(&self.status);
+        format!("{} {reason:?} {job_state:?}", self.uid())
+    }
 
-pub fn is_deleting(&self) -> bool {
+    pub fn is_deleting(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
 

@@ -56,8 +56,8 @@ pub struct Standing {
     pub job_id: Box<str>,
     pub project: Box<str>,
     pub region: Box<str>,
-/// Empty unless the job is a run.
-pub schedule: Box<str>,
+    /// Empty unless the job is a run.
+    pub schedule: Box<str>,
     pub is_running: bool,
     pub is_healthy: Option<bool>,
     pub restarts: u32,
@@ -75,7 +75,8 @@ impl Standing {
             state: job.map(|job| job.state.clone()),
             job_id: job.map_or("", |job| &job.id).into(),
             project: address.project.into(),
-            region: address.region.into(), schedule: schedule.unwrap_or_default().into(),
+            region: address.region.into(),
+            schedule: schedule.unwrap_or_default().into(),
             is_running: record.active_runs().any(|run| run.has_run()),
             is_healthy: job.and_then(|job| job.health.as_ref()?.reason.is_healthy()),
             restarts: record.failures.saturating_sub(has_failed.into()),

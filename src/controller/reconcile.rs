@@ -84,7 +84,11 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         Err(_) if inputs.is_orphaning() => JobStatus::default(),
         Err(unreadable) => {
             *plans = Plans {
-                standing: Some(Standing::new(Reason::StatusUnreadable, &Record::default(), object.schedule())),
+                standing: Some(Standing::new(
+                    Reason::StatusUnreadable,
+                    &Record::default(),
+                    object.schedule(),
+                )),
                 job_id: object.job_id(),
                 ..Plans::default()
             };
@@ -151,7 +155,7 @@ fn inputs(
         return Err(Error::Stale("the policies"));
     }
     let read_only = config.read_only(ReadOnly::of(&of_spec.behaviour, object.annotation(PAUSED_ANNOTATION)));
-let request = |name| {
+    let request = |name| {
         object
             .annotation(name)
             .map(|text| cut(text, REQUEST_BYTES).into_owned())
@@ -167,7 +171,10 @@ let request = |name| {
             .as_ref()
             .map_or(of_spec.created, |time| time.0),
         rerun: request(RERUN_ANNOTATION),
-        answered: request(ANSWERED_ANNOTATION), launch_by: object.annotation(LAUNCH_BY_ANNOTATION).and_then(|text| text.parse().ok()),
+        answered: request(ANSWERED_ANNOTATION),
+        launch_by: object
+            .annotation(LAUNCH_BY_ANNOTATION)
+            .and_then(|text| text.parse().ok()),
         read_only,
         last_addresses: addresses,
         ..of_spec

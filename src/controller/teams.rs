@@ -266,9 +266,9 @@ impl Teams {
                 )
             };
             let is_affected = |namespace: &str| versions(&before, namespace) != versions(&now, namespace);
-context.scheduler.poke(context, is_affected);
-context.schedules.poke(is_affected);
-before = now;
+            context.scheduler.poke(context, is_affected);
+            context.schedules.poke(is_affected);
+            before = now;
         }
     }
 

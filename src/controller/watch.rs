@@ -69,8 +69,9 @@ pub async fn everything(context: &Arc<Context>) {
         {
             tracing::error!("policies have not loaded, so nothing will be launched until they do");
         }
-        let both = |namespace| futures::future::join(jobs(context, namespace), context.schedules.watch(context, namespace));
-join_all(scopes.into_iter().map(both)).await
+        let both =
+            |namespace| futures::future::join(jobs(context, namespace), context.schedules.watch(context, namespace));
+        join_all(scopes.into_iter().map(both)).await
     };
     let readiness = async {
         tokio::join!(context.scheduler.until_listed(), context.teams.until_loaded());
@@ -89,13 +90,15 @@ async fn jobs(context: &Arc<Context>, namespace: Option<&str>) {
     let mut events = events(api, context.config.poll_interval, "DataflowJobs");
     let mut is_first_list = true;
     while let Some(event) = events.next().await {
- match &event {
- Ok(Event::Apply(job)) => context.schedules.note_job(job, false),
- Ok(Event::Delete(job)) => context.schedules.note_job(job, true),
- // Any run may have changed or gone while nobody watched.
- Ok(Event::InitDone) => context.schedules.poke(|other| namespace.is_none_or(|namespace| namespace == other)),
- _ => {}
- }
+        match &event {
+            Ok(Event::Apply(job)) => context.schedules.note_job(job, false),
+            Ok(Event::Delete(job)) => context.schedules.note_job(job, true),
+            // Any run may have changed or gone while nobody watched.
+            Ok(Event::InitDone) => context
+                .schedules
+                .poke(|other| namespace.is_none_or(|namespace| namespace == other)),
+            _ => {}
+        }
         match event {
             Ok(Event::Init) => scheduler.begin_list(namespace),
             Ok(Event::InitApply(object)) => scheduler.offer(context, object, true),

@@ -28,8 +28,8 @@ pub struct Inputs {
     pub rerun: Option<String>,
     pub answered: Option<String>,
     /// For a schedule's run, the time after which its first job is not launched.
-pub launch_by: Option<Timestamp>,
-pub timing: Timing,
+    pub launch_by: Option<Timestamp>,
+    pub timing: Timing,
     pub defaults: Defaults,
     pub max_concurrent: Option<usize>,
     pub last_good: LastGood,
@@ -144,7 +144,8 @@ impl Inputs {
             read_only: None,
             last_addresses: Vec::new(),
             rerun: None,
-            answered: None, launch_by: None,
+            answered: None,
+            launch_by: None,
             timing,
             defaults: Defaults {
                 in_force: assessment.behaviour_defaults.clone(),

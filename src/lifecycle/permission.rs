@@ -25,7 +25,9 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
     };
     let job = situation.record.job.as_ref();
     let objection = match &step {
-        Step::Launch(Cause::DesiredState | Cause::QuotaWait | Cause::Rollback) => failed_launch().or_else(|| is_too_late(situation)),
+        Step::Launch(Cause::DesiredState | Cause::QuotaWait | Cause::Rollback) => {
+            failed_launch().or_else(|| is_too_late(situation))
+        }
         // The last launch was a person's, which came to nothing and started the count afresh.
         Step::Launch(Cause::Restart) if situation.record.failures == 0 && failed_launch().is_some() => failed_launch(),
         Step::Launch(Cause::Restart) => job
@@ -42,9 +44,13 @@ pub fn check(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
 }
 
 /// The schedule deletes such a run. After an outage, this keeps it from launching first.
-fn is_too_late(Situation { inputs, record, now, .. }: Situation) -> Option<ReadyCondition> {
- let deadline = inputs.launch_by.filter(|deadline| *deadline < now)?;
- (!has_launched(record) && record.open_request().is_none()).then(|| message::too_late(deadline))
+fn is_too_late(
+    Situation {
+        inputs, record, now, ..
+    }: Situation,
+) -> Option<ReadyCondition> {
+    let deadline = inputs.launch_by.filter(|deadline| *deadline < now)?;
+    (!has_launched(record) && record.open_request().is_none()).then(|| message::too_late(deadline))
 }
 
 /// A job's end is no permission for a change that the strategy held back while it ran.

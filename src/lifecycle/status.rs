@@ -77,7 +77,9 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
     }
 }
 
-pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> { first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES) }
+pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> {
+    first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES)
+}
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
     let mut runs: Vec<&Run> = decision.past_runs.iter().chain(decision.record.runs()).collect();

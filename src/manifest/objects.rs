@@ -98,7 +98,12 @@ impl Manifest<'_> {
         {
             Some(kind) => Some(kind).filter(|_| is_our_group),
             None => (group == GROUP).then_some(if self.kind_name().contains("Pol") {
-                Kind::Policy } else if self.kind_name().contains("Sch") { Kind::Schedule } else { Kind::Job }),
+                Kind::Policy
+            } else if self.kind_name().contains("Sch") {
+                Kind::Schedule
+            } else {
+                Kind::Job
+            }),
         }
     }
 
@@ -144,7 +149,12 @@ impl Manifest<'_> {
         }
         flaws.unknown_fields(self.json(), "", TOP_FIELDS);
         flaws.metadata(&self.json()["metadata"]);
- if kind == Kind::Schedule { flaws.labels_and_annotations(&self.json()["spec"]["jobTemplate"]["metadata"], "spec.jobTemplate.metadata"); }
+        if kind == Kind::Schedule {
+            flaws.labels_and_annotations(
+                &self.json()["spec"]["jobTemplate"]["metadata"],
+                "spec.jobTemplate.metadata",
+            );
+        }
         if has_quirk(&self.document.mark) {
             flaws.quirks(self.json(), &self.document.mark, "");
         }
@@ -166,7 +176,10 @@ fn generated_name(prefix: &str) -> String {
     format!("{}xxxxx", &prefix[..prefix.floor_char_boundary(58)])
 }
 
-fn is_name(name: &str) -> bool { name.split('.').all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part)) }
+fn is_name(name: &str) -> bool {
+    name.split('.')
+        .all(|part| regex!("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$").is_match(part))
+}
 
 fn has_quirk(mark: &Mark) -> bool {
     mark.quirk.is_some() || mark.children.iter().any(has_quirk)
@@ -228,10 +241,10 @@ impl Flaws {
             name => self.text(name, "metadata.namespace".to_owned(), "a namespace's name", form),
         }
         self.labels_and_annotations(metadata, "metadata");
- }
+    }
 
- fn labels_and_annotations(&mut self, metadata: &Value, parent: &str) {
- let is_word =
+    fn labels_and_annotations(&mut self, metadata: &Value, parent: &str) {
+        let is_word =
             |text: &str| text.len() <= 63 && regex!("^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$").is_match(text);
         let word_form = "use up to 63 letters, digits, -, _ and ., with a letter or digit at each end";
         for list in ["labels", "annotations"] {

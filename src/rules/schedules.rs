@@ -37,7 +37,10 @@ pub struct ScheduleSubject {
 
 impl ScheduleSubject {
     pub fn read(name: &str, mut json: Value, checks: Checks) -> Self {
-        let template = json.pointer("/jobTemplate/spec").filter(|spec| spec.is_object()).cloned();
+        let template = json
+            .pointer("/jobTemplate/spec")
+            .filter(|spec| spec.is_object())
+            .cloned();
         let flaws = match checks {
             Checks::Admission => admit(Kind::Schedule, &mut json),
             Checks::Shape => check_shape(Kind::Schedule, &mut json),
@@ -47,26 +50,45 @@ impl ScheduleSubject {
         let mut out = Findings(flaws.into_iter().filter(is_own).map(flaw_finding).collect());
         let mut spec = ScheduleSpec::deserialize(&json).unwrap_or_else(|error| {
             if out.0.is_empty() {
-                out.add(SCHEMA, "spec", error.to_string(), "see `kubectl explain dataflowschedule.spec`");
+                out.add(
+                    SCHEMA,
+                    "spec",
+                    error.to_string(),
+                    "see `kubectl explain dataflowschedule.spec`",
+                );
             }
-            ScheduleSpec { schedule: json["schedule"].as_str().unwrap_or_default().to_owned(), time_zone: json["timeZone"].as_str().map(str::to_owned), ..ScheduleSpec::default() }
+            ScheduleSpec {
+                schedule: json["schedule"].as_str().unwrap_or_default().to_owned(),
+                time_zone: json["timeZone"].as_str().map(str::to_owned),
+                ..ScheduleSpec::default()
+            }
         });
         spec.job_template.spec = template.unwrap_or_else(|| json!({}));
         let timetable = read_timetable(&spec, &mut out);
         check_limits(name, &spec, &mut out);
         check_time_parameters(&spec, &mut out);
-        Self { name: name.to_owned(), spec, timetable, flaws: out.0 }
+        Self {
+            name: name.to_owned(),
+            spec,
+            timetable,
+            flaws: out.0,
+        }
     }
 
     pub fn zone(&self) -> TimeZone {
-        self.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone.clone())
+        self.timetable
+            .as_ref()
+            .map_or(TimeZone::UTC, |timetable| timetable.zone.clone())
     }
 
     /// The template, with the time parameters for this time.
     pub fn spec_of_run(&self, time: Timestamp) -> Value {
         let (mut spec, time) = (self.spec.job_template.spec.clone(), time.to_zoned(self.zone()));
         for parameter in &self.spec.time_parameters {
-            if let (Ok(value), true) = (value_of(parameter, &time), spec["parameters"].is_object() || spec["parameters"].is_null()) {
+            if let (Ok(value), true) = (
+                value_of(parameter, &time),
+                spec["parameters"].is_object() || spec["parameters"].is_null(),
+            ) {
                 spec["parameters"][&parameter.name] = json!(value);
             }
         }
@@ -79,7 +101,10 @@ impl ScheduleSubject {
 
     /// The run that stands for all when the template is judged.
     pub fn next_run(&self, now: Timestamp, checks: Checks) -> Subject {
-        let next = self.timetable.as_ref().and_then(|timetable| timetable.after(now).next());
+        let next = self
+            .timetable
+            .as_ref()
+            .and_then(|timetable| timetable.after(now).next());
         self.run_at(next.unwrap_or(now), checks)
     }
 
@@ -98,7 +123,10 @@ impl ScheduleSubject {
     /// Where a run's field is written in the schedule.
     pub fn field_for(&self, field: &str) -> String {
         let is_it = |parameter: &TimeParameter| child_path("spec.parameters", &parameter.name) == field;
-        match (self.spec.time_parameters.iter().position(is_it), field.strip_prefix("spec")) {
+        match (
+            self.spec.time_parameters.iter().position(is_it),
+            field.strip_prefix("spec"),
+        ) {
             (Some(index), _) => format!("spec.timeParameters[{index}]"),
             (None, Some(rest)) => format!("{TEMPLATE_FIELD}{rest}"),
             (None, None) => field.to_owned(),
@@ -106,19 +134,37 @@ impl ScheduleSubject {
     }
 
     fn check_template(&self, run: &Assessment, out: &mut Findings) {
-        let mut refuse = |field: &str, message: &str, hint: &str| out.add(TEMPLATE, format!("{TEMPLATE_FIELD}{field}"), message, hint);
+        let mut refuse = |field: &str, message: &str, hint: &str| {
+            out.add(TEMPLATE, format!("{TEMPLATE_FIELD}{field}"), message, hint)
+        };
         let template = &self.spec.job_template.spec;
         if !template["jobName"].is_null() {
-            refuse(".jobName", "each run needs a name of its own", "remove it; a run is named after the schedule and its time");
+            refuse(
+                ".jobName",
+                "each run needs a name of its own",
+                "remove it; a run is named after the schedule and its time",
+            );
         }
         if !template["adoption"].is_null() {
             refuse(".adoption", "each run launches a job of its own", "remove it");
         }
         if run.behaviour.desired_state == DesiredState::Stopped {
-            refuse(".desiredState", "no run would ever launch", "remove it, and set spec.suspend");
+            refuse(
+                ".desiredState",
+                "no run would ever launch",
+                "remove it, and set spec.suspend",
+            );
         }
-        if run.settings.as_ref().is_some_and(|settings| settings.job_type == Some(JobType::Streaming)) {
-            refuse("", "this is a streaming job, which never ends", "remove the streaming settings, or make it a DataflowJob");
+        if run
+            .settings
+            .as_ref()
+            .is_some_and(|settings| settings.job_type == Some(JobType::Streaming))
+        {
+            refuse(
+                "",
+                "this is a streaming job, which never ends",
+                "remove the streaming settings, or make it a DataflowJob",
+            );
         }
     }
 }
@@ -129,12 +175,22 @@ fn read_timetable(spec: &ScheduleSpec, out: &mut Findings) -> Option<Timetable> 
         let known: Vec<String> = jiff::tz::db().available().map(|name| name.to_string()).collect();
         let hint = did_you_mean(name, known.iter().map(String::as_str));
         let hint = hint.unwrap_or_else(|| "write a name such as Europe/Amsterdam or UTC".to_owned());
-        out.add(ZONE, "spec.timeZone", format!("{} is not a known time zone", quoted(name)), hint);
+        out.add(
+            ZONE,
+            "spec.timeZone",
+            format!("{} is not a known time zone", quoted(name)),
+            hint,
+        );
     }
     let (field, pattern) = ("spec.schedule", quoted(&spec.schedule));
     match Timetable::new(&spec.schedule, zone.clone().unwrap_or(TimeZone::UTC)) {
         Ok(timetable) if timetable.after(Timestamp::UNIX_EPOCH).next().is_some() => return zone.map(|_| timetable),
-        Ok(_) => out.add(PATTERN, field, format!("{pattern} never fires"), "name a day that exists, or set spec.suspend"),
+        Ok(_) => out.add(
+            PATTERN,
+            field,
+            format!("{pattern} never fires"),
+            "name a day that exists, or set spec.suspend",
+        ),
         Err(_) if out.0.iter().any(|flaw| flaw.field == field) => {}
         Err(cause) => out.add(
             PATTERN,
@@ -152,25 +208,50 @@ fn check_limits(name: &str, spec: &ScheduleSpec, out: &mut Findings) {
         out.add(NAME, "metadata.name", message, format!("use at most {LONGEST_NAME}"));
     }
     if spec.starting_deadline() < Duration::from_secs(10) {
-        out.add(DEADLINE, "spec.startingDeadline", "is so short that times would be missed", "use 10s or more");
+        out.add(
+            DEADLINE,
+            "spec.startingDeadline",
+            "is so short that times would be missed",
+            "use 10s or more",
+        );
     }
 }
 
 fn check_time_parameters(spec: &ScheduleSpec, out: &mut Findings) {
     let (template, sample) = (&spec.job_template.spec, Timestamp::UNIX_EPOCH.to_zoned(TimeZone::UTC));
     for (index, parameter) in spec.time_parameters.iter().enumerate() {
-        let (field, name) = (|part: &str| format!("spec.timeParameters[{index}].{part}"), &parameter.name);
+        let (field, name) = (
+            |part: &str| format!("spec.timeParameters[{index}].{part}"),
+            &parameter.name,
+        );
         let mut sourced = template["parametersFrom"].as_array().into_iter().flatten();
         if !template["parameters"][name].is_null()
             || sourced.any(|source| source["name"] == *name)
-            || spec.time_parameters[..index].iter().any(|earlier| earlier.name == *name)
+            || spec.time_parameters[..index]
+                .iter()
+                .any(|earlier| earlier.name == *name)
         {
-            out.add(TIME_PARAMETER, field("name"), format!("another parameter is named {} too", quoted(name)), "remove one of them");
+            out.add(
+                TIME_PARAMETER,
+                field("name"),
+                format!("another parameter is named {} too", quoted(name)),
+                "remove one of them",
+            );
         }
         match value_of(parameter, &sample) {
             Ok(_) => {}
-            Err(Unusable::Offset) => out.add(TIME_PARAMETER, field("offset"), "is not a length of time", "write one such as -1d, -2h, -30m or -1mo"),
-            Err(Unusable::Format(cause)) => out.add(TIME_PARAMETER, field("format"), cause, "use fields such as %Y, %m, %d and %H, and %% for a percent sign"),
+            Err(Unusable::Offset) => out.add(
+                TIME_PARAMETER,
+                field("offset"),
+                "is not a length of time",
+                "write one such as -1d, -2h, -30m or -1mo",
+            ),
+            Err(Unusable::Format(cause)) => out.add(
+                TIME_PARAMETER,
+                field("format"),
+                cause,
+                "use fields such as %Y, %m, %d and %H, and %% for a percent sign",
+            ),
         }
     }
 }
@@ -182,7 +263,9 @@ enum Unusable {
 
 fn value_of(parameter: &TimeParameter, time: &Zoned) -> Result<String, Unusable> {
     let offset = parameter.offset.as_deref().map_or(Ok(Span::new()), str::parse);
-    let shifted = offset.and_then(|offset| time.checked_add(offset)).map_err(|_| Unusable::Offset)?;
+    let shifted = offset
+        .and_then(|offset| time.checked_add(offset))
+        .map_err(|_| Unusable::Offset)?;
     // Then an offset that works for the time that it is tried on works for every run.
     if shifted.year().abs_diff(time.year()) > 1000 {
         return Err(Unusable::Offset);
@@ -200,14 +283,21 @@ mod tests {
             "project": "acme-prod", "region": "europe-west1", "pipeline": {"flexTemplate": {"path": "gs://acme/t.json"}},
         }}});
         spec.as_object_mut().unwrap().extend(outer.as_object().unwrap().clone());
-        spec["jobTemplate"]["spec"].as_object_mut().unwrap().extend(inner.as_object().unwrap().clone());
+        spec["jobTemplate"]["spec"]
+            .as_object_mut()
+            .unwrap()
+            .extend(inner.as_object().unwrap().clone());
         ScheduleSubject::read(name, spec, Checks::Admission)
     }
 
     fn errors(schedule: &ScheduleSubject) -> String {
         let run = schedule.next_run(Timestamp::UNIX_EPOCH, Checks::Admission);
         let judged = schedule.judge(assess(&run, &Surroundings::default()));
-        judged.errors().map(|error| format!("{} {}", error.rule, error.field)).collect::<Vec<_>>().join(", ")
+        judged
+            .errors()
+            .map(|error| format!("{} {}", error.rule, error.field))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     #[test]
@@ -215,24 +305,75 @@ mod tests {
         let day = |format, offset| json!({"timeParameters": [{"name": "day", "format": format, "offset": offset}]});
         for (outer, inner, expected) in [
             (day("%F", "-1mo"), json!({}), ""),
-            (json!({"schedule": "0/10 * * * *", "timeZone": "Asia/Kolkata", "startingDeadline": "10s"}), json!({}), ""),
-            (json!({"schedule": "0 0 2 * * *"}), json!({}), "schedule-pattern spec.schedule"),
-            (json!({"schedule": "59 23 31 2 *"}), json!({}), "schedule-pattern spec.schedule"),
+            (
+                json!({"schedule": "0/10 * * * *", "timeZone": "Asia/Kolkata", "startingDeadline": "10s"}),
+                json!({}),
+                "",
+            ),
+            (
+                json!({"schedule": "0 0 2 * * *"}),
+                json!({}),
+                "schedule-pattern spec.schedule",
+            ),
+            (
+                json!({"schedule": "59 23 31 2 *"}),
+                json!({}),
+                "schedule-pattern spec.schedule",
+            ),
             (json!({"schedule": null}), json!({}), "missing-field spec.schedule"),
-            (json!({"timeZone": "Europe/Amsterdm"}), json!({}), "time-zone spec.timeZone"),
-            (json!({"startingDeadline": "0s"}), json!({}), "starting-deadline spec.startingDeadline"),
-            (day("%Y-%K", "-1d"), json!({}), "time-parameter spec.timeParameters[0].format"),
-            (day("%F", "yesterday"), json!({}), "time-parameter spec.timeParameters[0].offset"),
-            (day("%F", "-1d"), json!({"parameters": {"day": "x"}}), "time-parameter spec.timeParameters[0].name"),
-            (json!({}), json!({"streaming": {"engine": true}}), "job-template spec.jobTemplate.spec"),
-            (json!({}), json!({"jobName": "a"}), "job-template spec.jobTemplate.spec.jobName"),
-            (json!({}), json!({"adoption": {}}), "job-template spec.jobTemplate.spec.adoption"),
-            (json!({}), json!({"wrokers": {}}), "unknown-field spec.jobTemplate.spec.wrokers"),
+            (
+                json!({"timeZone": "Europe/Amsterdm"}),
+                json!({}),
+                "time-zone spec.timeZone",
+            ),
+            (
+                json!({"startingDeadline": "0s"}),
+                json!({}),
+                "starting-deadline spec.startingDeadline",
+            ),
+            (
+                day("%Y-%K", "-1d"),
+                json!({}),
+                "time-parameter spec.timeParameters[0].format",
+            ),
+            (
+                day("%F", "yesterday"),
+                json!({}),
+                "time-parameter spec.timeParameters[0].offset",
+            ),
+            (
+                day("%F", "-1d"),
+                json!({"parameters": {"day": "x"}}),
+                "time-parameter spec.timeParameters[0].name",
+            ),
+            (
+                json!({}),
+                json!({"streaming": {"engine": true}}),
+                "job-template spec.jobTemplate.spec",
+            ),
+            (
+                json!({}),
+                json!({"jobName": "a"}),
+                "job-template spec.jobTemplate.spec.jobName",
+            ),
+            (
+                json!({}),
+                json!({"adoption": {}}),
+                "job-template spec.jobTemplate.spec.adoption",
+            ),
+            (
+                json!({}),
+                json!({"wrokers": {}}),
+                "unknown-field spec.jobTemplate.spec.wrokers",
+            ),
         ] {
             assert_eq!(errors(&schedule("nightly", outer, inner)), expected);
         }
         assert_eq!(errors(&schedule(&"a".repeat(49), json!({}), json!({}))), "");
-        assert_eq!(errors(&schedule(&"a".repeat(50), json!({}), json!({}))), "schedule-name metadata.name");
+        assert_eq!(
+            errors(&schedule(&"a".repeat(50), json!({}), json!({}))),
+            "schedule-name metadata.name"
+        );
     }
 
     #[test]
@@ -242,7 +383,11 @@ mod tests {
             {"name": "hours", "format": "%F %H:%M", "offset": "-24h"},
             {"name": "month", "format": "%F", "offset": "-1mo"},
         ]);
-        let nightly = schedule("nightly", json!({"timeZone": "Europe/Amsterdam", "timeParameters": parameters}), json!({}));
+        let nightly = schedule(
+            "nightly",
+            json!({"timeZone": "Europe/Amsterdam", "timeParameters": parameters}),
+            json!({}),
+        );
         assert_eq!(
             nightly.spec_of_run("2026-03-29T22:30Z".parse().unwrap())["parameters"],
             json!({"day": "2026-03-29 00:30", "hours": "2026-03-28 23:30", "month": "2026-02-28"})

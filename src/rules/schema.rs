@@ -92,18 +92,27 @@ pub fn flaw_finding(flaw: Flaw) -> Finding {
 
 /// A slip in the annotation that pauses an object would let a change through.
 pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
-    const WRITTEN_BY_TOOLS: [&str; 6] = [api::PLACES_ANNOTATION, api::ANSWERED_ANNOTATION, api::STARTED_ANNOTATION, api::BACKFILL_ANNOTATION, api::SCHEDULED_TIME_ANNOTATION, api::LAUNCH_BY_ANNOTATION];
-let is_right = match key {
+    const WRITTEN_BY_TOOLS: [&str; 6] = [
+        api::PLACES_ANNOTATION,
+        api::ANSWERED_ANNOTATION,
+        api::STARTED_ANNOTATION,
+        api::BACKFILL_ANNOTATION,
+        api::SCHEDULED_TIME_ANNOTATION,
+        api::LAUNCH_BY_ANNOTATION,
+    ];
+    let is_right = match key {
         api::PAUSED_ANNOTATION => value
             .as_str()
             .is_none_or(|text| ["true", "false"].contains(&text.to_lowercase().as_str())),
-        api::RERUN_ANNOTATION | api::TRIGGER_ANNOTATION => value.as_str().is_none_or(|text| api::request_time(text).is_some()),
+        api::RERUN_ANNOTATION | api::TRIGGER_ANNOTATION => {
+            value.as_str().is_none_or(|text| api::request_time(text).is_some())
+        }
         _ => WRITTEN_BY_TOOLS.contains(&key) || !key.starts_with(api::GROUP),
     };
     let hint = match key {
         api::RERUN_ANNOTATION => "write an RFC 3339 time, or use `kubectl dataflow rerun`".to_owned(),
         api::TRIGGER_ANNOTATION => "write an RFC 3339 time, or use `kubectl dataflow trigger`".to_owned(),
-_ => format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION),
+        _ => format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION),
     };
     (!is_right).then(|| {
         UNKNOWN_ANNOTATION.finding(

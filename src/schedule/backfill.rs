@@ -26,7 +26,12 @@ pub struct Selection {
 }
 
 /// An error says why the request cannot be carried out.
-pub fn select(timetable: &Timetable, record: &ScheduleRecord, request: &BackfillRequest, now: Timestamp) -> Result<Selection, String> {
+pub fn select(
+    timetable: &Timetable,
+    record: &ScheduleRecord,
+    request: &BackfillRequest,
+    now: Timestamp,
+) -> Result<Selection, String> {
     if request.from > request.to {
         return Err("The first day is after the last.".to_owned());
     } else if request.from < timetable.date_of(now).saturating_sub(jiff::Span::new().years(40)) {
@@ -34,11 +39,15 @@ pub fn select(timetable: &Timetable, record: &ScheduleRecord, request: &Backfill
     } else if !(1..=MOST_PARALLEL).contains(&request.parallelism) {
         return Err(format!("The parallelism must be from 1 to {MOST_PARALLEL}."));
     }
-    let times = timetable.starting_on(request.from).take_while(|time| timetable.date_of(*time) <= request.to);
+    let times = timetable
+        .starting_on(request.from)
+        .take_while(|time| timetable.date_of(*time) <= request.to);
     let mut selection = Selection::default();
     for (index, time) in times.enumerate() {
         if index == MOST_TIMES {
-            return Err(format!("Those days have more than the limit of {MOST_TIMES} times. Ask for fewer days at once."));
+            return Err(format!(
+                "Those days have more than the limit of {MOST_TIMES} times. Ask for fewer days at once."
+            ));
         } else if !is_over(record, time, now) {
             selection.not_over.push(time);
         } else if request.rerun || is_in_gap(record, time) {
@@ -51,8 +60,16 @@ pub fn select(timetable: &Timetable, record: &ScheduleRecord, request: &Backfill
 }
 
 fn is_over(record: &ScheduleRecord, time: Timestamp, now: Timestamp) -> bool {
-    let last_past_time = if record.timing.suspend { now } else { record.handled_until };
-    time <= last_past_time && record.active.iter().all(|run| run.time != time || run.origin == RunOrigin::Trigger)
+    let last_past_time = if record.timing.suspend {
+        now
+    } else {
+        record.handled_until
+    };
+    time <= last_past_time
+        && record
+            .active
+            .iter()
+            .all(|run| run.time != time || run.origin == RunOrigin::Trigger)
 }
 
 fn is_in_gap(record: &ScheduleRecord, time: Timestamp) -> bool {
@@ -62,7 +79,10 @@ fn is_in_gap(record: &ScheduleRecord, time: Timestamp) -> bool {
 pub(super) fn advance(ledger: &mut Ledger) {
     let asked = ledger.inputs.backfill.as_ref();
     let mut current = ledger.status.backfill.take();
-    if let Some(backfill) = current.as_mut().filter(|backfill| backfill.state == BackfillState::Running) {
+    if let Some(backfill) = current
+        .as_mut()
+        .filter(|backfill| backfill.state == BackfillState::Running)
+    {
         if asked == Some(&backfill.request) && !ledger.is_restored {
             go_on(ledger, backfill);
         } else {
@@ -76,14 +96,22 @@ pub(super) fn advance(ledger: &mut Ledger) {
 }
 
 fn read(text: &str) -> Result<BackfillRequest, String> {
-    serde_json::from_str(text).map_err(|error| format!("The annotation cannot be read ({error}). Use `kubectl dataflow backfill`."))
+    serde_json::from_str(text)
+        .map_err(|error| format!("The annotation cannot be read ({error}). Use `kubectl dataflow backfill`."))
 }
 
 fn begin(ledger: &mut Ledger, text: &str, last: Option<&BackfillStatus>) -> BackfillStatus {
     let selection = read(text).and_then(|request| {
-        let last = last.filter(|last| last.state != BackfillState::Refused).and_then(|last| read(&last.request).ok());
-        match (objection(ledger, request.requested_at), &ledger.inputs.subject.timetable) {
-            _ if last.is_some_and(|last| request.requested_at <= last.requested_at) => Err("The request is no later than the last one.".to_owned()),
+        let last = last
+            .filter(|last| last.state != BackfillState::Refused)
+            .and_then(|last| read(&last.request).ok());
+        match (
+            objection(ledger, request.requested_at),
+            &ledger.inputs.subject.timetable,
+        ) {
+            _ if last.is_some_and(|last| request.requested_at <= last.requested_at) => {
+                Err("The request is no later than the last one.".to_owned())
+            }
             (None, Some(timetable)) => select(timetable, &ledger.record, &request, ledger.now),
             (objection, _) => Err(objection.unwrap_or_default().to_owned()),
         }
@@ -102,7 +130,11 @@ fn begin(ledger: &mut Ledger, text: &str, last: Option<&BackfillStatus>) -> Back
             backfill.total = selection.times.len().try_into().unwrap_or_default();
             backfill.waiting = selection.times;
             let left_out = selection.need_rerun.len() + selection.not_over.len();
-            ledger.announce(false, "BackfillStarted", format!("{} times are to run, and {left_out} are left out.", backfill.total));
+            ledger.announce(
+                false,
+                "BackfillStarted",
+                format!("{} times are to run, and {left_out} are left out.", backfill.total),
+            );
             go_on(ledger, &mut backfill);
         }
         Err(cause) => {
@@ -117,8 +149,14 @@ fn go_on(ledger: &mut Ledger, backfill: &mut BackfillStatus) {
     let Ok(request) = read(&backfill.request) else { return };
     let (origin, obstacle) = (RunOrigin::Backfill(request.requested_at), ledger.inputs.obstacle());
     // Those of a cancelled backfill count too, as they take the same quota.
-    let runs = ledger.record.active.iter().filter(|run| matches!(run.origin, RunOrigin::Backfill(_)));
-    let phases: Vec<Phase> = runs.map(|run| ledger.object_of(run).map_or(Phase::Pending, |object| object.phase)).collect();
+    let runs = ledger
+        .record
+        .active
+        .iter()
+        .filter(|run| matches!(run.origin, RunOrigin::Backfill(_)));
+    let phases: Vec<Phase> = runs
+        .map(|run| ledger.object_of(run).map_or(Phase::Pending, |object| object.phase))
+        .collect();
     let is_quota_full = phases.contains(&Phase::WaitingForQuota);
     let mut under_way = phases.iter().filter(|phase| **phase != Phase::Stuck).count();
     while under_way < request.parallelism && !is_quota_full && obstacle.is_none() && !backfill.waiting.is_empty() {
@@ -135,19 +173,36 @@ fn go_on(ledger: &mut Ledger, backfill: &mut BackfillStatus) {
         return end(ledger, backfill, BackfillState::Finished);
     }
     let delay = obstacle.or(is_quota_full.then_some("A run waits for the project's quota."));
-    backfill.message = [progress(backfill)].into_iter().chain(delay.map(str::to_owned)).collect::<Vec<_>>().join(" ");
+    backfill.message = [progress(backfill)]
+        .into_iter()
+        .chain(delay.map(str::to_owned))
+        .collect::<Vec<_>>()
+        .join(" ");
 }
 
 fn end(ledger: &mut Ledger, backfill: &mut BackfillStatus, state: BackfillState) {
     backfill.message = match state {
-        BackfillState::Cancelled => format!("{} {} were not started. Runs that are under way go on.", progress(backfill), backfill.waiting.len()),
+        BackfillState::Cancelled => format!(
+            "{} {} were not started. Runs that are under way go on.",
+            progress(backfill),
+            backfill.waiting.len()
+        ),
         _ => progress(backfill),
     };
     backfill.state = state;
     backfill.waiting.clear();
-    ledger.announce(!backfill.failed.is_empty(), &format!("Backfill{state:?}"), backfill.message.clone());
+    ledger.announce(
+        !backfill.failed.is_empty(),
+        &format!("Backfill{state:?}"),
+        backfill.message.clone(),
+    );
 }
 
 fn progress(backfill: &BackfillStatus) -> String {
-    format!("Of {} times, {} have succeeded and {} have failed.", backfill.total, backfill.succeeded, backfill.failed.len())
+    format!(
+        "Of {} times, {} have succeeded and {} have failed.",
+        backfill.total,
+        backfill.succeeded,
+        backfill.failed.len()
+    )
 }

@@ -33,7 +33,11 @@ pub struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     /// A new object that is neither paused nor asked for anything.
     pub fn new(subject: &'a ScheduleSubject, assessment: &Assessment) -> Self {
-        let reason = if assessment.violates_policy() { Reason::PolicyViolation } else { Reason::InvalidSpec };
+        let reason = if assessment.violates_policy() {
+            Reason::PolicyViolation
+        } else {
+            Reason::InvalidSpec
+        };
         Self {
             subject,
             findings: findings_that_fit(assessment),
@@ -81,5 +85,7 @@ impl<'a> Inputs<'a> {
 }
 
 pub(super) fn timetable_of(timing: &ScheduleTiming) -> Option<Timetable> {
-    Timetable::new(&timing.schedule, timetable::zone(Some(&timing.time_zone))?).ok().filter(|_| !timing.suspend)
+    Timetable::new(&timing.schedule, timetable::zone(Some(&timing.time_zone))?)
+        .ok()
+        .filter(|_| !timing.suspend)
 }

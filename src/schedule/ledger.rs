@@ -41,22 +41,44 @@ impl<'a> Ledger<'a> {
     pub fn open(inputs: &'a Inputs, old: &ScheduleStatus, runs: &'a [RunObject], now: Timestamp) -> Self {
         let mut status = old.clone();
         let stored = status.record.take();
-        let is_restored = stored.as_ref().map_or(inputs.has_started, |record| record.uid != inputs.uid);
-        let blank = ScheduleRecord { uid: inputs.uid.clone(), timing: inputs.timing(), ..ScheduleRecord::default() };
+        let is_restored = stored
+            .as_ref()
+            .map_or(inputs.has_started, |record| record.uid != inputs.uid);
+        let blank = ScheduleRecord {
+            uid: inputs.uid.clone(),
+            timing: inputs.timing(),
+            ..ScheduleRecord::default()
+        };
         let unknown_since = stored.as_ref().map_or(inputs.created, |record| record.handled_until);
         let record = match stored {
             // Any time so far may have run, and have been dropped from the history since.
-            _ if is_restored => ScheduleRecord { handled_until: now, ..blank },
+            _ if is_restored => ScheduleRecord {
+                handled_until: now,
+                ..blank
+            },
             Some(record) => record,
             None => ScheduleRecord {
                 // A spec that was edited before the operator first saw it may have had other times.
-                timing: if inputs.generation > 1 { ScheduleTiming::default() } else { inputs.timing() },
+                timing: if inputs.generation > 1 {
+                    ScheduleTiming::default()
+                } else {
+                    inputs.timing()
+                },
                 handled_until: inputs.created,
                 gaps: vec![(Timestamp::UNIX_EPOCH, inputs.created)],
                 ..blank
             },
         };
-        let mut ledger = Self { inputs, runs, now, status, record, is_restored, events: Vec::new(), actions: Vec::new() };
+        let mut ledger = Self {
+            inputs,
+            runs,
+            now,
+            status,
+            record,
+            is_restored,
+            events: Vec::new(),
+            actions: Vec::new(),
+        };
         if is_restored {
             let cause = "The status was lost or restored, so no time until now is started. Those that have a run are listed; of the others nothing is known.";
             ledger.report_times(unknown_since.min(now), now, RunResult::Unknown, cause);
@@ -65,16 +87,28 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn object_of(&self, run: &ActiveRun) -> Option<&'a RunObject> {
-        self.runs.iter().find(|object| object.name == run.name && object.origin == run.origin)
+        self.runs
+            .iter()
+            .find(|object| object.name == run.name && object.origin == run.origin)
     }
 
     pub fn announce(&mut self, is_warning: bool, reason: &str, message: String) {
-        self.events.push(Event { is_warning, reason: reason.to_owned(), message });
+        self.events.push(Event {
+            is_warning,
+            reason: reason.to_owned(),
+            message,
+        });
     }
 
     pub fn start(&mut self, name: String, time: Timestamp, origin: RunOrigin) {
         self.announce(false, "RunStarted", format!("The run for {time} is {name}."));
-        self.track(ActiveRun { name, time, origin, was_seen: false, removal: None });
+        self.track(ActiveRun {
+            name,
+            time,
+            origin,
+            was_seen: false,
+            removal: None,
+        });
     }
 
     /// A time with an active run may yet succeed, so it leaves the gaps.
@@ -87,14 +121,22 @@ impl<'a> Ledger<'a> {
 
     pub fn delete(&mut self, object: &RunObject) {
         if !object.is_deleting && self.inputs.read_only.is_none() {
-            self.actions.push(Action::Delete { name: object.name.clone(), version: object.version.clone() });
+            self.actions.push(Action::Delete {
+                name: object.name.clone(),
+                version: object.version.clone(),
+            });
         }
     }
 
     /// Reports the times from `first` to `last`, which get no run.
     pub fn report_times(&mut self, first: Timestamp, last: Timestamp, result: RunResult, cause: &str) {
         let handled_until = self.record.handled_until;
-        let is_continued = |entry: &RecentRun| entry.name.is_none() && entry.last_time() == handled_until && entry.result == result && entry.message.starts_with(cause);
+        let is_continued = |entry: &RecentRun| {
+            entry.name.is_none()
+                && entry.last_time() == handled_until
+                && entry.result == result
+                && entry.message.starts_with(cause)
+        };
         let mut start = first;
         if self.status.recent_runs.first().is_some_and(is_continued) {
             start = self.status.recent_runs.remove(0).scheduled_time;
@@ -103,7 +145,13 @@ impl<'a> Ledger<'a> {
             self.add_gap(first, last, start < first);
         }
         let message = format!("{cause}{}", self.how_to_run(start, last, result));
-        let entry = RecentRun { scheduled_time: start, until: (last > start).then_some(last), name: None, result, message };
+        let entry = RecentRun {
+            scheduled_time: start,
+            until: (last > start).then_some(last),
+            name: None,
+            result,
+            message,
+        };
         self.note_result(&entry);
         self.status.recent_runs.insert(0, entry);
         self.status.recent_runs.truncate(RECENT_RUNS);
@@ -122,10 +170,19 @@ impl<'a> Ledger<'a> {
         if result == RunResult::Succeeded && (!self.is_restored || self.status.last_successful_time.is_none()) {
             self.status.last_successful_time = Timestamp::from_second(self.now.as_second()).ok();
         }
-        let entry = RecentRun { scheduled_time: run.time, until: None, name: Some(run.name.clone()), result, message };
+        let entry = RecentRun {
+            scheduled_time: run.time,
+            until: None,
+            name: Some(run.name.clone()),
+            result,
+            message,
+        };
         self.note_result(&entry);
         let recent = &mut self.status.recent_runs;
-        match recent.iter_mut().find(|known| known.scheduled_time == run.time && known.until.is_none()) {
+        match recent
+            .iter_mut()
+            .find(|known| known.scheduled_time == run.time && known.until.is_none())
+        {
             Some(known) => *known = entry,
             // A backfill has its own summary, and would push all else off the list.
             None if matches!(run.origin, RunOrigin::Backfill(_)) => {}
@@ -141,11 +198,19 @@ impl<'a> Ledger<'a> {
             (None, Some(last)) => format!("{} to {last}", entry.scheduled_time),
         };
         let is_warning = !matches!(entry.result, RunResult::Succeeded | RunResult::Skipped);
-        self.announce(is_warning, &format!("Run{:?}", entry.result), format!("{subject}: {}", entry.message));
+        self.announce(
+            is_warning,
+            &format!("Run{:?}", entry.result),
+            format!("{subject}: {}", entry.message),
+        );
         if entry.result == RunResult::Missed {
             self.record.last_miss = Some(self.now);
         }
-        let is_latest = self.record.last_result.as_ref().is_none_or(|last| last.last_time() <= entry.last_time());
+        let is_latest = self
+            .record
+            .last_result
+            .as_ref()
+            .is_none_or(|last| last.last_time() <= entry.last_time());
         if is_latest && !matches!(entry.result, RunResult::Skipped | RunResult::Unknown) {
             self.record.last_result = Some(entry.clone());
         }
@@ -157,17 +222,24 @@ impl<'a> Ledger<'a> {
         }
         let (schedule, namespace) = (self.inputs.subject, &self.inputs.namespace);
         let [from, to] = [first, last].map(|time| schedule.zone().to_datetime(time).date());
-        format!(" To fill the gap: kubectl dataflow backfill {} -n {namespace} --from {from} --to {to}", schedule.name)
+        format!(
+            " To fill the gap: kubectl dataflow backfill {} -n {namespace} --from {from} --to {to}",
+            schedule.name
+        )
     }
 
     /// `is_continued` says that no time lies between these and the last that were reported.
-fn add_gap(&mut self, first: Timestamp, last: Timestamp, is_continued: bool) {
+    fn add_gap(&mut self, first: Timestamp, last: Timestamp, is_continued: bool) {
         let gaps = &mut self.record.gaps;
-        match gaps.last_mut().filter(|_| is_continued).filter(|gap| gap.1 == self.record.handled_until) {
- Some(gap) => gap.1 = last,
- None => gaps.push((first, last)),
- }
- gaps.sort();
+        match gaps
+            .last_mut()
+            .filter(|_| is_continued)
+            .filter(|gap| gap.1 == self.record.handled_until)
+        {
+            Some(gap) => gap.1 = last,
+            None => gaps.push((first, last)),
+        }
+        gaps.sort();
         gaps.dedup();
         // A gap that is forgotten only makes a backfill ask for --rerun. The first is the time before the schedule.
         if gaps.len() > MOST_GAPS {
@@ -178,13 +250,20 @@ fn add_gap(&mut self, first: Timestamp, last: Timestamp, is_continued: bool) {
     fn fill_gap(&mut self, time: Timestamp) {
         let timetable = self.inputs.subject.timetable.as_ref();
         let has_time = |(first, last): &(Timestamp, Timestamp)| {
-            first <= last && timetable.is_none_or(|timetable| timetable.last_until(*last).is_some_and(|time| time >= *first))
+            first <= last
+                && timetable.is_none_or(|timetable| timetable.last_until(*last).is_some_and(|time| time >= *first))
         };
-        let (before, after) = (time.saturating_sub(SECOND).unwrap_or(time), time.saturating_add(SECOND).unwrap_or(time));
+        let (before, after) = (
+            time.saturating_sub(SECOND).unwrap_or(time),
+            time.saturating_add(SECOND).unwrap_or(time),
+        );
         let split = |(first, last)| match (first..=last).contains(&time) {
             true => [(first, before), (after, last)].into_iter().filter(has_time).collect(),
             false => vec![(first, last)],
         };
-        self.record.gaps = std::mem::take(&mut self.record.gaps).into_iter().flat_map(split).collect();
+        self.record.gaps = std::mem::take(&mut self.record.gaps)
+            .into_iter()
+            .flat_map(split)
+            .collect();
     }
 }

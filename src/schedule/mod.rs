@@ -14,7 +14,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-pub use backfill::{MOST_PARALLEL, Selection, select};
+pub use backfill::{MOST_PARALLEL, select};
 pub use inputs::Inputs;
 use jiff::Timestamp;
 use ledger::Ledger;
@@ -46,6 +46,20 @@ pub fn decide(inputs: &Inputs, old: &ScheduleStatus, runs: &[RunObject], now: Ti
 
     let wake = due::next_wake(&ledger);
     status::summarize(&mut ledger, old);
-    let Ledger { status, record, events, actions, .. } = ledger;
-    Decision { status: ScheduleStatus { record: Some(record), ..status }, events, actions, wake }
+    let Ledger {
+        status,
+        record,
+        events,
+        actions,
+        ..
+    } = ledger;
+    Decision {
+        status: ScheduleStatus {
+            record: Some(record),
+            ..status
+        },
+        events,
+        actions,
+        wake,
+    }
 }

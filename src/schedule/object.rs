@@ -68,7 +68,9 @@ impl RunObject {
             version: metadata.resource_version.clone()?,
             is_deleting: metadata.deletion_timestamp.is_some(),
             phase: phase_of(status),
-            message: ready(status).map(|ready| format!("{}: {}", ready.reason, ready.message)).unwrap_or_default(),
+            message: ready(status)
+                .map(|ready| format!("{}: {}", ready.reason, ready.message))
+                .unwrap_or_default(),
         })
     }
 
@@ -94,8 +96,14 @@ impl RunObject {
 
 fn phase_of(status: &JobStatus) -> Phase {
     let reason = ready(status).and_then(|ready| serde_json::from_value::<Reason>(json!(ready.reason)).ok());
-    let is_complete = status.conditions.iter().any(|condition| condition.type_ == "Complete" && condition.status == "True");
-    let (record, is_stalled) = (&status.record, reason.is_some_and(|reason| reason.health() == Health::Stalled));
+    let is_complete = status
+        .conditions
+        .iter()
+        .any(|condition| condition.type_ == "Complete" && condition.status == "True");
+    let (record, is_stalled) = (
+        &status.record,
+        reason.is_some_and(|reason| reason.health() == Health::Stalled),
+    );
     match reason {
         _ if is_complete => Phase::Succeeded,
         None => Phase::Pending,
@@ -116,8 +124,12 @@ fn phase_of(status: &JobStatus) -> Phase {
 
 pub fn manifest_of(inputs: &Inputs, run: &ActiveRun) -> Value {
     let (schedule, mut spec) = (inputs.subject, inputs.subject.spec_of_run(run.time));
-    let TemplateObjectMeta { mut labels, mut annotations } = schedule.spec.job_template.metadata.clone();
-    let is_kept = |key: &str| !TRACKING_KEYS.contains(&key) && ![BACKFILL_ANNOTATION, LAUNCH_BY_ANNOTATION].contains(&key);
+    let TemplateObjectMeta {
+        mut labels,
+        mut annotations,
+    } = schedule.spec.job_template.metadata.clone();
+    let is_kept =
+        |key: &str| !TRACKING_KEYS.contains(&key) && ![BACKFILL_ANNOTATION, LAUNCH_BY_ANNOTATION].contains(&key);
     labels.retain(|key, _| is_kept(key));
     annotations.retain(|key, _| is_kept(key));
     labels.insert(SCHEDULE_LABEL.to_owned(), schedule.name.clone());

@@ -19,12 +19,22 @@ pub(super) fn objection(ledger: &Ledger, requested_at: Timestamp) -> Option<&'st
 }
 
 pub(super) fn answer_trigger(ledger: &mut Ledger) {
-    let last = ledger.status.trigger.as_ref().map(|answer| answer.requested_at.as_str());
-    let Some(text) = ledger.inputs.trigger.as_deref().filter(|text| Some(*text) != last) else { return };
+    let last = ledger
+        .status
+        .trigger
+        .as_ref()
+        .map(|answer| answer.requested_at.as_str());
+    let Some(text) = ledger.inputs.trigger.as_deref().filter(|text| Some(*text) != last) else {
+        return;
+    };
     let whole_second = |text: &str| Timestamp::from_second(request_time(text)?.as_second()).ok();
     let accepted = match whole_second(text) {
         None => Err("The annotation is not an RFC 3339 time."),
-        Some(time) if last.and_then(whole_second).is_some_and(|last| time <= last && last <= ledger.now) => {
+        Some(time)
+            if last
+                .and_then(whole_second)
+                .is_some_and(|last| time <= last && last <= ledger.now) =>
+        {
             Err("The request is no later than the last one.")
         }
         Some(time) => objection(ledger, time).map_or(Ok(time), Err),
@@ -40,5 +50,9 @@ pub(super) fn answer_trigger(ledger: &mut Ledger) {
             (RequestResult::Refused, objection.to_owned())
         }
     };
-    ledger.status.trigger = Some(RequestAnswer { requested_at: text.to_owned(), result, message });
+    ledger.status.trigger = Some(RequestAnswer {
+        requested_at: text.to_owned(),
+        result,
+        message,
+    });
 }

@@ -14,7 +14,13 @@ pub(super) fn follow(ledger: &mut Ledger) {
             && object.origin != RunOrigin::Trigger
             && ledger.record.gaps.contains(&(object.time, object.time));
         if !is_known && !object.is_deleting && (object.result().is_none() || has_recovered || ledger.is_restored) {
-            active.push(ActiveRun { name: object.name.clone(), time: object.time, origin: object.origin, was_seen: true, removal: None });
+            active.push(ActiveRun {
+                name: object.name.clone(),
+                time: object.time,
+                origin: object.origin,
+                was_seen: true,
+                removal: None,
+            });
         }
     }
     for mut run in active {
@@ -48,25 +54,51 @@ fn follow_object(ledger: &mut Ledger, run: &mut ActiveRun, object: &RunObject) -
 
 fn end_without_object(ledger: &Ledger, run: &ActiveRun) -> Option<(RunResult, String)> {
     let inputs = ledger.inputs;
-    let refusal = inputs.refused_runs.get(&run.name).map(|cause| format!("The run could not be created: {cause}."));
+    let refusal = inputs
+        .refused_runs
+        .get(&run.name)
+        .map(|cause| format!("The run could not be created: {cause}."));
     let missed = |cause: &str| Some((RunResult::Missed, cause.to_owned()));
     match (run.removal, run.origin) {
-        (Some(Removal::PastDeadline), _) => missed("The run had not launched by its startingDeadline, and was deleted."),
-        (Some(Removal::Replaced), _) => Some((RunResult::Skipped, "A later run replaced it, as concurrencyPolicy says.".to_owned())),
-        _ if run.was_seen => Some((RunResult::Failed, "The run was deleted before it was seen to end.".to_owned())),
+        (Some(Removal::PastDeadline), _) => {
+            missed("The run had not launched by its startingDeadline, and was deleted.")
+        }
+        (Some(Removal::Replaced), _) => Some((
+            RunResult::Skipped,
+            "A later run replaced it, as concurrencyPolicy says.".to_owned(),
+        )),
+        _ if run.was_seen => Some((
+            RunResult::Failed,
+            "The run was deleted before it was seen to end.".to_owned(),
+        )),
         (None, RunOrigin::Backfill(_)) => refusal.map(|cause| (RunResult::Failed, cause)),
         (None, RunOrigin::Trigger) if refusal.is_some() => refusal.map(|cause| (RunResult::Failed, cause)),
-        _ if inputs.timing() != ledger.record.timing => missed("The schedule was changed or suspended before the run was made."),
-        _ if inputs.deadline_of(run.time) < ledger.now => missed(refusal.as_deref().unwrap_or("The run could not be made by its startingDeadline.")),
+        _ if inputs.timing() != ledger.record.timing => {
+            missed("The schedule was changed or suspended before the run was made.")
+        }
+        _ if inputs.deadline_of(run.time) < ledger.now => missed(
+            refusal
+                .as_deref()
+                .unwrap_or("The run could not be made by its startingDeadline."),
+        ),
         _ => missed(inputs.obstacle()?),
     }
 }
 
 fn count_for_backfill(ledger: &mut Ledger, run: &ActiveRun, result: RunResult) {
     let is_its_run = |backfill: &&mut BackfillStatus| {
-        serde_json::from_str::<BackfillRequest>(&backfill.request).is_ok_and(|request| run.origin == RunOrigin::Backfill(request.requested_at))
+        serde_json::from_str::<BackfillRequest>(&backfill.request)
+            .is_ok_and(|request| run.origin == RunOrigin::Backfill(request.requested_at))
     };
-    let Some(backfill) = ledger.status.backfill.as_mut().filter(is_its_run).filter(|_| !ledger.is_restored) else { return };
+    let Some(backfill) = ledger
+        .status
+        .backfill
+        .as_mut()
+        .filter(is_its_run)
+        .filter(|_| !ledger.is_restored)
+    else {
+        return;
+    };
     backfill.failed.retain(|time| *time != run.time);
     match result {
         RunResult::Succeeded => backfill.succeeded = backfill.total.min(backfill.succeeded + 1),
@@ -94,8 +126,15 @@ pub(super) fn trim_history(ledger: &mut Ledger) {
         return;
     }
     let limit = &ledger.inputs.subject.spec.history_limit;
-    for (result, kept) in [(RunResult::Succeeded, limit.succeeded()), (RunResult::Failed, limit.failed())] {
-        let is_finished = |object: &&RunObject| object.result() == Some(result) && !object.is_deleting && ledger.record.active.iter().all(|run| run.name != object.name);
+    for (result, kept) in [
+        (RunResult::Succeeded, limit.succeeded()),
+        (RunResult::Failed, limit.failed()),
+    ] {
+        let is_finished = |object: &&RunObject| {
+            object.result() == Some(result)
+                && !object.is_deleting
+                && ledger.record.active.iter().all(|run| run.name != object.name)
+        };
         let mut finished: Vec<&RunObject> = ledger.runs.iter().filter(is_finished).collect();
         finished.sort_by_key(|object| std::cmp::Reverse((object.created, object.time)));
         finished.into_iter().skip(kept).for_each(|object| ledger.delete(object));

@@ -9,23 +9,38 @@ pub(super) fn summarize(ledger: &mut Ledger, old: &ScheduleStatus) {
     let (inputs, next) = (ledger.inputs, next_time(ledger));
     let (reason, message) = match (&inputs.refusal, next) {
         (Some((reason, error)), _) => (reason.as_str(), error.clone()),
-        (None, None) => ("Suspended", "No time is scheduled. Remove spec.suspend to go on.".to_owned()),
+        (None, None) => (
+            "Suspended",
+            "No time is scheduled. Remove spec.suspend to go on.".to_owned(),
+        ),
         (None, Some(next)) => match inputs.obstacle() {
-            Some(obstacle) => ("Scheduled", format!("The next time is {next}, and will be missed. {obstacle}")),
+            Some(obstacle) => (
+                "Scheduled",
+                format!("The next time is {next}, and will be missed. {obstacle}"),
+            ),
             None if next <= ledger.now => ("Scheduled", format!("The time {next} waits for an earlier run.")),
             None => ("Scheduled", format!("The next time is {next}.")),
         },
     };
     let is_stalled = inputs.refusal.is_some();
     let row = |row: [&str; 4]| condition(&old.conditions, inputs.generation, ledger.now, row);
-    let mut conditions = vec![row(["Ready", if is_stalled { "False" } else { "True" }, reason, &message])];
+    let mut conditions = vec![row([
+        "Ready",
+        if is_stalled { "False" } else { "True" },
+        reason,
+        &message,
+    ])];
     if is_stalled {
         conditions.push(row(["Stalled", "True", reason, &message]));
     }
     conditions.push(match &ledger.record.last_result {
         None => row(["LastRunSucceeded", "Unknown", "NoRun", "No run has ended yet."]),
         Some(last) => {
-            let status = if last.result == RunResult::Succeeded { "True" } else { "False" };
+            let status = if last.result == RunResult::Succeeded {
+                "True"
+            } else {
+                "False"
+            };
             let message = format!("For {}: {}", last.last_time(), last.message);
             row(["LastRunSucceeded", status, &format!("{:?}", last.result), &message])
         }

@@ -99,20 +99,54 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
         }
     }
     let of_schedules = [
- ("DataflowScheduleFailed", "schedule_info", r#",reason="Scheduled",last_run="Failed""#, ALWAYS),
- ("DataflowScheduleStalled", "schedule_info", r#",reason="InvalidSpec",last_run="NoRun""#, ALWAYS),
- ("DataflowScheduleMissed", "schedule_last_miss_timestamp_seconds", "", "0+0x30 1800+0x40"),
- ("DataflowScheduleOverdue", "schedule_next_timestamp_seconds", "", "600+0x70"),
- ("", "schedule_info", r#",reason="Suspended",last_run="Succeeded""#, ALWAYS),
- ("", "schedule_last_miss_timestamp_seconds", "", NEVER),
- ("", "schedule_next_timestamp_seconds", "", "9000+0x70"),
- ("", "job_info", r#",schedule="nightly",state="Failed",reason="JobFailed""#, ALWAYS),
- ];
- for (alert, name, labels, values) in of_schedules {
- let labels = format!(r#"namespace="operators",exported_namespace="shop",name="nightly"{labels}"#);
- tests.push(case(vec![series("leader", "", ALWAYS), series(name, &labels, values)], alert, r#",namespace="shop",name="nightly""#));
- }
- tests.push(case(vec![series("leader", "", NEVER)], "DataflowOperatorAbsent", ""));
+        (
+            "DataflowScheduleFailed",
+            "schedule_info",
+            r#",reason="Scheduled",last_run="Failed""#,
+            ALWAYS,
+        ),
+        (
+            "DataflowScheduleStalled",
+            "schedule_info",
+            r#",reason="InvalidSpec",last_run="NoRun""#,
+            ALWAYS,
+        ),
+        (
+            "DataflowScheduleMissed",
+            "schedule_last_miss_timestamp_seconds",
+            "",
+            "0+0x30 1800+0x40",
+        ),
+        (
+            "DataflowScheduleOverdue",
+            "schedule_next_timestamp_seconds",
+            "",
+            "600+0x70",
+        ),
+        (
+            "",
+            "schedule_info",
+            r#",reason="Suspended",last_run="Succeeded""#,
+            ALWAYS,
+        ),
+        ("", "schedule_last_miss_timestamp_seconds", "", NEVER),
+        ("", "schedule_next_timestamp_seconds", "", "9000+0x70"),
+        (
+            "",
+            "job_info",
+            r#",schedule="nightly",state="Failed",reason="JobFailed""#,
+            ALWAYS,
+        ),
+    ];
+    for (alert, name, labels, values) in of_schedules {
+        let labels = format!(r#"namespace="operators",exported_namespace="shop",name="nightly"{labels}"#);
+        tests.push(case(
+            vec![series("leader", "", ALWAYS), series(name, &labels, values)],
+            alert,
+            r#",namespace="shop",name="nightly""#,
+        ));
+    }
+    tests.push(case(vec![series("leader", "", NEVER)], "DataflowOperatorAbsent", ""));
     tests.push(case(vec![series("leader", "", "1+0x30")], "DataflowOperatorAbsent", ""));
 
     let (tested, runbook) = (json!(tests).to_string(), include_str!("../../docs/runbook.md"));

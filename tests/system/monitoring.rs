@@ -21,8 +21,8 @@ fn promtool_accepts_the_metrics_and_the_chart_uses_only_those() {
         "JobFailed",
     );
     schedules::apply(&stage, &schedules::schedule("yearly", &schedules::far_pattern()));
-until("the schedule", || stage.operator().metric("schedule_info") == 1.0);
-let operator = stage.operator();
+    until("the schedule", || stage.operator().metric("schedule_info") == 1.0);
+    let operator = stage.operator();
     until("the census", || {
         operator.metric(r#"jobs{state="Failed",reason="JobFailed"}"#) == 1.0
     });

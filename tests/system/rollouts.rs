@@ -122,8 +122,13 @@ fn a_recreate_into_a_failing_release_comes_back_on_the_last_good_spec() {
     assert_eq!(status["history"][0]["reason"], "Rollback");
     assert_eq!(condition(&stage.get("orders"), "Stalled")["status"], "True");
     assert_eq!(stage.get("orders")["spec"]["parameters"]["release"], "bad");
-    let launch = stage.dataflow.jobs().into_iter().find(|job| job["job"]["id"] == status["jobID"]).unwrap();
- let launch = launch["request"]["launchParameter"]["parameters"].clone();
+    let launch = stage
+        .dataflow
+        .jobs()
+        .into_iter()
+        .find(|job| job["job"]["id"] == status["jobID"])
+        .unwrap();
+    let launch = launch["request"]["launchParameter"]["parameters"].clone();
     assert_eq!(launch, json!({"release": "good", "password": "hunter2-hunter2"}));
 
     // The last good spec has to pass today's policy like any other.

@@ -12,12 +12,18 @@ pub fn schedule(name: &str, more: &str) -> Value {
         "timeParameters": [{"name": "day", "format": "%Y-%m-%d", "offset": "-1d"}],
         "jobTemplate": {"spec": batch("")},
     });
-    merged(manifest(name, &merged(base, yaml(&format!("{{{more}}}")))), json!({"kind": "DataflowSchedule"}))
+    merged(
+        manifest(name, &merged(base, yaml(&format!("{{{more}}}")))),
+        json!({"kind": "DataflowSchedule"}),
+    )
 }
 
 /// A pattern whose next time is about half a year away.
 pub fn far_pattern() -> String {
-    format!("schedule: '0 2 1 {} *'", (Timestamp::now().in_tz("UTC").unwrap().month() + 5) % 12 + 1)
+    format!(
+        "schedule: '0 2 1 {} *'",
+        (Timestamp::now().in_tz("UTC").unwrap().month() + 5) % 12 + 1
+    )
 }
 
 pub fn apply(stage: &Stage, object: &Value) {
@@ -35,14 +41,21 @@ fn get(stage: &Stage, name: &str) -> Value {
 }
 
 fn days(stage: &Stage) -> Vec<String> {
-    let day = |job: &Value| job["request"]["launchParameter"]["parameters"]["day"].as_str().unwrap().to_owned();
+    let day = |job: &Value| {
+        job["request"]["launchParameter"]["parameters"]["day"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     stage.dataflow.jobs().iter().map(day).collect()
 }
 
 /// Makes it look as if the operator had been away for that many minutes.
 pub fn turn_back(stage: &Stage, name: &str, minutes: i64) {
     let status = json!({"status": {"record": {"handledUntil": Timestamp::now() - minutes.minutes()}}});
-    stage.cluster.call("PATCH", &format!("{}/status", url(stage, name)), &status);
+    stage
+        .cluster
+        .call("PATCH", &format!("{}/status", url(stage, name)), &status);
 }
 
 #[test]
@@ -63,20 +76,40 @@ fn each_time_has_one_job_with_two_replicas_that_are_killed() {
         until("jobs", || days(&stage).len() >= jobs);
         stage.operator = Some(next);
     }
-    let run = format!("minutely-{}", Timestamp::from_second(last).unwrap().strftime("%Y%m%d-%H%M"));
+    let run = format!(
+        "minutely-{}",
+        Timestamp::from_second(last).unwrap().strftime("%Y%m%d-%H%M")
+    );
     let status = eventually(|| {
         let status = get(&stage, "minutely")["status"].take();
         let is_over = status["active"].is_null() && status["recentRuns"].to_string().contains(&run);
         if is_over { Ok(status) } else { Err(status) }
     });
-    assert!(status["recentRuns"].as_array().unwrap().iter().all(|run| run["result"] == "Succeeded"), "{status}");
+    assert!(
+        status["recentRuns"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|run| run["result"] == "Succeeded"),
+        "{status}"
+    );
     let mut times: Vec<i64> = days(&stage).iter().map(|time| time.parse().unwrap()).collect();
     times.sort();
-    assert!(times.len() >= 10 && times.contains(&last) && times.windows(2).all(|pair| pair[1] - pair[0] == 60), "{times:?}");
+    assert!(
+        times.len() >= 10 && times.contains(&last) && times.windows(2).all(|pair| pair[1] - pair[0] == 60),
+        "{times:?}"
+    );
 
-    let kept = eventually(|| Some(stage.all()).filter(|runs| runs.len() == 1).ok_or("the history to be trimmed"));
+    let kept = eventually(|| {
+        Some(stage.all())
+            .filter(|runs| runs.len() == 1)
+            .ok_or("the history to be trimmed")
+    });
     let metadata = &kept[0]["metadata"];
-    assert_eq!(metadata["labels"], json!({"team": "shop", "dataflow-operator.dev/schedule": "minutely"}));
+    assert_eq!(
+        metadata["labels"],
+        json!({"team": "shop", "dataflow-operator.dev/schedule": "minutely"})
+    );
     assert_eq!(metadata["ownerReferences"][0]["kind"], "DataflowSchedule");
 }
 
@@ -87,7 +120,12 @@ fn a_backfill_of_thirty_days_keeps_its_parallelism_through_a_restart() {
     let hour = (Timestamp::now().in_tz("Europe/Amsterdam").unwrap().hour() + 12) % 24;
     apply(&stage, &schedule("nightly", &format!("schedule: '0 {hour} * * *'")));
     let march = "backfill nightly --from 2026-03-02 --to 2026-03-31 --parallelism 3";
-    assert!(stage.plugin(&format!("{march} --dry-run")).ok().contains("day=2026-03-01\n"));
+    assert!(
+        stage
+            .plugin(&format!("{march} --dry-run"))
+            .ok()
+            .contains("day=2026-03-01\n")
+    );
     assert!(stage.all().is_empty());
 
     stage.plugin(&format!("{march} --no-wait")).ok();
@@ -95,7 +133,10 @@ fn a_backfill_of_thirty_days_keeps_its_parallelism_through_a_restart() {
     for jobs in [8, 30] {
         until("jobs", || {
             let states = stage.states();
-            assert!(states.iter().filter(|state| *state != "DONE").count() <= 3, "{states:?}");
+            assert!(
+                states.iter().filter(|state| *state != "DONE").count() <= 3,
+                "{states:?}"
+            );
             states.len() >= jobs
         });
         stage.restart();
@@ -105,10 +146,15 @@ fn a_backfill_of_thirty_days_keeps_its_parallelism_through_a_restart() {
     assert_eq!((days(&stage).len(), BTreeSet::from_iter(days(&stage))), (30, expected));
 
     let again = stage.plugin(march);
-    assert!(again.stderr.contains("30 times left out") && again.stdout.contains("0 times to run"), "{again:?}");
+    assert!(
+        again.stderr.contains("30 times left out") && again.stdout.contains("0 times to run"),
+        "{again:?}"
+    );
     // One whose object is still there, and one that the history has dropped.
     for day in ["2026-03-31", "2026-03-02"] {
-        stage.plugin(&format!("backfill nightly --from {day} --to {day} --rerun")).ok();
+        stage
+            .plugin(&format!("backfill nightly --from {day} --to {day} --rerun"))
+            .ok();
     }
     assert_eq!(days(&stage)[30..], ["2026-03-30", "2026-03-01"]);
 }
@@ -116,13 +162,24 @@ fn a_backfill_of_thirty_days_keeps_its_parallelism_through_a_restart() {
 #[test]
 fn a_failed_run_blocks_no_sync_and_deleting_the_schedule_stops_what_runs() {
     let stage = Stage::new();
-    let with_labels = |labels: &str| schedule("yearly", &format!("{}, jobTemplate: {{spec: {{labels: {labels}}}}}", far_pattern()));
+    let with_labels = |labels: &str| {
+        schedule(
+            "yearly",
+            &format!("{}, jobTemplate: {{spec: {{labels: {labels}}}}}", far_pattern()),
+        )
+    };
     apply(&stage, &with_labels("{emulator-fail: start}"));
     let backfill = "backfill yearly --from 2024-01-01 --to 2024-12-31";
     let failed = stage.plugin(backfill);
-    assert!(failed.code == 1 && failed.stdout.contains("Failed: 2024-"), "{failed:?}");
+    assert!(
+        failed.code == 1 && failed.stdout.contains("Failed: 2024-"),
+        "{failed:?}"
+    );
     let object = get(&stage, "yearly");
-    assert_eq!((reason(&object), &condition(&object, "LastRunSucceeded")["reason"]), ("Scheduled", &json!("Failed")));
+    assert_eq!(
+        (reason(&object), &condition(&object, "LastRunSucceeded")["reason"]),
+        ("Scheduled", &json!("Failed"))
+    );
     stage.expect_warning("RunFailed", "backfill yearly");
     assert!(stage.plugin("status").ok().contains("dfs/yearly") && stage.plugin("wait dfs/yearly").code == 1);
 
@@ -131,12 +188,19 @@ fn a_failed_run_blocks_no_sync_and_deleting_the_schedule_stops_what_runs() {
     assert_eq!(stage.states(), ["FAILED", "DONE"]);
 
     stage.plugin("pause yearly").ok();
-    assert!(stage.plugin("trigger yearly").stdout.contains("Refused. No run is made under a pause"));
+    assert!(
+        stage
+            .plugin("trigger yearly")
+            .stdout
+            .contains("Refused. No run is made under a pause")
+    );
     stage.plugin("resume yearly").ok();
     std::thread::sleep(std::time::Duration::from_secs(1));
     apply(&stage, &with_labels("{emulator-type: streaming}"));
     assert!(stage.plugin("trigger yearly").ok().contains("yearly-now-"));
-    until("the run", || stage.states().get(2).is_some_and(|state| state == "RUNNING"));
+    until("the run", || {
+        stage.states().get(2).is_some_and(|state| state == "RUNNING")
+    });
     assert!(stage.plugin("status yearly").ok().contains("yearly-now-"));
     stage.kubectl(&["delete", "dfs", "yearly"], "").ok();
     until("the runs to go", || stage.all().is_empty());
@@ -147,13 +211,21 @@ fn a_failed_run_blocks_no_sync_and_deleting_the_schedule_stops_what_runs() {
 fn nothing_is_stored_up_under_a_policy_a_dry_run_or_a_passed_deadline() {
     let mut stage = Stage::new();
     let late = json!({"metadata": {"annotations": {"dataflow-operator.dev/launch-by": "2026-01-01T00:00:00Z"}}});
-    stage.kubectl(&["apply", "-f", "-"], &merged(manifest("late", &batch("")), late).to_string()).ok();
+    stage
+        .kubectl(
+            &["apply", "-f", "-"],
+            &merged(manifest("late", &batch("")), late).to_string(),
+        )
+        .ok();
     stage.expect("late", "DeadlineExceeded: startingDeadline");
 
     apply(&stage, &schedule("yearly", &far_pattern()));
     stage.set_policy("limits: {maxWorkers: 2}");
     until("the policy", || reason(&get(&stage, "yearly")) == "PolicyViolation");
-    assert_eq!(get(&stage, "yearly")["status"]["findings"][0]["field"], "spec.jobTemplate.spec.scaling.maxWorkers");
+    assert_eq!(
+        get(&stage, "yearly")["status"]["findings"][0]["field"],
+        "spec.jobTemplate.spec.scaling.maxWorkers"
+    );
     stage.set_policy("");
 
     stage.install("dryRun: true");
@@ -168,16 +240,36 @@ fn the_offline_commands_know_schedules() {
     let nightly = schedule("nightly", "").to_string();
     let request = cli(&["render", "-", "--at", "2026-03-01T00:30", "-o", "json"], &nightly).json();
     let launch = &request[0]["body"]["launchParameter"];
-    assert_eq!((&launch["jobName"], &launch["parameters"]["day"]), (&json!("nightly-20260228-2330"), &json!("2026-02-28")));
+    assert_eq!(
+        (&launch["jobName"], &launch["parameters"]["day"]),
+        (&json!("nightly-20260228-2330"), &json!("2026-02-28"))
+    );
 
-    let wrong = cli(&["validate", "-"], &schedule("nightly", "timeZone: Europe/Amsterdm").to_string());
-    assert!(wrong.code == 1 && wrong.stdout.contains("did you mean Europe/Amsterdam?"), "{wrong:?}");
+    let wrong = cli(
+        &["validate", "-"],
+        &schedule("nightly", "timeZone: Europe/Amsterdm").to_string(),
+    );
+    assert!(
+        wrong.code == 1 && wrong.stdout.contains("did you mean Europe/Amsterdam?"),
+        "{wrong:?}"
+    );
 
     let plan = |new: &str| cli(&["plan", path(&file(&nightly)), "-", "-o", "json"], new).json()[0].take();
     let edited = plan(&schedule("nightly", "schedule: '0 3 * * *'").to_string());
-    assert!(edited["action"] == "Schedule" && edited["nextTimes"][0].as_str().unwrap().contains("T03:00:00"), "{edited}");
+    assert!(
+        edited["action"] == "Schedule" && edited["nextTimes"][0].as_str().unwrap().contains("T03:00:00"),
+        "{edited}"
+    );
     assert_eq!(plan(&nightly)["action"], "None");
-    assert_eq!(plan(&schedule("nightly", "schedule: never").to_string())["action"], "Blocked");
+    assert_eq!(
+        plan(&schedule("nightly", "schedule: never").to_string())["action"],
+        "Blocked"
+    );
     let removed = plan("");
-    assert!(removed["action"] == "Stop" && removed["notes"].to_string().contains("dataflow-operator.dev/schedule=nightly"));
+    assert!(
+        removed["action"] == "Stop"
+            && removed["notes"]
+                .to_string()
+                .contains("dataflow-operator.dev/schedule=nightly")
+    );
 }

@@ -62,27 +62,54 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (name, status) = (object.name_any(), status_of(&object));
     let schedule = ScheduleSubject::read(&name, object.data["spec"].clone(), Checks::Shape);
     let asked = object.annotations().get(BACKFILL_ANNOTATION);
-    let is_under_way = asked.is_some() && status.backfill.as_ref().is_none_or(|last| last.state == BackfillState::Running || Some(&last.request) != asked);
+    let is_under_way = asked.is_some()
+        && status
+            .backfill
+            .as_ref()
+            .is_none_or(|last| last.state == BackfillState::Running || Some(&last.request) != asked);
     let Some((from, to)) = args.from.zip(args.to) else {
-        connection.annotate(Kind::Schedule, &name, BACKFILL_ANNOTATION, Value::Null).await?;
+        connection
+            .annotate(Kind::Schedule, &name, BACKFILL_ANNOTATION, Value::Null)
+            .await?;
         return Ok(match args.output {
             Format::Json => json_text(&json!({"name": name, "wasUnderWay": is_under_way}))?,
-            Format::Text if is_under_way => format!("The backfill of {name} is cancelled. Runs that are under way go on.\n"),
+            Format::Text if is_under_way => {
+                format!("The backfill of {name} is cancelled. Runs that are under way go on.\n")
+            }
             Format::Text => format!("No backfill of {name} is under way.\n"),
         }
         .into());
     };
 
-    let request = BackfillRequest { requested_at: Timestamp::now(), from, to, parallelism: args.parallelism, rerun: args.rerun };
-    let timetable = schedule.timetable.as_ref().with_context(|| format!("the pattern or the zone has an error; see `status dfs/{name}`"))?;
-    let record = status.record.as_ref().context("the operator has not seen this schedule yet")?;
+    let request = BackfillRequest {
+        requested_at: Timestamp::now(),
+        from,
+        to,
+        parallelism: args.parallelism,
+        rerun: args.rerun,
+    };
+    let timetable = schedule
+        .timetable
+        .as_ref()
+        .with_context(|| format!("the pattern or the zone has an error; see `status dfs/{name}`"))?;
+    let record = status
+        .record
+        .as_ref()
+        .context("the operator has not seen this schedule yet")?;
     let selection = schedule::select(timetable, record, &request, request.requested_at).map_err(anyhow::Error::msg)?;
     for (times, why) in [
-        (&selection.need_rerun, "not known to have failed or been missed; --rerun runs them"),
+        (
+            &selection.need_rerun,
+            "not known to have failed or been missed; --rerun runs them",
+        ),
         (&selection.not_over, "running, queued or still to come"),
     ] {
         if !times.is_empty() {
-            tell(format!("note: {} left out, as {why}: {}", counted(times.len(), "time"), local_times(&schedule, times)));
+            tell(format!(
+                "note: {} left out, as {why}: {}",
+                counted(times.len(), "time"),
+                local_times(&schedule, times)
+            ));
         }
     }
     if args.dry_run || selection.times.is_empty() {
@@ -92,23 +119,39 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         }
         .into());
     }
-    ensure!(!is_under_way, "another backfill of {name} is under way; wait for it, or end it with --cancel");
+    ensure!(
+        !is_under_way,
+        "another backfill of {name} is under way; wait for it, or end it with --cancel"
+    );
 
     let text = json!(request).to_string();
-    connection.annotate(Kind::Schedule, &name, BACKFILL_ANNOTATION, json!(text)).await?;
+    connection
+        .annotate(Kind::Schedule, &name, BACKFILL_ANNOTATION, json!(text))
+        .await?;
     let backfill = follow(&connection, &name, &text, args.no_wait).await?;
     let mut summary = one_line(&format!("{name}: {:?}. {}", backfill.state, backfill.message)) + "\n";
     if !backfill.failed.is_empty() {
-        summary += &format!("Failed: {}\nThe same command without --rerun tries only those again.\n", local_times(&schedule, &backfill.failed));
+        summary += &format!(
+            "Failed: {}\nThe same command without --rerun tries only those again.\n",
+            local_times(&schedule, &backfill.failed)
+        );
     }
     Ok(Output {
-        has_failed: !backfill.failed.is_empty() || matches!(backfill.state, BackfillState::Refused | BackfillState::Cancelled),
-        stdout: if args.output == Format::Json { json_text(&backfill)? } else { summary },
+        has_failed: !backfill.failed.is_empty()
+            || matches!(backfill.state, BackfillState::Refused | BackfillState::Cancelled),
+        stdout: if args.output == Format::Json {
+            json_text(&backfill)?
+        } else {
+            summary
+        },
     })
 }
 
 fn local_times(schedule: &ScheduleSubject, times: &[Timestamp]) -> String {
-    let mut local: Vec<String> = times.iter().map(|time| time.to_zoned(schedule.zone()).strftime("%F %R").to_string()).collect();
+    let mut local: Vec<String> = times
+        .iter()
+        .map(|time| time.to_zoned(schedule.zone()).strftime("%F %R").to_string())
+        .collect();
     local.sort();
     local.join(", ")
 }
@@ -117,18 +160,33 @@ fn preview(schedule: &ScheduleSubject, times: &[Timestamp]) -> String {
     let line = |time: &Timestamp| {
         let spec = schedule.spec_of_run(*time);
         let names = schedule.spec.time_parameters.iter().map(|parameter| &parameter.name);
-        let values: String = names.map(|name| format!("  {name}={}", crate::text::plain(&spec["parameters"][name]))).collect();
+        let values: String = names
+            .map(|name| format!("  {name}={}", crate::text::plain(&spec["parameters"][name])))
+            .collect();
         one_line(&format!("{}{values}", run_name(&schedule.name, *time))) + "\n"
     };
     times.iter().map(line).collect::<String>() + &format!("{} to run.\n", counted(times.len(), "time"))
 }
 
-async fn follow(connection: &Connection, name: &str, request: &str, only_until_accepted: bool) -> anyhow::Result<BackfillStatus> {
+async fn follow(
+    connection: &Connection,
+    name: &str,
+    request: &str,
+    only_until_accepted: bool,
+) -> anyhow::Result<BackfillStatus> {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}")?;
-    let (bar, started, mut shown) = (ProgressBar::no_length().with_style(style), Instant::now(), String::new());
+    let (bar, started, mut shown) = (
+        ProgressBar::no_length().with_style(style),
+        Instant::now(),
+        String::new(),
+    );
     loop {
         let backfill = match connection.api(Kind::Schedule).get(name).await {
-            Ok(object) => Some(status_of(&object).backfill.filter(|backfill| backfill.request == request)),
+            Ok(object) => Some(
+                status_of(&object)
+                    .backfill
+                    .filter(|backfill| backfill.request == request),
+            ),
             Err(kube::Error::Api(status)) if status.code < 429 => return Err(in_words(kube::Error::Api(status))),
             // A backfill of hours has to outlast a restart of the API server.
             Err(_) => None,

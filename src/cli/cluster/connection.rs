@@ -135,24 +135,26 @@ impl Connection {
     }
 
     /// A job or a schedule. `dfs/NAME` says which; a bare name is a job's if there is one.
-pub async fn find(&self, name: &str) -> anyhow::Result<(Kind, DynamicObject)> {
- let kind = match name.split_once('/') {
- Some((prefix, _)) if Kind::Schedule.is_called(prefix) => Kind::Schedule,
- _ => Kind::Job,
- };
- match self.get(kind, name).await {
- Ok(object) => Ok((kind, object)),
- Err(error) if name.contains('/') => Err(error),
- Err(error) => Ok((Kind::Schedule, self.get(Kind::Schedule, name).await.map_err(|_| error)?)),
- }
-}
+    pub async fn find(&self, name: &str) -> anyhow::Result<(Kind, DynamicObject)> {
+        let kind = match name.split_once('/') {
+            Some((prefix, _)) if Kind::Schedule.is_called(prefix) => Kind::Schedule,
+            _ => Kind::Job,
+        };
+        match self.get(kind, name).await {
+            Ok(object) => Ok((kind, object)),
+            Err(error) if name.contains('/') => Err(error),
+            Err(error) => Ok((Kind::Schedule, self.get(Kind::Schedule, name).await.map_err(|_| error)?)),
+        }
+    }
 
-/// None, rather than an error, for a user who may not list them or a cluster that lacks their CRD.
-pub async fn schedules(&self, is_everywhere: bool, selector: &str) -> Vec<DynamicObject> {
- self.list(Kind::Schedule, is_everywhere, selector).await.unwrap_or_default()
-}
+    /// None, rather than an error, for a user who may not list them or a cluster that lacks their CRD.
+    pub async fn schedules(&self, is_everywhere: bool, selector: &str) -> Vec<DynamicObject> {
+        self.list(Kind::Schedule, is_everywhere, selector)
+            .await
+            .unwrap_or_default()
+    }
 
-/// A null removes the annotation.
+    /// A null removes the annotation.
     pub async fn annotate(&self, kind: Kind, name: &str, key: &str, value: Value) -> anyhow::Result<DynamicObject> {
         // Flux removes what kubectl's field managers have written, and leaves others' alone.
         let params = PatchParams {
@@ -182,7 +184,14 @@ pub fn object_names() -> Vec<CompletionCandidate> {
         context: value(&["--context"]),
         kubeconfig: value(&["--kubeconfig"]).map(Into::into),
     };
-    let list = async { let connection = args.connect().await?; Ok([connection.list(Kind::Job, false, "").await?, connection.schedules(false, "").await].concat()) };
+    let list = async {
+        let connection = args.connect().await?;
+        Ok([
+            connection.list(Kind::Job, false, "").await?,
+            connection.schedules(false, "").await,
+        ]
+        .concat())
+    };
     let objects = crate::cli::block_on(async { tokio::time::timeout(Duration::from_secs(3), list).await? });
     objects
         .unwrap_or_default()

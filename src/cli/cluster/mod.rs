@@ -25,10 +25,10 @@ pub enum Command {
     /// End a pause
     Resume(requests::Args),
     /// Run a schedule once, now
-Trigger(requests::Args),
-/// Run a schedule's times on past days
-Backfill(backfill::Args),
-/// Show a job's messages, and its launcher's log
+    Trigger(requests::Args),
+    /// Run a schedule's times on past days
+    Backfill(backfill::Args),
+    /// Show a job's messages, and its launcher's log
     Logs(logs::Args),
     /// List the active jobs of a region that no object here manages
     Orphans(orphans::Args),
@@ -41,7 +41,9 @@ pub async fn run(command: &Command) -> anyhow::Result<Output> {
         Command::Rerun(args) => requests::rerun(args).await,
         Command::Pause(args) => requests::set_paused(args, true).await,
         Command::Resume(args) => requests::set_paused(args, false).await,
-        Command::Trigger(args) => requests::trigger(args).await, Command::Backfill(args) => backfill::run(args).await, Command::Logs(args) => logs::run(args).await,
+        Command::Trigger(args) => requests::trigger(args).await,
+        Command::Backfill(args) => backfill::run(args).await,
+        Command::Logs(args) => logs::run(args).await,
         Command::Orphans(args) => orphans::run(args).await,
     }
 }

@@ -26,19 +26,28 @@ pub struct Args {
     connection: ConnectionArgs,
 }
 
-pub async fn rerun(args: &Args) -> anyhow::Result<Output> { ask(args, Kind::Job, RERUN_ANNOTATION, "rerun").await }
+pub async fn rerun(args: &Args) -> anyhow::Result<Output> {
+    ask(args, Kind::Job, RERUN_ANNOTATION, "rerun").await
+}
 
-pub async fn trigger(args: &Args) -> anyhow::Result<Output> { ask(args, Kind::Schedule, TRIGGER_ANNOTATION, "trigger").await }
+pub async fn trigger(args: &Args) -> anyhow::Result<Output> {
+    ask(args, Kind::Schedule, TRIGGER_ANNOTATION, "trigger").await
+}
 
 /// Writes the request, and waits for the answer in that field of status.
 async fn ask(args: &Args, kind: Kind, annotation: &str, field: &str) -> anyhow::Result<Output> {
- let connection = args.connection.connect().await?;
- let name = connection.get(kind, &args.name).await?.name_any();
- let (request, started) = (format!("{:.3}", Timestamp::now()), Instant::now());
- let mut object = connection.annotate(kind, &name, annotation, json!(request)).await?;
- let answer = loop {
- if let Some(answer) = RequestAnswer::deserialize(&object.data["status"][field]).ok().filter(|answer| answer.requested_at == request) { break answer; }
-anyhow::ensure!(
+    let connection = args.connection.connect().await?;
+    let name = connection.get(kind, &args.name).await?.name_any();
+    let (request, started) = (format!("{:.3}", Timestamp::now()), Instant::now());
+    let mut object = connection.annotate(kind, &name, annotation, json!(request)).await?;
+    let answer = loop {
+        if let Some(answer) = RequestAnswer::deserialize(&object.data["status"][field])
+            .ok()
+            .filter(|answer| answer.requested_at == request)
+        {
+            break answer;
+        }
+        anyhow::ensure!(
             started.elapsed() < WAIT_FOR_ANSWER,
             "the operator has not answered yet. The request stands for an hour, and `status {name}` will show the answer"
         );
@@ -58,13 +67,16 @@ anyhow::ensure!(
 pub async fn set_paused(args: &Args, is_paused: bool) -> anyhow::Result<Output> {
     let connection = args.connection.connect().await?;
     let (kind, object) = connection.find(&args.name).await?;
-let name = object.name_any();
-connection.annotate(kind, &name, PAUSED_ANNOTATION, json!(is_paused.then_some("true")))
+    let name = object.name_any();
+    connection
+        .annotate(kind, &name, PAUSED_ANNOTATION, json!(is_paused.then_some("true")))
         .await?;
     Ok(match args.output {
         Format::Json => json_text(&json!({"namespace": connection.namespace, "name": name, "isPaused": is_paused}))?,
-        Format::Text if is_paused && kind == Kind::Schedule => format!("{name} is paused: its runs go on, and each time from now on is reported as missed.\n"),
-Format::Text if is_paused => {
+        Format::Text if is_paused && kind == Kind::Schedule => {
+            format!("{name} is paused: its runs go on, and each time from now on is reported as missed.\n")
+        }
+        Format::Text if is_paused => {
             format!("{name} is paused: what runs goes on, and the operator changes nothing.\n")
         }
         Format::Text => format!("{name} is no longer paused.\n"),

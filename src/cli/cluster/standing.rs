@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::table::{BAD, BUSY, GOOD};
-use crate::api::{JobStatus, PAUSED_ANNOTATION, Kind, RERUN_ANNOTATION, RequestResult, ScheduleStatus};
+use crate::api::{JobStatus, Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult, ScheduleStatus};
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,18 +47,27 @@ pub struct Standing {
     pub job_state: Option<String>,
     #[serde(skip)]
     pub status: JobStatus,
-#[serde(skip)] pub schedule: Option<ScheduleStatus>, }
+    #[serde(skip)]
+    pub schedule: Option<ScheduleStatus>,
+}
 
 impl Standing {
     pub fn of(object: &DynamicObject) -> Self {
         let stored = &object.data["status"];
         // A later release may have written a record that this one cannot read.
-        let is_schedule = object.types.as_ref().is_some_and(|types| types.kind == Kind::Schedule.name());
-let status = JobStatus::deserialize(stored).ok().filter(|_| !is_schedule).unwrap_or_else(|| JobStatus {
-            observed_generation: stored["observedGeneration"].as_i64().unwrap_or_default(),
-            conditions: Vec::deserialize(&stored["conditions"]).unwrap_or_default(), findings: Vec::deserialize(&stored["findings"]).unwrap_or_default(),
-            ..JobStatus::default()
-        });
+        let is_schedule = object
+            .types
+            .as_ref()
+            .is_some_and(|types| types.kind == Kind::Schedule.name());
+        let status = JobStatus::deserialize(stored)
+            .ok()
+            .filter(|_| !is_schedule)
+            .unwrap_or_else(|| JobStatus {
+                observed_generation: stored["observedGeneration"].as_i64().unwrap_or_default(),
+                conditions: Vec::deserialize(&stored["conditions"]).unwrap_or_default(),
+                findings: Vec::deserialize(&stored["findings"]).unwrap_or_default(),
+                ..JobStatus::default()
+            });
         let find = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind);
         let is = |kind, value: &str| find(kind).is_some_and(|condition| condition.status == value);
         let is_answered = |request: &String| {
@@ -109,8 +118,10 @@ let status = JobStatus::deserialize(stored).ok().filter(|_| !is_schedule).unwrap
                 .annotations()
                 .get(PAUSED_ANNOTATION)
                 .is_some_and(|value| value.eq_ignore_ascii_case("true")),
-            health: find("Healthy").or(find("LastRunSucceeded")).map(|condition| condition.reason.clone()),
-schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_default()),
+            health: find("Healthy")
+                .or(find("LastRunSucceeded"))
+                .map(|condition| condition.reason.clone()),
+            schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_default()),
             job_id: status.job_id.clone(),
             job_state: status.job_state.clone(),
             status,
@@ -125,7 +136,10 @@ schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_defa
     pub fn trouble(&self) -> &str {
         match self.level {
             Level::Ready => "",
-            Level::Unhealthy => self.condition("Healthy").or(self.condition("LastRunSucceeded")).map_or("", |condition| &condition.message),
+            Level::Unhealthy => self
+                .condition("Healthy")
+                .or(self.condition("LastRunSucceeded"))
+                .map_or("", |condition| &condition.message),
             Level::Stalled | Level::Unknown | Level::Reconciling => &self.message,
         }
     }
@@ -152,8 +166,10 @@ schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_defa
             ),
             (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
             _ if self.is_paused && self.schedule.is_some() => format!("To go on: {}", command("resume")),
- (Level::Unhealthy, _) if self.schedule.is_some() => "Remove the cause, and run the backfill that the message gives.".to_owned(),
- (Level::Unhealthy, _) => format!(
+            (Level::Unhealthy, _) if self.schedule.is_some() => {
+                "Remove the cause, and run the backfill that the message gives.".to_owned()
+            }
+            (Level::Unhealthy, _) => format!(
                 "Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.",
                 command("logs")
             ),

@@ -58,13 +58,21 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
             ("next", json!(standing.next_thing_to_do())),
         ];
         more.into_iter().for_each(|(key, value)| all[key] = value);
-if let Some(schedule) = &standing.schedule { all["schedule"] = json!(ScheduleStatus { record: None, ..schedule.clone() }); }
+        if let Some(schedule) = &standing.schedule {
+            all["schedule"] = json!(ScheduleStatus {
+                record: None,
+                ..schedule.clone()
+            });
+        }
         return Ok(json_text(&all)?.into());
     }
     let mut table = Table::default();
     describe_readiness(&standing, &mut table);
- match &standing.schedule { Some(schedule) => describe_schedule(schedule, &mut table), None => describe_job(&standing, &mut table) }
- describe_findings(&standing, &mut table);
+    match &standing.schedule {
+        Some(schedule) => describe_schedule(schedule, &mut table),
+        None => describe_job(&standing, &mut table),
+    }
+    describe_findings(&standing, &mut table);
     if !events.is_empty() {
         table.section("Events");
     }
@@ -91,8 +99,10 @@ async fn fleet(args: &Args, connection: &Connection) -> anyhow::Result<Output> {
             args.selector.as_deref().unwrap_or_default(),
         )
         .await?;
-    let schedules = connection.schedules(args.all_namespaces, args.selector.as_deref().unwrap_or_default()).await;
-let mut fleet: Vec<Standing> = objects.iter().chain(&schedules).map(Standing::of).collect();
+    let schedules = connection
+        .schedules(args.all_namespaces, args.selector.as_deref().unwrap_or_default())
+        .await;
+    let mut fleet: Vec<Standing> = objects.iter().chain(&schedules).map(Standing::of).collect();
     // The sort is stable, and the API server lists by namespace and name.
     fleet.sort_by_key(|standing| standing.level);
     if args.output == Format::Json {
@@ -113,8 +123,12 @@ let mut fleet: Vec<Standing> = objects.iter().chain(&schedules).map(Standing::of
             job.job_state.as_deref().unwrap_or("-"),
             job.health.as_deref().unwrap_or("-"),
         );
-        let name = if job.schedule.is_some() { format!("dfs/{}", job.name) } else { job.name.clone() };
-let cells = [
+        let name = if job.schedule.is_some() {
+            format!("dfs/{}", job.name)
+        } else {
+            job.name.clone()
+        };
+        let cells = [
             (PLAIN, &*job.namespace),
             (PLAIN, &name),
             (job.level.style(), &level),
@@ -149,30 +163,57 @@ fn describe_readiness(standing: &Standing, table: &mut Table) {
         ]
         .into_iter(),
     );
-    }
+}
 
 fn describe_findings(standing: &Standing, table: &mut Table) {
- if !standing.status.findings.is_empty() { table.section("Findings"); }
- for finding in &standing.status.findings {
- table.row(if finding.is_error() { BAD } else { BUSY }, [format!("  {:?}", finding.severity), finding.to_string()]);
- }
+    if !standing.status.findings.is_empty() {
+        table.section("Findings");
+    }
+    for finding in &standing.status.findings {
+        table.row(
+            if finding.is_error() { BAD } else { BUSY },
+            [format!("  {:?}", finding.severity), finding.to_string()],
+        );
+    }
 }
 
 fn describe_schedule(status: &ScheduleStatus, table: &mut Table) {
- if !status.active.is_empty() { table.row(HEADING, ["Active", &status.active.join(", ")]); }
- if let Some(time) = status.last_successful_time { table.row(HEADING, ["Last success", &time.to_string()]); }
- if let Some(backfill) = &status.backfill { table.row(HEADING, ["Backfill", &format!("{:?}: {}", backfill.state, backfill.message)]); }
- if !status.recent_runs.is_empty() { table.section("Recent runs"); }
- for run in &status.recent_runs {
- let until = run.until.map(|last| format!(" to {last:.0}")).unwrap_or_default();
- let style = match run.result { RunResult::Succeeded => GOOD, RunResult::Skipped | RunResult::Unknown => BUSY, RunResult::Failed | RunResult::Missed => BAD };
- table.row(style, [&format!("  {:?}", run.result), &format!("{:.0}{until}", run.scheduled_time), &run.message]);
- }
+    if !status.active.is_empty() {
+        table.row(HEADING, ["Active", &status.active.join(", ")]);
+    }
+    if let Some(time) = status.last_successful_time {
+        table.row(HEADING, ["Last success", &time.to_string()]);
+    }
+    if let Some(backfill) = &status.backfill {
+        table.row(
+            HEADING,
+            ["Backfill", &format!("{:?}: {}", backfill.state, backfill.message)],
+        );
+    }
+    if !status.recent_runs.is_empty() {
+        table.section("Recent runs");
+    }
+    for run in &status.recent_runs {
+        let until = run.until.map(|last| format!(" to {last:.0}")).unwrap_or_default();
+        let style = match run.result {
+            RunResult::Succeeded => GOOD,
+            RunResult::Skipped | RunResult::Unknown => BUSY,
+            RunResult::Failed | RunResult::Missed => BAD,
+        };
+        table.row(
+            style,
+            [
+                &format!("  {:?}", run.result),
+                &format!("{:.0}{until}", run.scheduled_time),
+                &run.message,
+            ],
+        );
+    }
 }
 
 fn describe_job(standing: &Standing, table: &mut Table) {
- let (status, record) = (&standing.status, &standing.status.record);
- let job = |run: &Run| {
+    let (status, record) = (&standing.status, &standing.status.record);
+    let job = |run: &Run| {
         format!(
             "{} is {} as {}, from {}",
             run.id,

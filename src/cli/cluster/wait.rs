@@ -30,9 +30,14 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 /// What a schedule is still busy with.
 fn open_work(status: &ScheduleStatus) -> Option<String> {
- let backfill = status.backfill.as_ref().filter(|backfill| backfill.state == BackfillState::Running);
- let runs = (!status.active.is_empty()).then(|| format!("Active: {}", status.active.join(", ")));
- backfill.map(|backfill| format!("Backfill: {}", backfill.message)).or(runs)
+    let backfill = status
+        .backfill
+        .as_ref()
+        .filter(|backfill| backfill.state == BackfillState::Running);
+    let runs = (!status.active.is_empty()).then(|| format!("Active: {}", status.active.join(", ")));
+    backfill
+        .map(|backfill| format!("Backfill: {}", backfill.message))
+        .or(runs)
 }
 
 fn has_arrived(standing: &Standing) -> bool {
@@ -46,11 +51,11 @@ fn has_arrived(standing: &Standing) -> bool {
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (connection, started) = (args.connection.connect().await?, Instant::now());
     let (kind, object) = connection.find(&args.name).await?;
-let mut standing = Standing::of(&object);
+    let mut standing = Standing::of(&object);
     let mut shown = String::new();
     while !has_arrived(&standing) && standing.level != Level::Stalled {
         let work = standing.schedule.as_ref().and_then(open_work);
-let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.message));
+        let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.message));
         if step != shown {
             tell(format!("{:>5}s  {step}", started.elapsed().as_secs()));
             shown = step;
@@ -70,8 +75,10 @@ let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.me
         }
     }
     let has_failed_run = standing.schedule.is_some() && standing.level == Level::Unhealthy;
-if has_failed_run { tell(format!("error: the last run did not succeed. {}", standing.trouble())); }
-let stdout = match args.output {
+    if has_failed_run {
+        tell(format!("error: the last run did not succeed. {}", standing.trouble()));
+    }
+    let stdout = match args.output {
         Format::Json => json_text(&standing)?,
         Format::Text => {
             one_line(&format!(

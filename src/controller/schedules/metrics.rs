@@ -24,7 +24,14 @@ pub struct Standing {
 
 impl Standing {
     pub fn of(status: &ScheduleStatus) -> Self {
-        let reason = |kind: &str| status.conditions.iter().find(|condition| condition.type_ == kind).map(|condition| condition.reason.clone()).unwrap_or_default();
+        let reason = |kind: &str| {
+            status
+                .conditions
+                .iter()
+                .find(|condition| condition.type_ == kind)
+                .map(|condition| condition.reason.clone())
+                .unwrap_or_default()
+        };
         Self {
             reason: reason("Ready"),
             last_run: reason("LastRunSucceeded"),
@@ -42,7 +49,12 @@ struct ScheduleMetrics(Vec<(Key, Standing)>);
 impl Schedules {
     pub fn collector(&self) -> Box<dyn Collector> {
         let entries = self.entries.lock();
-        Box::new(ScheduleMetrics(entries.iter().filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?))).collect()))
+        Box::new(ScheduleMetrics(
+            entries
+                .iter()
+                .filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?)))
+                .collect(),
+        ))
     }
 }
 
@@ -51,19 +63,44 @@ impl Collector for ScheduleMetrics {
         let help = "Each DataflowSchedule, with the reasons on Ready and on LastRunSucceeded";
         let mut family = encoder.encode_descriptor("schedule_info", help, None, MetricType::Gauge)?;
         for (key, schedule) in &self.0 {
-            let labels = [("namespace", &key.namespace), ("name", &key.name), ("reason", &schedule.reason), ("last_run", &schedule.last_run)];
+            let labels = [
+                ("namespace", &key.namespace),
+                ("name", &key.name),
+                ("reason", &schedule.reason),
+                ("last_run", &schedule.last_run),
+            ];
             family.encode_family(&labels)?.encode_gauge(&1_i64)?;
         }
         let mut gauge = |name: &str, help: &str, value: fn(&Standing) -> Option<i64>| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for (key, value) in self.0.iter().filter_map(|(key, schedule)| Some((key, value(schedule)?))) {
-                family.encode_family(&[("namespace", &key.namespace), ("name", &key.name)])?.encode_gauge(&value)?;
+            for (key, value) in self
+                .0
+                .iter()
+                .filter_map(|(key, schedule)| Some((key, value(schedule)?)))
+            {
+                family
+                    .encode_family(&[("namespace", &key.namespace), ("name", &key.name)])?
+                    .encode_gauge(&value)?;
             }
             Ok(())
         };
-        gauge("schedule_active_runs", "Runs that have not ended", |schedule| schedule.active_runs.try_into().ok())?;
-        gauge("schedule_next_timestamp_seconds", "The next time to run, which is in the past while it is queued", |schedule| Some(schedule.next_time?.as_second()))?;
-        gauge("schedule_last_success_timestamp_seconds", "When a run last succeeded", |schedule| Some(schedule.last_success?.as_second()))?;
-        gauge("schedule_last_miss_timestamp_seconds", "When a time was last reported as missed, or 0", |schedule| Some(schedule.last_miss.map_or(0, Timestamp::as_second)))
+        gauge("schedule_active_runs", "Runs that have not ended", |schedule| {
+            schedule.active_runs.try_into().ok()
+        })?;
+        gauge(
+            "schedule_next_timestamp_seconds",
+            "The next time to run, which is in the past while it is queued",
+            |schedule| Some(schedule.next_time?.as_second()),
+        )?;
+        gauge(
+            "schedule_last_success_timestamp_seconds",
+            "When a run last succeeded",
+            |schedule| Some(schedule.last_success?.as_second()),
+        )?;
+        gauge(
+            "schedule_last_miss_timestamp_seconds",
+            "When a time was last reported as missed, or 0",
+            |schedule| Some(schedule.last_miss.map_or(0, Timestamp::as_second)),
+        )
     }
 }

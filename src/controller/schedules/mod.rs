@@ -53,16 +53,28 @@ impl Drop for Entry {
 
 impl Schedules {
     pub fn new(client: kube::Client) -> Self {
-        Self { cluster: Cluster::new(client), turns: Semaphore::new(RECONCILES_AT_ONCE), entries: Mutex::default() }
+        Self {
+            cluster: Cluster::new(client),
+            turns: Semaphore::new(RECONCILES_AT_ONCE),
+            entries: Mutex::default(),
+        }
     }
 
     pub async fn watch(&self, context: &Arc<Context>, namespace: Option<&str>) {
-        let api: Api<PartialObjectMeta<DataflowSchedule>> = namespace.map_or_else(|| Api::all(self.cluster.client.clone()), |namespace| self.cluster.api(namespace));
+        let api: Api<PartialObjectMeta<DataflowSchedule>> = namespace.map_or_else(
+            || Api::all(self.cluster.client.clone()),
+            |namespace| self.cluster.api(namespace),
+        );
         let mut events = watch::events(api, context.config.poll_interval, "DataflowSchedules");
-        let key = |object: &PartialObjectMeta<DataflowSchedule>| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
+        let key = |object: &PartialObjectMeta<DataflowSchedule>| Key {
+            namespace: object.namespace().unwrap_or_default(),
+            name: object.name_any(),
+        };
         while let Some(event) = events.next().await {
             match event {
-                Ok(Event::InitApply(object)) => self.offer(context, key(&object), &object.metadata.resource_version, false),
+                Ok(Event::InitApply(object)) => {
+                    self.offer(context, key(&object), &object.metadata.resource_version, false)
+                }
                 Ok(Event::Apply(object)) => self.offer(context, key(&object), &object.metadata.resource_version, true),
                 Ok(Event::Delete(object)) => drop(self.entries.lock().remove(&key(&object))),
                 // Some may have been deleted while nobody watched.
@@ -83,7 +95,17 @@ impl Schedules {
         }
         let news = Arc::new(Notify::new());
         let task = tokio::spawn(tend(context.clone(), key.clone(), news.clone())).abort_handle();
-        entries.insert(key, Entry { task, news, version: None, is_watched, runs: HashMap::new(), standing: None });
+        entries.insert(
+            key,
+            Entry {
+                task,
+                news,
+                version: None,
+                is_watched,
+                runs: HashMap::new(),
+                standing: None,
+            },
+        );
     }
 
     /// Wakes the schedule of a job that is a run, if the job has changed in a way that can matter to it.
@@ -91,7 +113,12 @@ impl Schedules {
         let Some(schedule) = job.schedule() else { return };
         let Key { namespace, name } = job.key();
         let mut entries = self.entries.lock();
-        let Some(entry) = entries.get_mut(&Key { namespace, name: schedule.to_owned() }) else { return };
+        let Some(entry) = entries.get_mut(&Key {
+            namespace,
+            name: schedule.to_owned(),
+        }) else {
+            return;
+        };
         if is_gone {
             entry.runs.remove(&name);
         } else {
@@ -104,7 +131,12 @@ impl Schedules {
     }
 
     pub fn poke(&self, is_affected: impl Fn(&str) -> bool) {
-        for (_, entry) in self.entries.lock().iter().filter(|(key, _)| is_affected(&key.namespace)) {
+        for (_, entry) in self
+            .entries
+            .lock()
+            .iter()
+            .filter(|(key, _)| is_affected(&key.namespace))
+        {
             entry.news.notify_one();
         }
     }
@@ -143,7 +175,12 @@ async fn tend(context: Arc<Context>, key: Key, news: Arc<Notify>) {
                 if let Some(Err(error)) = failure {
                     tracing::warn!(%error, namespace = key.namespace, name = key.name, "cannot reconcile a schedule");
                 }
-                schedules.entries.lock().get_mut(&key).into_iter().for_each(|entry| entry.is_watched = false);
+                schedules
+                    .entries
+                    .lock()
+                    .get_mut(&key)
+                    .into_iter()
+                    .for_each(|entry| entry.is_watched = false);
                 after(Some(context.config.poll_interval))
             }
         };
@@ -160,7 +197,9 @@ fn after(wait: Option<Duration>) -> Option<Timestamp> {
 
 /// By the wall clock, which is looked at every minute in case it has been set.
 async fn sleep_until(time: Option<Timestamp>) {
-    let Some(time) = time else { return std::future::pending().await };
+    let Some(time) = time else {
+        return std::future::pending().await;
+    };
     while let Ok(left) = Duration::try_from(time.duration_since(Timestamp::now())) {
         tokio::time::sleep(left.clamp(Duration::from_millis(1), Duration::from_mins(1))).await;
     }

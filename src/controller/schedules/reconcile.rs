@@ -30,16 +30,27 @@ pub struct Done {
 }
 
 /// `None` once the schedule is gone or going. Kubernetes then deletes its runs, as their owner is gone.
-pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_runs: &mut BTreeMap<String, String>) -> Result<Option<Done>, Error> {
+pub async fn reconcile(
+    context: &Context,
+    key: &Key,
+    is_watched: bool,
+    refused_runs: &mut BTreeMap<String, String>,
+) -> Result<Option<Done>, Error> {
     let (cluster, config) = (&context.schedules.cluster, &context.config);
     let resource = ApiResource::erase::<DataflowSchedule>(&());
     let api: Api<DynamicObject> = Api::namespaced_with(cluster.client.clone(), &key.namespace, &resource);
     let object = cluster.call(api.get_opt(&key.name)).await?;
-    let Some(mut object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else { return Ok(None) };
+    let Some(mut object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
+        return Ok(None);
+    };
     let runs = list_runs(context, key).await?;
 
     let team = context.teams.of(&key.namespace)?;
-    let surroundings = Surroundings { policies: team.policies(config.require_policy), programs_disabled: !config.enable_programs, templates: &[] };
+    let surroundings = Surroundings {
+        policies: team.policies(config.require_policy),
+        programs_disabled: !config.enable_programs,
+        templates: &[],
+    };
     // Or each time would be reported as missed at once, for a cause that is about to pass.
     if surroundings.policies.unavailable.is_some() {
         return Err(Error::Stale("the policies"));
@@ -48,13 +59,21 @@ pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_r
     let subject = ScheduleSubject::read(&key.name, object.data["spec"].clone(), Checks::Shape);
     let next_run = subject.next_run(now, Checks::Shape);
     let assessment = subject.judge(assess(&next_run, &surroundings));
-    let annotation = |name: &str| object.annotations().get(name).map(|text| cut(text, REQUEST_BYTES).into_owned());
+    let annotation = |name: &str| {
+        object
+            .annotations()
+            .get(name)
+            .map(|text| cut(text, REQUEST_BYTES).into_owned())
+    };
     let inputs = Inputs {
         namespace: key.namespace.clone(),
         uid: object.uid().unwrap_or_default(),
         generation: object.metadata.generation.unwrap_or_default(),
         created: object.creation_timestamp().map_or(now, |time| time.0),
-        read_only: config.read_only(ReadOnly::of(&assessment.behaviour, annotation(PAUSED_ANNOTATION).as_deref())),
+        read_only: config.read_only(ReadOnly::of(
+            &assessment.behaviour,
+            annotation(PAUSED_ANNOTATION).as_deref(),
+        )),
         has_started: annotation(STARTED_ANNOTATION).is_some(),
         is_watched,
         backfill: annotation(BACKFILL_ANNOTATION),
@@ -65,7 +84,10 @@ pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_r
     let old = ScheduleStatus::deserialize(&object.data["status"]).unwrap_or_default();
     let decision = schedule::decide(&inputs, &old, &runs, now);
 
-    let params = PostParams { field_manager: Some(MANAGER.to_owned()), ..PostParams::default() };
+    let params = PostParams {
+        field_manager: Some(MANAGER.to_owned()),
+        ..PostParams::default()
+    };
     if decision.status != old || !decision.actions.is_empty() {
         object.data["status"] = json!(decision.status);
         object = cluster.call(api.replace_status(&key.name, &params, &object)).await?;
@@ -73,12 +95,25 @@ pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_r
     let regarding = object.object_ref(&resource);
     for event in &decision.events {
         tracing::info!(reason = event.reason, "{}", event.message);
-        events::record_on(context, cluster, regarding.clone(), event.is_warning, &event.reason, &event.message).await;
+        events::record_on(
+            context,
+            cluster,
+            regarding.clone(),
+            event.is_warning,
+            &event.reason,
+            &event.message,
+        )
+        .await;
     }
     if !inputs.has_started {
         let metadata = json!({"resourceVersion": object.resource_version(), "annotations": {STARTED_ANNOTATION: format!("{now:.0}")}});
-        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
-        object = cluster.call(api.patch(&key.name, &params, &Patch::Merge(json!({"metadata": metadata})))).await?;
+        let params = PatchParams {
+            field_manager: Some(MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        object = cluster
+            .call(api.patch(&key.name, &params, &Patch::Merge(json!({"metadata": metadata}))))
+            .await?;
     }
 
     let mut is_to_retry = false;
@@ -86,9 +121,19 @@ pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_r
     for action in &decision.actions {
         match (act(context, &inputs, action, &params).await, action) {
             (Ok(()), _) => continue,
-            (Err(Error::Kube(kube::Error::Api(refusal))), Action::Create(run)) if (400..429).contains(&refusal.code) => {
+            (Err(Error::Kube(kube::Error::Api(refusal))), Action::Create(run))
+                if (400..429).contains(&refusal.code) =>
+            {
                 if !inputs.refused_runs.contains_key(&run.name) {
-                    events::record_on(context, cluster, regarding.clone(), true, "CreateFailed", &refusal.message).await;
+                    events::record_on(
+                        context,
+                        cluster,
+                        regarding.clone(),
+                        true,
+                        "CreateFailed",
+                        &refusal.message,
+                    )
+                    .await;
                 }
                 refused_runs.insert(run.name.clone(), refusal.message);
             }
@@ -97,7 +142,12 @@ pub async fn reconcile(context: &Context, key: &Key, is_watched: bool, refused_r
         }
         is_to_retry = true;
     }
-    Ok(Some(Done { version: object.resource_version(), standing: Standing::of(&decision.status), wake: decision.wake, is_to_retry }))
+    Ok(Some(Done {
+        version: object.resource_version(),
+        standing: Standing::of(&decision.status),
+        wake: decision.wake,
+        is_to_retry,
+    }))
 }
 
 async fn list_runs(context: &Context, key: &Key) -> Result<Vec<RunObject>, Error> {
@@ -107,7 +157,9 @@ async fn list_runs(context: &Context, key: &Key) -> Result<Vec<RunObject>, Error
     }
     let cluster = &context.schedules.cluster;
     let params = ListParams::default().labels(&format!("{SCHEDULE_LABEL}={}", key.name));
-    let jobs = cluster.call(cluster.api::<Object>(&key.namespace).list(&params)).await?;
+    let jobs = cluster
+        .call(cluster.api::<Object>(&key.namespace).list(&params))
+        .await?;
     let read = |job: &Object| {
         let status = job.status().unwrap_or_else(|unreadable| JobStatus {
             conditions: Vec::deserialize(&unreadable.status["conditions"]).unwrap_or_default(),
@@ -123,15 +175,26 @@ async fn act(context: &Context, inputs: &Inputs<'_>, action: &Action, params: &P
         return Err(Error::Stale("the lease"));
     }
     let cluster = &context.schedules.cluster;
-    let api: Api<DynamicObject> = Api::namespaced_with(cluster.client.clone(), &inputs.namespace, &ApiResource::erase::<DataflowJob>(&()));
+    let api: Api<DynamicObject> = Api::namespaced_with(
+        cluster.client.clone(),
+        &inputs.namespace,
+        &ApiResource::erase::<DataflowJob>(&()),
+    );
     match action {
         Action::Create(run) => {
-            let job = serde_json::from_value(schedule::manifest_of(inputs, run)).map_err(|error| Error::Kube(kube::Error::SerdeError(error)))?;
+            let job = serde_json::from_value(schedule::manifest_of(inputs, run))
+                .map_err(|error| Error::Kube(kube::Error::SerdeError(error)))?;
             cluster.call(api.create(params, &job)).await.map(drop)
         }
         Action::Delete { name, version } => {
-            let preconditions = Preconditions { resource_version: Some(version.clone()), uid: None };
-            cluster.call(api.delete(name, &DeleteParams::background().preconditions(preconditions))).await.map(drop)
+            let preconditions = Preconditions {
+                resource_version: Some(version.clone()),
+                uid: None,
+            };
+            cluster
+                .call(api.delete(name, &DeleteParams::background().preconditions(preconditions)))
+                .await
+                .map(drop)
         }
     }
 }

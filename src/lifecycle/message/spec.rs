@@ -66,5 +66,8 @@ pub fn record_unreadable(cause: &str) -> ReadyCondition {
 }
 
 pub fn too_late(deadline: jiff::Timestamp) -> ReadyCondition {
-    ready(DeadlineExceeded, format!("This run had to launch by {deadline}, its schedule's startingDeadline, and did not."))
+    ready(
+        DeadlineExceeded,
+        format!("This run had to launch by {deadline}, its schedule's startingDeadline, and did not."),
+    )
 }

@@ -29,7 +29,11 @@ impl Judge {
     pub fn note_status(&mut self, old: &ScheduleStatus, new: &ScheduleStatus) {
         for entry in new.recent_runs.iter().filter(|entry| !old.recent_runs.contains(entry)) {
             self.count(&format!("{:?}", entry.result), 1);
-            let times: Vec<_> = self.open.range(entry.scheduled_time..=entry.last_time()).copied().collect();
+            let times: Vec<_> = self
+                .open
+                .range(entry.scheduled_time..=entry.last_time())
+                .copied()
+                .collect();
             for time in times {
                 self.open.remove(&time);
                 self.given_up.insert(time);
@@ -37,10 +41,28 @@ impl Judge {
         }
     }
 
-    pub fn allow(&mut self, run: &ActiveRun, spec: &ScheduleSpec, request: Option<&BackfillRequest>, others: &[RunObject], now: Timestamp) -> Result<(), String> {
-        let check = |holds: bool, harm: &str| if holds { Ok(()) } else { Err(format!("{} {harm}, at {now}", run.name)) };
+    pub fn allow(
+        &mut self,
+        run: &ActiveRun,
+        spec: &ScheduleSpec,
+        request: Option<&BackfillRequest>,
+        others: &[RunObject],
+        now: Timestamp,
+    ) -> Result<(), String> {
+        let check = |holds: bool, harm: &str| {
+            if holds {
+                Ok(())
+            } else {
+                Err(format!("{} {harm}, at {now}", run.name))
+            }
+        };
         check(self.made.insert(format!("{} {:?}", run.name, run.origin)), "runs twice")?;
-        let under_way = |is_alike: fn(RunOrigin) -> bool| others.iter().filter(|other| is_alike(other.origin) && other.is_under_way()).count();
+        let under_way = |is_alike: fn(RunOrigin) -> bool| {
+            others
+                .iter()
+                .filter(|other| is_alike(other.origin) && other.is_under_way())
+                .count()
+        };
         match run.origin {
             RunOrigin::Schedule => {
                 self.count("Schedule", 1);
@@ -48,14 +70,23 @@ impl Judge {
                 check(!self.given_up.contains(&run.time), "runs after it was given up")?;
                 check(now <= run.time + spec.starting_deadline(), "is past its deadline")?;
                 let is_alone = under_way(|origin| origin == RunOrigin::Schedule) == 0;
-                check(is_alone || spec.concurrency_policy == ConcurrencyPolicy::Allow, "overlaps")?;
+                check(
+                    is_alone || spec.concurrency_policy == ConcurrencyPolicy::Allow,
+                    "overlaps",
+                )?;
                 self.open.remove(&run.time);
             }
             RunOrigin::Backfill(_) => {
                 self.count("Backfill", 1);
                 let request = request.ok_or("nobody asked for a backfill")?;
-                check(request.rerun || !self.succeeded.contains(&run.time), "is repeated without --rerun")?;
-                check(under_way(|origin| matches!(origin, RunOrigin::Backfill(_))) < 3, "is one too many")?;
+                check(
+                    request.rerun || !self.succeeded.contains(&run.time),
+                    "is repeated without --rerun",
+                )?;
+                check(
+                    under_way(|origin| matches!(origin, RunOrigin::Backfill(_))) < 3,
+                    "is one too many",
+                )?;
                 self.succeeded.remove(&run.time);
             }
             RunOrigin::Trigger => self.count("Trigger", 1),

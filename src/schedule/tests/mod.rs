@@ -19,10 +19,21 @@ fn random_histories_of_schedules_run_each_time_once_and_account_for_the_rest() {
     let mut all = Tally::new();
     for seed in 0..count {
         let tally = run(seed, None).unwrap_or_else(|harm| panic!("seed {seed}: {harm}"));
-        tally.into_iter().for_each(|(what, count)| *all.entry(what).or_default() += count);
+        tally
+            .into_iter()
+            .for_each(|(what, count)| *all.entry(what).or_default() += count);
     }
     println!("{all:?}");
-    for what in ["Schedule", "Backfill", "Trigger", "Succeeded", "Failed", "Skipped", "Missed", "Unknown"] {
+    for what in [
+        "Schedule",
+        "Backfill",
+        "Trigger",
+        "Succeeded",
+        "Failed",
+        "Skipped",
+        "Missed",
+        "Unknown",
+    ] {
         assert!(all.get(what) > Some(&10), "hardly any {what}: {all:?}");
     }
     assert!(all["days"] > 20 * 365, "{all:?}");

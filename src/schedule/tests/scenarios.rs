@@ -34,7 +34,11 @@ fn each_concurrency_policy_does_what_it_says() {
         world.set_phase(0, Phase::Running);
         at(&mut world, "03-03T02:00");
         world.runs.retain(|run| !run.is_deleting);
-        assert_eq!((at(&mut world, "03-03T02:01").as_str(), results(&world)), (active, expected), "{policy}");
+        assert_eq!(
+            (at(&mut world, "03-03T02:01").as_str(), results(&world)),
+            (active, expected),
+            "{policy}"
+        );
     }
 }
 
@@ -46,10 +50,20 @@ fn a_week_away_is_one_gap_and_its_command_fills_just_that() {
     at(&mut world, "03-01T15:00");
     assert_eq!(at(&mut world, "03-08T14:30"), "0308-1400");
     let gap = &world.stored.status.recent_runs[0];
-    assert!(gap.message.ends_with("backfill nightly -n shop --from 2026-03-02 --to 2026-03-08"), "{gap:?}");
+    assert!(
+        gap.message
+            .ends_with("backfill nightly -n shop --from 2026-03-02 --to 2026-03-08"),
+        "{gap:?}"
+    );
 
     let (from, to) = ("2026-03-01".parse().unwrap(), "2026-03-08".parse().unwrap());
-    world.stored.backfill = Some(BackfillRequest { requested_at: world.now, from, to, parallelism: 2, rerun: false });
+    world.stored.backfill = Some(BackfillRequest {
+        requested_at: world.now,
+        from,
+        to,
+        parallelism: 2,
+        rerun: false,
+    });
     assert_eq!(at(&mut world, "03-08T14:31"), "0308-1400 0301-0200 0302-0200");
     assert_eq!(world.stored.status.backfill.as_ref().unwrap().total, 14);
 
@@ -83,5 +97,8 @@ fn an_edit_and_the_end_of_a_suspension_or_a_pause_fire_nothing() {
     world.stored.is_paused = true;
     at(&mut world, "03-03T13:00");
     world.stored.is_paused = false;
-    assert_eq!((at(&mut world, "03-03T13:01").as_str(), results(&world)), ("", vec![RunResult::Missed]));
+    assert_eq!(
+        (at(&mut world, "03-03T13:01").as_str(), results(&world)),
+        ("", vec![RunResult::Missed])
+    );
 }

@@ -12,8 +12,24 @@ use crate::rules::{Checks, ScheduleSubject, Surroundings, assess};
 use crate::schedule::object::Phase;
 use crate::schedule::{Action, Decision, Inputs, RunObject, decide};
 
-const PATTERNS: &[&str] = &["0 2 * * *", "30 1,13 * * *", "30 2,3 * * *", "0 */6 * * *", "15 0 * * 1-5", "0 * * * 0", "30 23 * * *", "0 3 1 * *"];
-const ZONES: &[&str] = &["UTC", "Europe/Amsterdam", "America/New_York", "Australia/Lord_Howe", "America/Nuuk", "America/Santiago"];
+const PATTERNS: &[&str] = &[
+    "0 2 * * *",
+    "30 1,13 * * *",
+    "30 2,3 * * *",
+    "0 */6 * * *",
+    "15 0 * * 1-5",
+    "0 * * * 0",
+    "30 23 * * *",
+    "0 3 1 * *",
+];
+const ZONES: &[&str] = &[
+    "UTC",
+    "Europe/Amsterdam",
+    "America/New_York",
+    "Australia/Lord_Howe",
+    "America/Nuuk",
+    "America/Santiago",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sabotage {
@@ -55,9 +71,29 @@ impl World {
         let job = json!({"project": "acme-prod", "region": "europe-west1", "pipeline": {"flexTemplate": {"path": "gs://acme/t.json"}}});
         let mut spec = json!({"schedule": "0 2 * * *", "jobTemplate": {"spec": job}});
         spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        let stored = Stored { spec, status: ScheduleStatus::default(), is_paused: false, backfill: None, trigger: None, generation: 1, has_started: false };
+        let stored = Stored {
+            spec,
+            status: ScheduleStatus::default(),
+            is_paused: false,
+            backfill: None,
+            trigger: None,
+            generation: 1,
+            has_started: false,
+        };
         let now = start.parse().unwrap();
-        Self { now, stored, runs: Vec::new(), judge: Judge::default(), sabotage: None, rng: fastrand::Rng::with_seed(0), created: now, earlier: None, requests: Vec::new(), is_watched: false, wake: None }
+        Self {
+            now,
+            stored,
+            runs: Vec::new(),
+            judge: Judge::default(),
+            sabotage: None,
+            rng: fastrand::Rng::with_seed(0),
+            created: now,
+            earlier: None,
+            requests: Vec::new(),
+            is_watched: false,
+            wake: None,
+        }
     }
 
     pub fn new(seed: u64) -> Self {
@@ -70,7 +106,10 @@ impl World {
             "historyLimit": {"succeeded": rng.u8(..3), "failed": rng.u8(..3)},
         });
         let start = format!("2026-{:02}-01T12:00:00Z", rng.u8(1..=12));
-        Self { rng, ..Self::with(&start, spec) }
+        Self {
+            rng,
+            ..Self::with(&start, spec)
+        }
     }
 
     fn subject(&self) -> ScheduleSubject {
@@ -79,7 +118,12 @@ impl World {
 
     pub fn pass_time(&mut self, until: Timestamp) {
         let subject = self.subject();
-        for time in subject.timetable.iter().filter(|_| !subject.spec.suspend).flat_map(|timetable| timetable.after(self.now).take_while(|time| *time <= until)) {
+        for time in subject
+            .timetable
+            .iter()
+            .filter(|_| !subject.spec.suspend)
+            .flat_map(|timetable| timetable.after(self.now).take_while(|time| *time <= until))
+        {
             self.judge.open.insert(time);
             self.judge.scheduled.insert(time);
         }
@@ -98,7 +142,12 @@ impl World {
     fn decide(&self, stored: &Stored) -> Decision {
         let subject = ScheduleSubject::read("nightly", stored.spec.clone(), Checks::Shape);
         // Judging the template is the slow part, and its result is always the same.
-        let run = crate::rules::Subject { name: String::new(), json: json!({}), spec: None, flaws: Vec::new() };
+        let run = crate::rules::Subject {
+            name: String::new(),
+            json: json!({}),
+            spec: None,
+            flaws: Vec::new(),
+        };
         let inputs = Inputs {
             namespace: "shop".to_owned(),
             generation: stored.generation,
@@ -140,10 +189,24 @@ impl World {
             Action::Create(run) if self.runs.iter().any(|object| object.name == run.name) => {}
             Action::Create(run) if self.stored.is_paused => return Err(format!("{} is made under a pause", run.name)),
             Action::Create(run) => {
-                let request = self.requests.iter().chain(&self.stored.backfill).find(|request| run.origin == RunOrigin::Backfill(request.requested_at));
-                self.judge.allow(run, &self.subject().spec, request, &self.runs, self.now)?;
+                let request = self
+                    .requests
+                    .iter()
+                    .chain(&self.stored.backfill)
+                    .find(|request| run.origin == RunOrigin::Backfill(request.requested_at));
+                self.judge
+                    .allow(run, &self.subject().spec, request, &self.runs, self.now)?;
                 let (name, time, origin) = (run.name.clone(), run.time, run.origin);
-                self.runs.push(RunObject { name, time, origin, created: self.now, version: String::new(), is_deleting: false, phase: Phase::Pending, message: String::new() });
+                self.runs.push(RunObject {
+                    name,
+                    time,
+                    origin,
+                    created: self.now,
+                    version: String::new(),
+                    is_deleting: false,
+                    phase: Phase::Pending,
+                    message: String::new(),
+                });
             }
             Action::Delete { name, .. } => {
                 let may_stop = self.stored.spec["concurrencyPolicy"] == "Replace";
@@ -153,7 +216,8 @@ impl World {
                     }
                     object.is_deleting = true;
                 }
-                self.runs.retain(|object| !object.is_deleting || object.phase == Phase::Running);
+                self.runs
+                    .retain(|object| !object.is_deleting || object.phase == Phase::Running);
             }
         }
         Ok(())
@@ -205,7 +269,13 @@ impl World {
             6 => self.stored.trigger = Some(self.now),
             7 => {
                 let from = self.subject().zone().to_datetime(self.now).date() - self.rng.i32(..).rem_euclid(30).days();
-                let request = BackfillRequest { requested_at: self.now, from, to: from + 4.days(), parallelism: self.rng.usize(1..=3), rerun: coin };
+                let request = BackfillRequest {
+                    requested_at: self.now,
+                    from,
+                    to: from + 4.days(),
+                    parallelism: self.rng.usize(1..=3),
+                    rerun: coin,
+                };
                 self.requests.extend(self.stored.backfill.replace(request));
             }
             _ => self.requests.extend(self.stored.backfill.take()),
@@ -218,8 +288,17 @@ impl World {
             6 if self.stored.has_started => self.stored.status = ScheduleStatus::default(),
             7..10 => {
                 // Its write fails on the version, and so it takes no action.
-                let stale = self.earlier.replace(self.stored.clone()).map(|earlier| self.decide(&earlier));
-                for action in stale.iter().flat_map(|decision| &decision.actions).filter(|_| self.sabotage == Some(Sabotage::ActOnStaleRead)).cloned().collect::<Vec<_>>() {
+                let stale = self
+                    .earlier
+                    .replace(self.stored.clone())
+                    .map(|earlier| self.decide(&earlier));
+                for action in stale
+                    .iter()
+                    .flat_map(|decision| &decision.actions)
+                    .filter(|_| self.sabotage == Some(Sabotage::ActOnStaleRead))
+                    .cloned()
+                    .collect::<Vec<_>>()
+                {
                     self.act(&action)?;
                 }
             }
@@ -232,7 +311,12 @@ impl World {
             15..55 => self.move_runs_on(),
             _ => {
                 let pause = Duration::from_secs(self.rng.u64(1..200_000));
-                self.pass_time(self.wake.unwrap_or(Timestamp::MAX).max(self.now + Duration::from_secs(1)).min(self.now + pause));
+                self.pass_time(
+                    self.wake
+                        .unwrap_or(Timestamp::MAX)
+                        .max(self.now + Duration::from_secs(1))
+                        .min(self.now + pause),
+                );
             }
         }
         match self.rng.usize(..30) {
@@ -244,16 +328,26 @@ impl World {
     pub fn settle(&mut self) -> Result<(), String> {
         self.stored.is_paused = false;
         let end = self.now;
-        self.judge.count("days", (end.duration_since(self.created).as_hours() / 24) as usize);
+        self.judge
+            .count("days", (end.duration_since(self.created).as_hours() / 24) as usize);
         for _ in 0..500 {
             self.catch_up()?;
-            let is_backfilling = self.stored.status.backfill.as_ref().is_some_and(|backfill| backfill.state == BackfillState::Running);
+            let is_backfilling = self
+                .stored
+                .status
+                .backfill
+                .as_ref()
+                .is_some_and(|backfill| backfill.state == BackfillState::Running);
             if self.judge.open.range(..=end).next().is_none() && !is_backfilling {
                 return Ok(());
             }
             self.move_runs_on();
             self.pass_time(self.now + Duration::from_mins(20));
         }
-        Err(format!("{:?} was lost in silence, or a backfill never ends: {:?}", self.judge.open.first(), self.stored.status))
+        Err(format!(
+            "{:?} was lost in silence, or a backfill never ends: {:?}",
+            self.judge.open.first(),
+            self.stored.status
+        ))
     }
 }
