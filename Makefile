@@ -18,8 +18,8 @@ test: ## Run the unit, simulation, command and cluster tests
 	@hack/debian.sh image-base libc6 libgcc-s1 ca-certificates >/dev/null
 	cargo test --locked --no-fail-fast -- --skip conformance:: --skip upgrade::
 
-conformance: ## Compare with real gcloud and real Apache Beam
-	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm gcloud beam-python
+conformance: ## Compare with real gcloud, Apache Beam and OpenTofu
+	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm gcloud beam-python tofu terraform-provider-google
 	cargo test --locked --test system conformance::
 
 lint: ## Run the linters, and check that generated files are current

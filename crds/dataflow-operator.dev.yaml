@@ -45,6 +45,12 @@ spec:
               adoption:
                 description: Take over a job that runs already. It matters only until the object has a job.
                 properties:
+                  from:
+                    description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy. Keep it until the job has next been replaced.
+                    maxLength: 317
+                    pattern: ^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$
+                    type: string
+                    nullable: true
                   jobID:
                     description: Take over the job with this id, whatever its name.
                     pattern: ^[-_a-zA-Z0-9]*$
@@ -938,6 +944,11 @@ spec:
                       description: When it ended.
                       nullable: true
                       type: string
+                    estimatedCost:
+                      description: For a batch run, an estimate of what it cost in USD, from its metrics and list prices.
+                      format: double
+                      nullable: true
+                      type: number
                     jobID:
                       description: The job's id.
                       type: string
@@ -947,7 +958,7 @@ spec:
                       nullable: true
                       type: string
                     reason:
-                      description: Why it started, such as DesiredState, Edit, Restart, Request, Rollback or Adopted.
+                      description: Why it started, such as DesiredState, Edit, Restart, Request, Rollback, Adopted or Moved.
                       nullable: true
                       type: string
                     source:
@@ -1814,6 +1825,12 @@ spec:
                       adoption:
                         description: Take over a job that runs already. It matters only until the object has a job.
                         properties:
+                          from:
+                            description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy. Keep it until the job has next been replaced.
+                            maxLength: 317
+                            pattern: ^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$
+                            type: string
+                            nullable: true
                           jobID:
                             description: Take over the job with this id, whatever its name.
                             pattern: ^[-_a-zA-Z0-9]*$

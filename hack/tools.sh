@@ -16,6 +16,8 @@ package_of() {
     kubectl) echo kubernetes-client=1.34.3 ;;
     helm) echo kubernetes-helm=4.2.0 ;;
     kustomize) echo kustomize=5.8.1 ;;
+    tofu) echo opentofu=1.11 ;;
+    terraform-provider-google) echo terraform-provider-google=7.33 ;;
     lua) echo lua=5.5.0 ;;
     gcloud) echo google-cloud-sdk=588.0.0 ;;
     shellcheck) echo shellcheck=0.11.0 ;;
@@ -74,11 +76,14 @@ mkdir -p "$tools/bin"
 for name in "$@"; do
   if [[ -x ${KUBEBUILDER_ASSETS:-/nonexistent}/$name ]]; then
     wrap "$name" "$KUBEBUILDER_ASSETS/$name"
-  elif [[ $name != gcloud ]] && found=$(PATH=$outside_path command -v "$name"); then
+  elif [[ ! $name =~ ^(gcloud|terraform-provider-google)$ ]] && found=$(PATH=$outside_path command -v "$name"); then
     wrap "$name" "$found"
   elif [[ $name =~ ^(promtool|prometheus|umoci|docker-registry|bwrap)$ ]]; then
     bin=$(unpack_from_debian "$name")
     wrap "$name" "$bin/$name"
+  elif [[ $name == terraform-provider-google ]]; then
+    bin=$(install_package "$name")
+    ln -sfn "$(dirname "$bin")/plugins" "$tools/tofu-plugins"
   elif [[ $name == beam-python ]]; then
     bin=$(install_package "$name")
     if [[ ! -e $bin/.beam-$beam_version ]]; then

@@ -129,7 +129,12 @@ fn shell() {
         "$(: \")\" ", "@(", "$'", "#", " ", "é", "for a in 1 2 3; do ", "done;", "A=$A$A;", "f() { f; f; };", "--", "=", "$@",
     ];
     fuzz(&samples, &scraps, |text, _| {
-        let imported = crate::import::import(&[Source::new("f.sh", text)], &Default::default(), &|_, _| None);
+        let imported = crate::import::import(
+            &[Source::new("f.sh", text)],
+            &Default::default(),
+            &Default::default(),
+            &|_, _| None,
+        );
         imported.is_ok_and(|imported| !imported.drafts.is_empty())
     });
 }

@@ -5,6 +5,7 @@
 mod api;
 mod cli;
 mod controller;
+mod cost;
 mod dataflow;
 mod emulator;
 #[cfg(test)]

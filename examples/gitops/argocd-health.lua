@@ -17,7 +17,8 @@ elseif conditions.Healthy ~= nil and conditions.Healthy.status == "False" then
   return { status = "Degraded", message = conditions.Healthy.reason .. ": " .. (conditions.Healthy.message or "") }
 elseif ready.reason == "Stopped" or ready.reason == "Paused" or ready.reason == "Suspended" then
   health = "Suspended"
-elseif ready.status == "True" then
+elseif ready.status == "True" or ready.reason == "WaitingForHandover" then
+  -- The old object is pruned only once the new one is healthy.
   health = "Healthy"
 end
 return { status = health, message = ready.reason .. ": " .. (ready.message or "") }

@@ -30,7 +30,7 @@ jobs:
       - name: Plan
         run: |
           kubectl kustomize old/production >old.yaml
-          dataflow-operator plan old.yaml new.yaml -o markdown --fail-on Blocked,Recreate >plan.md
+          dataflow-operator plan old.yaml new.yaml -o markdown --fail-on Blocked,Recreate --max Stop=3,Orphan=3 >plan.md
       - name: Comment
         if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
         env:

@@ -189,6 +189,10 @@ pub struct Adoption {
     #[serde(rename = "jobID")]
     #[schemars(pattern("^[-_a-zA-Z0-9]*$"))]
     pub job_id: String,
+    /// Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy.
+    /// Keep it until the job has next been replaced.
+    #[schemars(length(max = 317), pattern("^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$"))]
+    pub from: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -196,4 +200,20 @@ pub enum AdoptionPolicy {
     #[default]
     Never,
     Required,
+}
+
+impl Adoption {
+    /// Whether the object's first job is one that exists already.
+    pub fn is_required(&self) -> bool {
+        self.policy == AdoptionPolicy::Required || !self.from.is_empty()
+    }
+
+    /// `from` as `namespace/name`, for an object in this namespace.
+    pub fn former_owner(&self, namespace: &str) -> Option<String> {
+        match self.from.as_str() {
+            "" => None,
+            from if from.contains('/') => Some(from.to_owned()),
+            name => Some(format!("{namespace}/{name}")),
+        }
+    }
 }

@@ -48,6 +48,8 @@ pub const RERUN_ANNOTATION: &str = "dataflow-operator.dev/rerun";
 pub const ANSWERED_ANNOTATION: &str = "dataflow-operator.dev/answered";
 /// Where the object last had or launched a job, as a JSON list. Backups that drop status keep annotations.
 pub const PLACES_ANNOTATION: &str = "dataflow-operator.dev/places";
+/// Names the object, as `NAMESPACE/NAME`, that may take this one's job to another namespace.
+pub const HAND_OVER_ANNOTATION: &str = "dataflow-operator.dev/hand-over-to";
 /// The label by which a Secret's owner lets the operator read it.
 pub const SECRET_LABEL: &str = "dataflow-operator.dev/parameters";
 /// Starts every label that the operator puts on a Dataflow job.

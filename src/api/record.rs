@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BehaviourDefaults, Bounds, JobAddress, JobState, JobType, Overlap, Reason, RequestAnswer, RequestResult,
+    BehaviourDefaults, Bounds, Finding, JobAddress, JobState, JobType, Overlap, Reason, RequestAnswer, RequestResult,
     RolledBack, StopMode, Trial, Turn, Verdict, request_time,
 };
 
@@ -81,6 +81,12 @@ pub struct Record {
     /// The revision that has not settled yet, and keeps those defaults until it has.
     #[serde(skip_serializing_if = "is_default")]
     pub defaults_kept_for: Option<String>,
+    /// The object, as `namespace/name`, that may copy this record. No job is touched while this is set.
+    #[serde(skip_serializing_if = "is_default")]
+    pub offered_to: Option<String>,
+    /// The UID of the object whose record was copied.
+    #[serde(skip_serializing_if = "is_default")]
+    pub taken_over_from: Option<String>,
 }
 
 impl Record {
@@ -339,6 +345,15 @@ pub struct Run {
     /// The revision that was waiting for its turn when the job ended.
     #[serde(skip_serializing_if = "is_default")]
     pub ended_waiting_with: Option<String>,
+    /// The owner label that the job carries, if another object launched it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_owner: Option<String>,
+    /// How an adopted job differed from the spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub differences: Vec<Finding>,
+    /// In USD. It is kept as it was written, or 0.0 would differ from the 0 that the API server returns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub estimated_cost: Option<serde_json::Number>,
     /// Google's words for why it failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<String>,

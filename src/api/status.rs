@@ -133,7 +133,7 @@ pub struct PastJob {
     /// When it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<String>,
-    /// Why it started, such as DesiredState, Edit, Restart, Request, Rollback or Adopted.
+    /// Why it started, such as DesiredState, Edit, Restart, Request, Rollback, Adopted or Moved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The template or image that it ran.
@@ -142,6 +142,10 @@ pub struct PastJob {
     /// How it ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
+    /// For a batch run, an estimate of what it cost in USD, from its metrics and list prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<f64>")]
+    pub estimated_cost: Option<serde_json::Number>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -195,7 +199,7 @@ macro_rules! reasons {
 reasons! {
     Ready: Running Succeeded Stopped DryRun;
     Reconciling: Launching Updating Stopping RestartPending WaitingForQuota WaitingForParameters WaitingForPreviousRun
-        WaitingForTurn Paused;
+        WaitingForTurn WaitingForHandover Paused;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
         NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack;
     Unknown: DataflowUnreachable PermissionDenied;

@@ -15,7 +15,6 @@ use crate::rules::{self, Assessment, Checks, KnownTemplate, Policies, Policy, Sc
 
 use crate::text::cut;
 
-const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
 const MOST_POLICIES: usize = 1000;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -33,7 +32,7 @@ pub struct ClusterArgs {
 }
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-    manifest::sources(paths, EXTENSIONS, tell)
+    manifest::sources(paths, manifest::is_manifest_or_folder, tell)
 }
 
 pub fn nothing_in(sources: &[Source], paths: &[PathBuf]) -> anyhow::Error {
@@ -60,6 +59,16 @@ pub struct Job<'a> {
     pub object: String,
     pub subject: Subject,
     pub schedule: Option<ScheduleSubject>,
+}
+
+impl Job<'_> {
+    /// The object, as `namespace/name`, whose job this one takes over.
+    pub fn former_owner(&self, assessment: &Assessment) -> Option<String> {
+        assessment
+            .behaviour
+            .adoption
+            .former_owner(self.object.split_once('/')?.0)
+    }
 }
 
 /// A time as a user types it.
@@ -259,17 +268,27 @@ impl<'a> Cluster<'a> {
 
 /// Finds objects that are written twice, or that claim one Dataflow job.
 #[derive(Default)]
-pub struct Claims(HashMap<String, String>);
+pub struct Claims(HashMap<String, Claimant>);
+
+#[derive(Clone)]
+struct Claimant {
+    object: String,
+    /// With its file and line.
+    title: String,
+    former_owner: Option<String>,
+}
 
 impl Claims {
     pub fn add(&mut self, job: &Job, assessment: &Assessment) -> Option<Finding> {
-        let (settings, claimant) = (
-            assessment.settings.as_ref()?,
-            format!(
+        let settings = assessment.settings.as_ref()?;
+        let claimant = Claimant {
+            object: job.object.clone(),
+            title: format!(
                 "{} ({}:{})",
                 job.object, job.manifest.source.name, job.manifest.document.mark.line
             ),
-        );
+            former_owner: job.former_owner(assessment),
+        };
         let (behaviour, mut address) = (&settings.spec.behaviour, settings.address());
         if !behaviour.adoption.job_id.is_empty() {
             address.name.clone_from(&behaviour.adoption.job_id);
@@ -292,7 +311,10 @@ impl Claims {
             .then(|| settings.address().alternate());
         std::iter::once(address).chain(alternate).find_map(|address| {
             let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());
-            (*first != claimant).then(|| rules::duplicate_job(settings.spec, &address, first))?
+            let is_handover = first.former_owner.as_ref() == Some(&claimant.object)
+                || claimant.former_owner.as_ref() == Some(&first.object);
+            (first.title != claimant.title && !is_handover)
+                .then(|| rules::duplicate_job(settings.spec, &address, &first.title))?
         })
     }
 }

@@ -41,7 +41,7 @@ enum Command {
     Render(render::Args),
     /// Say what merging NEW over OLD would do to each job
     Plan(plan::Args),
-    /// Turn gcloud commands, Beam command lines and Config Connector objects into DataflowJobs
+    /// Turn launch scripts, Terraform, Config Connector objects or running jobs into DataflowJobs
     Import(import::Args),
     #[command(flatten)]
     Cluster(cluster::Command),

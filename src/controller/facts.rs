@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::object::Key;
 use super::plans::{Plans, QueuePlace, Standing};
 use super::secrets::Values;
-use super::{Context, launchers};
+use super::{Context, launchers, peers};
 use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
 use crate::dataflow::{Subscription, Watch};
 use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
@@ -114,10 +114,25 @@ impl<'a> FactFetcher<'a> {
                 self.as_either(address, |address| async move { dataflow.jobs_named(&address).await })
                     .await?,
             ),
-            Query::OwnJobNames(region) => {
-                let owner = &self.inputs.owner;
+            Query::JobNamesOf { region, owner } => {
                 let names = |region| async move { context.owners.job_names(dataflow, &region, owner).await };
-                Answer::OwnJobNames(self.as_either(region, names).await?)
+                Answer::JobNames(self.as_either(region, names).await?)
+            }
+            Query::Details(address, id) => {
+                let details = |address| async move { dataflow.details(&address, id).await };
+                Answer::Details(self.as_either(address, details).await?.into())
+            }
+            Query::Usage(address, id) => {
+                let usage = |address| async move { dataflow.usage(&address, id).await };
+                Answer::Usage(self.as_either(address, usage).await?)
+            }
+            Query::Peer(name) => Answer::Peer(peers::read(context, name).await?.map(Box::new)),
+            Query::Heirs => {
+                // A deletion has waited for its own namespace's list already, and no other namespace may hold it up.
+                if !self.inputs.is_deleting {
+                    self.until_all_are_listed().await?;
+                }
+                Answer::Heirs(context.scheduler.heirs(self.key))
             }
             Query::Failure { address, id, secrets } => Answer::Failure(self.failure(address, id, secrets).await?),
             Query::LatestError { address, id, secrets } => {
@@ -344,7 +359,7 @@ impl<'a> FactFetcher<'a> {
             permit: None,
             place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason),
             standing: Some(Standing::new(decision.ready.reason, &decision.record, schedule)),
-            job_id: decision.record.job.as_ref().map(|job| job.id.clone()),
+            job_ids: decision.record.runs().map(|run| run.id.as_str().into()).collect(),
         }
     }
 }

@@ -9,6 +9,7 @@ mod launchers;
 mod leader;
 mod metrics;
 mod object;
+mod peers;
 mod plans;
 mod reconcile;
 mod revisions;

@@ -14,12 +14,29 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::plans::QueuePlace;
-use crate::api::{DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, SCHEDULE_LABEL, Turn};
+use crate::api::{Adoption, DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, SCHEDULE_LABEL, Turn};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub namespace: String,
     pub name: String,
+}
+
+impl Key {
+    /// From `namespace/name`. `None` unless both are names that an object can have, as they go into a URL.
+    pub fn parse(text: &str) -> Option<Self> {
+        let names = crate::text::regex!("^([a-z0-9][-a-z0-9]*)/([a-z0-9][-.a-z0-9]*)$").captures(text)?;
+        Some(Self {
+            namespace: names[1].to_owned(),
+            name: names[2].to_owned(),
+        })
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -100,6 +117,7 @@ struct Peek {
     reason: Option<String>,
     #[serde(rename = "jobState")]
     job_state: Option<String>,
+    adoption: Option<Adoption>,
 }
 
 #[derive(Default, Deserialize)]
@@ -211,6 +229,21 @@ impl Object {
     pub fn queue_place(&self) -> Option<QueuePlace> {
         let PeekAtTurn { reason, record } = parse(&self.status);
         QueuePlace::of(record.turn.as_ref(), reason?)
+    }
+
+    /// The object, as `namespace/name`, whose job this one takes over.
+    pub fn former_owner(&self) -> Option<String> {
+        parse::<Peek>(&self.spec)
+            .adoption?
+            .former_owner(self.metadata.namespace.as_deref()?)
+    }
+
+    pub fn created(&self) -> jiff::Timestamp {
+        self.metadata
+            .creation_timestamp
+            .as_ref()
+            .map(|time| time.0)
+            .unwrap_or_default()
     }
 
     pub fn job_id(&self) -> Option<String> {

@@ -21,7 +21,8 @@ pub struct Plans {
     /// A turn at the rate limit that was waited for.
     pub permit: Option<(String, RateLimit)>,
     pub standing: Option<Arc<Standing>>,
-    pub job_id: Option<String>,
+    /// The jobs that no other object may take.
+    pub job_ids: Vec<Box<str>>,
     pub place: Option<QueuePlace>,
 }
 

@@ -10,7 +10,7 @@ use super::object::{Key, Object};
 use super::plans::{Plans, Standing};
 use super::status_writer::{StatusWriter, report_unreadable};
 use super::teams::Team;
-use super::{Context, launchers, revisions};
+use super::{Context, launchers, peers, revisions};
 use crate::api::*;
 use crate::lifecycle::{
     self, Action, Answer, Decision, Environment, Inputs, Outcome, Query, ReadOnly, Report, Timing, Write,
@@ -31,6 +31,10 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         return Ok(());
     }
     let (config, key) = (&context.config, object.key());
+    // An heir is applied just before the deletion, and only a watch that has shown the one has shown the other.
+    if object.is_deleting() && !context.scheduler.has_watched_deletion(&key) {
+        return Err(Error::Stale("the watch"));
+    }
     let subject = Subject::read(&key.name, object.spec(), Checks::Shape);
     let team = context.teams.of(&key.namespace)?;
     let policies = team.policies(config.require_policy);
@@ -89,7 +93,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
                     &Record::default(),
                     object.schedule(),
                 )),
-                job_id: object.job_id(),
+                job_ids: object.job_id().map(Into::into).into_iter().collect(),
                 ..Plans::default()
             };
             return report_unreadable(context, object, unreadable).await;
@@ -160,16 +164,13 @@ fn inputs(
             .annotation(name)
             .map(|text| cut(text, REQUEST_BYTES).into_owned())
     };
-    let installation = config.installation_id.as_deref().unwrap_or_default();
+
     Ok(Inputs {
-        owner: lifecycle::owner_label(installation, &key.namespace, &key.name),
+        owner: peers::label_of(context, &key),
+        handover: peers::handover_of(context, object),
         uid: object.uid().to_owned(),
         is_deleting: object.is_deleting(),
-        created: object
-            .meta()
-            .creation_timestamp
-            .as_ref()
-            .map_or(of_spec.created, |time| time.0),
+        created: object.created(),
         rerun: request(RERUN_ANNOTATION),
         answered: request(ANSWERED_ANNOTATION),
         launch_by: object

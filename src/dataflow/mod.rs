@@ -120,6 +120,18 @@ impl Client {
         }
     }
 
+    pub async fn details(&self, address: &JobAddress, id: &str) -> Result<JobDetails, CallError> {
+        let job = self
+            .read("get", address, &self.job_url(address, id), &[("view", "JOB_VIEW_ALL")])
+            .await?;
+        Ok(JobDetails::read(&job))
+    }
+
+    pub async fn usage(&self, address: &JobAddress, id: &str) -> Result<Option<Usage>, CallError> {
+        let url = format!("{}/metrics", self.job_url(address, id));
+        Ok(Usage::read(&self.read("metrics", address, &url, &[]).await?))
+    }
+
     pub async fn jobs_named(&self, address: &JobAddress) -> Result<Vec<Job>, CallError> {
         let mut jobs = self
             .list(address, &[("filter", "ALL"), ("name", &address.name)])

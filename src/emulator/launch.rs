@@ -37,6 +37,8 @@ pub struct Launch {
     pub has_mappings: bool,
     pub max_runtime: Duration,
     pub max_workers: Option<i64>,
+    pub template: String,
+    pub environment: Value,
     pub request: Value,
 }
 
@@ -244,7 +246,13 @@ impl Launch {
                 .parse()
                 .ok()
         });
+        let template = body
+            .get("containerSpecGcsPath")
+            .or(body.get("gcsPath"))
+            .and_then(Value::as_str);
         let launch = Self {
+            template: template.unwrap_or(gcs_path).to_owned(),
+            environment: environment.clone(),
             route,
             project: project.to_owned(),
             region: region.to_owned(),
@@ -270,13 +278,8 @@ impl Launch {
             script,
             request,
         };
-        let path = body
-            .get("containerSpecGcsPath")
-            .or(body.get("gcsPath"))
-            .and_then(Value::as_str)
-            .unwrap_or(gcs_path);
         launch
-            .fault(path, &body, &environment)
+            .fault(&launch.template, &body, &environment)
             .map_or(Ok(()), |fault| Err(Refusal::invalid(fault)))?;
         Ok(launch)
     }

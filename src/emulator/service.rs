@@ -37,6 +37,7 @@ pub enum Kind<'a> {
     Get(&'a str),
     Update(&'a str),
     Messages(&'a str),
+    Metrics(&'a str),
     /// Cloud Monitoring's.
     TimeSeries,
 }
@@ -71,6 +72,7 @@ impl<'a> Call<'a> {
             ("GET", ["jobs", id]) => Kind::Get(id),
             ("PUT", ["jobs", id]) => Kind::Update(id),
             ("GET", ["jobs", id, "messages"]) => Kind::Messages(id),
+            ("GET", ["jobs", id, "metrics"]) => Kind::Metrics(id),
             _ => return Err(unknown()),
         };
         let only_validates = || {
@@ -86,7 +88,7 @@ impl<'a> Call<'a> {
 
     pub fn job_id(&self) -> Option<&'a str> {
         match self.kind {
-            Kind::Get(id) | Kind::Update(id) | Kind::Messages(id) => Some(id),
+            Kind::Get(id) | Kind::Update(id) | Kind::Messages(id) | Kind::Metrics(id) => Some(id),
             Kind::Launch(_) | Kind::Validate(_) | Kind::List | Kind::TimeSeries => None,
         }
     }
@@ -100,6 +102,7 @@ impl<'a> Call<'a> {
             Kind::Get(_) => "get",
             Kind::Update(_) => "update",
             Kind::Messages(_) => "messages",
+            Kind::Metrics(_) => "metrics",
         }
     }
 }
@@ -142,7 +145,7 @@ impl Service {
             Kind::Launch(route) | Kind::Validate(route) => return start(jobs, route, call, request, &self.settings),
             Kind::TimeSeries => return monitoring::time_series(jobs, request, &self.settings),
             Kind::List => return list(jobs, call, request, &self.settings),
-            Kind::Get(id) | Kind::Messages(id) => (
+            Kind::Get(id) | Kind::Messages(id) | Kind::Metrics(id) => (
                 id,
                 format!("Information about job {id} could not be found in our system."),
             ),
@@ -161,6 +164,7 @@ impl Service {
         let job = job.ok_or_else(|| Refusal::not_found(missing))?;
         match (call.kind, request.parameter("view")) {
             (Kind::Update(_), _) => update(job, request, &self.settings),
+            (Kind::Metrics(_), _) => Ok(view::metrics(job, request.now)),
             (Kind::Messages(_), _) => messages(job, request, &self.settings),
             (_, "JOB_VIEW_SUMMARY") => Ok(view::summary(job, &self.settings)),
             (_, "" | "JOB_VIEW_UNKNOWN" | "JOB_VIEW_DESCRIPTION") => {

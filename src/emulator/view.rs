@@ -92,8 +92,72 @@ pub fn everything(job: &Job, settings: &Settings, now: Timestamp) -> Value {
     shown["pipelineDescription"] = json!({});
     if job.has_graph {
         shown["steps"] = json!([]);
+        add_launch_settings(job, &mut shown);
     }
     shown
+}
+
+/// A classic template shows them in its worker pool and its description, and a Flex Template in its options.
+fn add_launch_settings(job: &Job, shown: &mut Value) {
+    let (launch, given) = (&job.launch, &job.launch.environment);
+    let environment = &mut shown["environment"];
+    environment["serviceAccountEmail"] = given
+        .get("serviceAccountEmail")
+        .cloned()
+        .unwrap_or(json!("1-compute@developer.gserviceaccount.com"));
+    let displayed = |value_key: &str| -> Value {
+        launch
+            .parameters
+            .iter()
+            .map(|(key, value)| json!({"key": key, value_key: value}))
+            .collect()
+    };
+    let has_public_ips = given["ipConfiguration"] != "WORKER_IP_PRIVATE";
+    match launch.route {
+        Route::Program => environment["workerPools"] = given["workerPools"].clone(),
+        Route::Flex => {
+            let mut options = json!({
+                "workerMachineType": given["machineType"], "maxNumWorkers": launch.max_workers.unwrap_or(0),
+                "network": given["network"], "subnetwork": given["subnetwork"], "dataflowKmsKey": given["kmsKeyName"],
+                "tempLocation": given["tempLocation"], "enableStreamingEngine": launch.has_engine, "usePublicIps": has_public_ips,
+                "templateLocation": format!("{}/template_launches/{}/job_object", launch.staging_location, job.id),
+            });
+            launch
+                .parameters
+                .iter()
+                .for_each(|(key, value)| options[key] = json!(value));
+            environment["sdkPipelineOptions"] = json!({"options": options, "display_data": displayed("value")});
+        }
+        Route::Classic | Route::ClassicCreate => {
+            environment["usePublicIps"] = json!(has_public_ips);
+            environment["workerPools"] = json!([{
+                "machineType": given.get("machineType").unwrap_or(&json!("n1-standard-1")),
+                "network": given.get("network").unwrap_or(&json!("default")),
+                "subnetwork": given["subnetwork"], "autoscalingSettings": {"maxNumWorkers": given["maxWorkers"]},
+            }]);
+            environment["sdkPipelineOptions"] =
+                json!({"options": {"templateLocation": launch.template, "tempLocation": given["tempLocation"]}});
+            shown["pipelineDescription"] = json!({"displayData": displayed("strValue")});
+        }
+    }
+}
+
+/// What one n1-standard-1 with a disk of 25 GB would have used.
+pub fn metrics(job: &Job, now: Timestamp) -> Value {
+    let Some(started) = job.started else {
+        return json!({"metricTime": now});
+    };
+    let seconds = if job.is_active() { now } else { job.since }
+        .duration_since(started)
+        .as_secs_f64()
+        .ceil();
+    let totals = [
+        ("TotalVcpuTime", 1.0),
+        ("TotalMemoryUsage", 3840.0),
+        ("TotalPdUsage", 25.0),
+    ];
+    let metric = |(name, size): (&str, f64)| json!({"name": {"name": name, "origin": "dataflow/v1b3"}, "scalar": size * seconds});
+    json!({"metricTime": now, "metrics": totals.map(metric)})
 }
 
 pub fn bounds(job: &Job, settings: &Settings) -> Map<String, Value> {

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Options;
-use super::shell::Command;
-use crate::api::{API_VERSION, Kind, MOST_FLAWS, Severity};
+use super::shell::Unresolved;
+use crate::api::{API_VERSION, Kind, MOST_FLAWS, SECRET_LABEL, Severity};
 use crate::rules::{Checks, PROGRAM_IMAGE_FIELD, Subject, Surroundings, assess};
 use crate::settings::table::{JOB_NAME, PROJECT, REGION};
 use crate::settings::{Entry, Meaning, Route, Setting, legal_job_name};
@@ -14,7 +14,7 @@ use crate::text::{cut, regex, set_at, value_at};
 
 #[rustfmt::skip]
 const FIELD_ORDER: &[&str] = &[
-    "project", "region", "jobName", "type", "pipeline", "parameters", "tempLocation", "stagingLocation",
+    "project", "region", "jobName", "type", "pipeline", "parameters", "parametersFrom", "tempLocation", "stagingLocation",
     "serviceAccountEmail", "kmsKey", "labels", "network", "scaling", "workers", "streaming", "batch", "prime",
     "preflightValidation", "diagnostics", "serviceOptions", "experiments", "pipelineOptions",
 ];
@@ -40,6 +40,10 @@ pub struct Draft {
     pub namespace: Option<String>,
     pub spec: Value,
     pub notes: Vec<(Level, String)>,
+    /// The variables that `--var` would have to give.
+    pub wanted: Vec<String>,
+    /// The running job has a longer name than the manifest gives.
+    has_lost_stamp: bool,
 }
 
 impl Draft {
@@ -51,6 +55,8 @@ impl Draft {
             namespace: None,
             spec: json!({}),
             notes: Vec::new(),
+            wanted: Vec::new(),
+            has_lost_stamp: false,
         }
     }
 
@@ -132,33 +138,78 @@ impl Draft {
         self.note(Level::Note, format!("{flag} is left out: the operator updates the job when its spec changes. To take over the running job, use --adopt"));
     }
 
-    pub(super) fn found_in(mut self, file: &str, command: &Command) -> Self {
-        self.origin = format!("{file}:{}", command.line);
-        let in_manifest = command
-            .environment
-            .iter()
-            .map(|(_, value)| value)
-            .filter(|_| self.spec["pipeline"].get("program").is_some());
-        let unresolved = command
-            .words
-            .iter()
-            .chain(in_manifest)
-            .flat_map(|word| &word.unresolved);
-        let unresolved: Vec<_> = unresolved.take(MOST_FLAWS).map(|text| cut(text, 120)).collect();
-        for text in unresolved {
+    /// Marks what could not be worked out, so that the manifest is refused even if nobody reads the note.
+    pub(super) fn mark_unresolved(&mut self, Unresolved { text, variable }: &Unresolved) {
+        let text = cut(text, 120);
+        let listed = self
+            .spec
+            .get("unresolved")
+            .and_then(Value::as_array)
+            .map(Vec::as_slice)
+            .unwrap_or_default();
+        if listed.len() < MOST_FLAWS && !listed.iter().any(|item| *item == *text) {
             self.note(
                 Level::Error,
                 format!("{text} is not resolved; replace it with its value"),
             );
-            // So that the manifest is refused too, should nobody read the note.
-            if !self.spec["unresolved"]
-                .as_array()
-                .is_some_and(|listed| listed.iter().any(|item| *item == *text))
-            {
-                self.push("unresolved", &text);
+            self.push("unresolved", &text);
+        }
+        if !variable.is_empty() && !self.wanted.contains(variable) && self.wanted.len() < MOST_FLAWS {
+            self.wanted.push(variable.clone());
+        }
+    }
+
+    /// The same for all that a launch lacks. What only made each job's name unique is left out instead.
+    pub(super) fn settle(&mut self, unresolved: &[Unresolved]) {
+        let is_stamp = |text: &str| {
+            regex!(r"(?i-u)(\$\(|`)\s*(date|uuidgen)\b|^\$\{?(RANDOM|BUILD_ID|(GITHUB_)?RUN_(ID|NUMBER))\}?$")
+                .is_match(text)
+        };
+        let mut left_out = Vec::new();
+        for Unresolved { text, .. } in unresolved.iter().take(MOST_FLAWS).filter(|it| is_stamp(&it.text)) {
+            let name = self.get(&JOB_NAME).and_then(Value::as_str).unwrap_or_default();
+            // Java's job names have been made lower case.
+            let rest = name.replace(text, "").replace(&text.to_lowercase(), "");
+            if rest != name && rest.contains(char::is_alphabetic) {
+                let lasting = regex!("[-_]{2,}")
+                    .replace_all(rest.trim_matches(['-', '_']), "-")
+                    .into_owned();
+                self.spec["jobName"] = json!(lasting);
+                self.has_lost_stamp = true;
+                left_out.push(text);
+                let advice = "The operator finds a job by its name, and spec.runToken runs it again";
+                self.note(
+                    Level::Warning,
+                    format!(
+                        "{} in the job name is made at run time, and is left out. {advice}",
+                        cut(text, 120)
+                    ),
+                );
             }
         }
-        self
+        for item in unresolved.iter().take(MOST_FLAWS) {
+            if !left_out.contains(&&item.text) || self.holds(&item.text) {
+                self.mark_unresolved(item);
+            }
+        }
+    }
+
+    pub(super) fn holds(&self, text: &str) -> bool {
+        self.spec
+            .to_string()
+            .contains(json!(text).to_string().trim_matches('"'))
+    }
+
+    /// For a value that must not be printed.
+    pub(super) fn read_from_secret(&mut self, parameter: &str) {
+        let key = regex!("[^-._a-zA-Z0-9]").replace_all(parameter, "_");
+        let name = legal_job_name(self.get(&JOB_NAME).and_then(Value::as_str).unwrap_or(&self.name));
+        let source = json!({"name": parameter, "secretKeyRef": {"name": name, "key": key}});
+        match &mut self.spec["parametersFrom"] {
+            Value::Array(sources) => sources.push(source),
+            missing => *missing = json!([source]),
+        }
+        self.note(Level::Todo, format!("the parameter {parameter} is sensitive; put its value under the key {key} of a Secret {name} with the label {SECRET_LABEL}=true"));
     }
 
     /// Applies the options, names the object, and has the rules look at it.
@@ -184,17 +235,24 @@ impl Draft {
                     format!("the job name {name} looks timestamped. {advice}"),
                 );
             }
+            Some(_) if options.adopt && self.has_lost_stamp => self.note(
+                Level::Todo,
+                "the running job has a longer name; set spec.adoption.jobID",
+            ),
             None if options.adopt => self.note(
                 Level::Error,
                 "the launch gives no job name to adopt by; set spec.adoption.jobID",
             ),
             _ => {}
         }
-        if options.adopt {
+        if options.adopt && self.spec.get("desiredState").is_none() {
             self.put("adoption.policy", json!("Required"));
         }
         self.name_object(job_name.as_deref(), names);
-        if let (Some(image), true) = (&options.image, self.spec["pipeline"].get("program").is_some()) {
+        let lacks_image = self.spec["pipeline"]
+            .get("program")
+            .is_some_and(|program| program.get("image").is_none());
+        if let (Some(image), true) = (&options.image, lacks_image) {
             self.put("pipeline.program.image", json!(image));
         }
         self.tidy();
@@ -225,6 +283,7 @@ impl Draft {
             .map(std::mem::take)
             .into_iter()
             .flatten()
+            .filter(|(_, value)| !value.is_null())
             .collect();
         fields.sort_by_key(|(name, _)| FIELD_ORDER.iter().position(|known| known == name).unwrap_or(usize::MAX));
         self.spec = Value::Object(fields.into_iter().collect());

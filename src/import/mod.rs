@@ -1,27 +1,32 @@
 //! Existing launches as DataflowJobs. Nothing that is read is ever executed.
+//!
+//! ```text
+//! file ──files/──▶ scripts ──shell/──▶ commands ──commands/──▶ Draft ──finish──▶ manifest
+//!           └────▶ resources, or a running job ────────────────▶
+//! ```
 
-mod config_connector;
+mod commands;
 mod draft;
-mod gcloud;
-mod program;
+mod fields;
+mod files;
+mod live;
 mod shell;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use draft::{Draft, Level};
+pub use files::is_worth_reading;
+pub use live::draft_of_job;
 
-use crate::manifest::{Source, objects};
-use crate::text::regex;
-
-pub const EXTENSIONS: &[&str] = &["sh", "bash", "yaml", "yml", "json"];
+use crate::manifest::Source;
 
 const MOST_LAUNCHES: usize = 2000;
 /// For the text of all manifests together.
 const MOST_BYTES: usize = 8 << 20;
-/// For one command. A spec may not have more options either.
-const MOST_WORDS: usize = crate::api::MOST_ITEMS;
+/// The parsers of shell and HCL recurse. Each has limits on its input that keep it within this.
+const STACK_BYTES: usize = 192 << 20;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
@@ -42,46 +47,73 @@ pub struct Options {
     pub adopt: bool,
 }
 
-/// Reads a file that a command names, such as a Beam YAML pipeline.
-pub type ReadFile<'a> = &'a dyn Fn(&Source, &str) -> Option<String>;
+/// Values from the user, which outrank what a file assigns.
+pub type Variables = BTreeMap<String, String>;
+
+/// Reads a file that another one names, such as a Beam YAML pipeline.
+pub type ReadFile<'a> = &'a (dyn Fn(&Source, &str) -> Option<String> + Sync);
+
+/// One file, and what its reader may use besides.
+#[derive(Clone, Copy)]
+struct Input<'a> {
+    source: &'a Source,
+    options: &'a Options,
+    variables: &'a Variables,
+    read_file: ReadFile<'a>,
+}
+
+impl Input<'_> {
+    /// Only from the file's own folder and below, so that a script cannot have any other file copied into a manifest.
+    fn file_beside(&self, path: &str) -> Option<String> {
+        let stays_inside = !path.starts_with(['/', '~']) && !path.split('/').any(|part| part == "..");
+        stays_inside.then(|| (self.read_file)(self.source, path))?
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Imported {
     pub drafts: Vec<Draft>,
-    /// Scripts that could not be read, and commands that look like a launch but were not understood.
-    pub unread: Vec<String>,
+    /// About files, and about launches that gave no manifest.
+    pub notes: Vec<(Level, String)>,
+    /// The Terraform resources that have to be forgotten.
+    pub terraform_addresses: Vec<String>,
     /// The size of the drafts so far.
     bytes: usize,
 }
 
-pub fn import(sources: &[Source], options: &Options, read_file: ReadFile) -> anyhow::Result<Imported> {
-    let mut imported = Imported::default();
-    for source in sources {
-        let is_named_manifest = [".yaml", ".yml", ".json"]
-            .iter()
-            .any(|extension| source.name.ends_with(extension));
-        let has_api_version = regex!(r#"(?m)^(apiVersion:|\s*\{?\s*"apiVersion")"#).is_match(&source.text);
-        if is_named_manifest || (has_api_version && !source.name.ends_with("sh")) {
-            for draft in objects(std::slice::from_ref(source))?
-                .iter()
-                .filter_map(config_connector::read)
-            {
-                imported.add(draft).map_err(anyhow::Error::msg)?;
-            }
-        } else if let Err(error) = imported.add_script(source, read_file) {
-            imported.unread.push(format!("{}: {error}", source.name));
+pub fn import(
+    sources: &[Source],
+    options: &Options,
+    variables: &Variables,
+    read_file: ReadFile,
+) -> anyhow::Result<Imported> {
+    let read_all = || {
+        let mut imported = Imported::default();
+        for source in sources {
+            files::read(
+                Input {
+                    source,
+                    options,
+                    variables,
+                    read_file,
+                },
+                sources,
+                &mut imported,
+            )?;
         }
-    }
-    let (mut names, mut places) = (HashMap::new(), HashSet::new());
-    imported
-        .drafts
-        .iter_mut()
-        .for_each(|draft| draft.finish(options, &mut names, &mut places));
-    Ok(imported)
+        imported.finish(options);
+        Ok(imported)
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, read_all)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 impl Imported {
-    fn add(&mut self, draft: Draft) -> Result<(), String> {
+    pub fn add(&mut self, draft: Draft) -> Result<(), String> {
         self.bytes += draft.spec.to_string().len();
         if self.drafts.len() == MOST_LAUNCHES || self.bytes > MOST_BYTES {
             let size = MOST_BYTES >> 20;
@@ -93,33 +125,18 @@ impl Imported {
         Ok(())
     }
 
-    fn add_script(&mut self, source: &Source, read_file: ReadFile) -> Result<(), String> {
-        let mut configured = gcloud::Configured::default();
-        let only_shows_text = |command: &shell::Command| ["echo", "printf", "cat"].contains(&command.texts()[0]);
-        for command in shell::commands(&source.text)?
+    pub fn finish(&mut self, options: &Options) {
+        let (mut names, mut places) = (HashMap::new(), HashSet::new());
+        self.drafts
+            .iter_mut()
+            .for_each(|draft| draft.finish(options, &mut names, &mut places));
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.drafts
             .iter()
-            .filter(|command| !only_shows_text(command))
-        {
-            if command.words.len() + command.environment.len() > MOST_WORDS {
-                return Err(format!(
-                    "line {} has more words than the limit of {MOST_WORDS}",
-                    command.line
-                ));
-            }
-            let text = || command.texts().join(" ") + command.here_document.as_deref().unwrap_or_default();
-            match gcloud::read(command, &mut configured, &|path| read_file(source, path))
-                .or_else(|| program::read(command))
-            {
-                Some(draft) => self.add(draft.found_in(&source.name, command))?,
-                None if regex!(r"(?i-u)dataflow (flex-template|jobs|yaml) run |-runner[= ]dataflow")
-                    .is_match(&text()) =>
-                {
-                    let advice = "this looks like a launch, but is wrapped in a way that import does not follow; import the inner command";
-                    self.unread.push(format!("{}:{}: {advice}", source.name, command.line));
-                }
-                None => {}
-            }
-        }
-        Ok(())
+            .flat_map(|draft| &draft.notes)
+            .chain(&self.notes)
+            .any(|(level, _)| *level == Level::Error)
     }
 }

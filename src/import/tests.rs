@@ -14,8 +14,8 @@ fn drafts(name: &str, text: &str) -> anyhow::Result<Vec<Draft>> {
         image: Some("image".to_owned()),
         ..Options::default()
     };
-    let Imported { drafts, unread, .. } = import(&[Source::new(name, text)], &options, &|_, _| None)?;
-    anyhow::ensure!(unread.is_empty(), "{unread:?}");
+    let Imported { drafts, notes, .. } = import(&[Source::new(name, text)], &options, &Variables::new(), &|_, _| None)?;
+    anyhow::ensure!(notes.iter().all(|(level, _)| *level != Level::Error), "{notes:?}");
     Ok(drafts)
 }
 
@@ -67,7 +67,7 @@ fn what_only_running_the_script_would_settle_is_named_and_never_guessed() {
         ("case $1 in a) P=acme-dev;; b) P=acme-prod;; esac", "$P"),
         ("P=acme-dev\nfor P in $(ls); do", "$P"),
         ("P=acme-dev true", "$P"),
-        ("P=acme-dev; . ./prod.env", "$P"),
+        ("P=acme-dev; eval \"$(x)\"", "$P"),
         ("P=acme-dev; export $(cat .env)", "$P"),
     ] {
         let draft = only(&format!("{before}\n{RUN} --project \"{value}\""));
@@ -128,8 +128,7 @@ fn a_launch_that_cannot_be_followed_is_reported() {
     for script in [
         format!("ssh host '{RUN}'"),
         format!("bash <<E\n{RUN}\nE\n"),
-        "docker run --rm a:2 --runner=DataflowRunner".to_owned(),
-        "sbt 'runMain a.B --runner=DataflowRunner'".to_owned(),
+        "kubectl run a --image=a:2 -- --runner=DataflowRunner".to_owned(),
     ] {
         assert!(
             drafts("s.sh", &format!("{RUN}\n{script}"))

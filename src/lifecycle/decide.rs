@@ -10,7 +10,7 @@ use super::next_step::next_step;
 use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_health, observe_recorded_jobs};
 use super::step::{ReadyCondition, Situation, Step};
 use super::wake::next_wake;
-use super::{defaults, request, rollback, turns};
+use super::{defaults, handover, request, rollback, turns};
 use crate::api::{Health, JobAddress, Reason, Record, Run};
 
 #[derive(Clone, Debug)]
@@ -36,11 +36,7 @@ type Choice = (ReadyCondition, Option<Action>);
 pub fn decide(inputs: &Inputs, record: &Record, facts: &Facts, now: Timestamp) -> Result<Decision, Query> {
     let (known, mut observed) = (Known { inputs, facts, now }, Observed::new(record.clone()));
     request::refuse_at_once(inputs, &mut observed.record, now);
-    let choice = match inputs.read_only {
-        _ if inputs.is_orphaning() => take(known, &mut observed, Step::Release),
-        Some(read_only) => only_report(known, &mut observed, read_only),
-        None => observe_and_act(known, &mut observed),
-    };
+    let choice = choose(known, &mut observed);
     let choice = match choice {
         Ok(choice) => choice,
         Err(Halt::Failed(error)) => (message::call_failed(Call::Check, &error), None),
@@ -94,8 +90,28 @@ pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestam
     next
 }
 
+fn choose<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
+    let inputs = known.inputs;
+    let may_hand_over = match inputs.read_only {
+        None => inputs.is_deleting,
+        Some(ReadOnly::Paused | ReadOnly::DryRun) => inputs.is_orphaning(),
+        Some(ReadOnly::Offline) => false,
+    };
+    if may_hand_over && let Some(step) = handover::give(known, observed)? {
+        return take(known, observed, step);
+    }
+    match inputs.read_only {
+        _ if inputs.is_orphaning() => take(known, observed, Step::Release),
+        Some(read_only) => only_report(known, observed, read_only),
+        None => observe_and_act(known, observed),
+    }
+}
+
 fn observe_and_act<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
     observe(known, observed, Depth::Poll)?;
+    if let Some(wait) = handover::take(known, observed)? {
+        return Ok((wait, None));
+    }
     if let Some(text) = known.inputs.unanswered_request(&observed.record) {
         observe(known, observed, Depth::Fresh)?;
         observed.record.rerun = request::consider(situation(known, observed), text);

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::inputs::Inputs;
-use crate::api::{Intent, JobAddress, JobState, Run};
-use crate::wire::{CallError, Job, Readings};
+use super::inputs::{Handover, Inputs};
+use crate::api::{Intent, JobAddress, JobState, Record, Run};
+use crate::wire::{CallError, Job, JobDetails, Readings, Usage};
 
 /// How many updates in a row are followed. Each costs a call.
 pub const LONGEST_CHAIN: usize = 100;
@@ -16,8 +16,11 @@ pub enum Query {
     Job(JobAddress, String),
     /// Summaries of all jobs of this name, finished ones included.
     JobsNamed(JobAddress),
-    /// The names of the region's active jobs that have this object's label, or that took over from one that has.
-    OwnJobNames(JobAddress),
+    /// The names of the region's active jobs that have this owner label, or that took over from one that has.
+    JobNamesOf {
+        region: JobAddress,
+        owner: String,
+    },
     /// Why a job failed. `secrets` is what [`Answer::Parameters`] gave for its launch.
     Failure {
         address: JobAddress,
@@ -35,6 +38,14 @@ pub enum Query {
     Launchers,
     /// Which other object has this job in its status.
     OtherOwner(String),
+    /// Another object, by `namespace/name`, as the API server has it now.
+    Peer(String),
+    /// The objects of this namespace whose `adoption.from` names this one.
+    Heirs,
+    /// What a job shows of its own settings.
+    Details(JobAddress, String),
+    /// What a finished job has used.
+    Usage(JobAddress, String),
     /// Whether every Secret and ConfigMap that a launch needs can be read.
     Parameters,
     /// Whether Dataflow would accept a launch of the spec's template. It starts nothing.
@@ -59,13 +70,17 @@ pub enum Answer {
     Polled(Option<JobState>),
     Job(Box<Job>),
     JobsNamed(Vec<Job>),
-    OwnJobNames(Vec<String>),
+    JobNames(Vec<String>),
     Failure(String),
     LatestError(Option<String>),
     /// `None` until Cloud Monitoring has been asked about the job.
     Readings(Option<Readings>),
     Launchers(Vec<Launcher>),
     OtherOwner(Option<String>),
+    Peer(Option<Box<Peer>>),
+    Heirs(Vec<String>),
+    Details(Box<JobDetails>),
+    Usage(Option<Usage>),
     /// A digest of the Secrets' versions if there are any, or what is missing.
     Parameters(Result<Option<String>, String>),
     TryLaunch(()),
@@ -78,6 +93,17 @@ pub enum Answer {
 pub(super) enum Halt {
     Ask(Query),
     Failed(CallError),
+}
+
+/// An object that a job may come from, or go to. One that the operator has released counts as gone.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub handover: Handover,
+    pub owner: String,
+    pub uid: String,
+    pub created: Timestamp,
+    pub is_deleting: bool,
+    pub record: Record,
 }
 
 /// A Kubernetes Job that runs a program, or the pod that is left of one.
@@ -194,8 +220,9 @@ impl Facts {
         Ok(job)
     }
 
-    pub(super) fn own_job_names(&self, address: &JobAddress) -> Result<&[String], Halt> {
-        ask!(self, Query::OwnJobNames(address.region_only()), OwnJobNames).map(Vec::as_slice)
+    pub(super) fn job_names_of(&self, region: &JobAddress, owner: &str) -> Result<&[String], Halt> {
+        let (region, owner) = (region.region_only(), owner.to_owned());
+        ask!(self, Query::JobNamesOf { region, owner }, JobNames).map(Vec::as_slice)
     }
 
     pub(super) fn try_launch(&self, address: &JobAddress) -> Result<(), Halt> {
@@ -238,6 +265,22 @@ impl Facts {
 
     pub(super) fn other_owner(&self, id: &str) -> Result<Option<&str>, Halt> {
         ask!(self, Query::OtherOwner(id.to_owned()), OtherOwner).map(Option::as_deref)
+    }
+
+    pub(super) fn peer(&self, name: &str) -> Result<Option<&Peer>, Halt> {
+        ask!(self, Query::Peer(name.to_owned()), Peer).map(Option::as_deref)
+    }
+
+    pub(super) fn heirs(&self) -> Result<&[String], Halt> {
+        ask!(self, Query::Heirs, Heirs).map(Vec::as_slice)
+    }
+
+    pub(super) fn details(&self, address: &JobAddress, id: &str) -> Result<&JobDetails, Halt> {
+        ask!(self, Query::Details(address.clone(), id.to_owned()), Details).map(Box::as_ref)
+    }
+
+    pub(super) fn usage(&self, address: &JobAddress, id: &str) -> Result<Option<&Usage>, Halt> {
+        ask!(self, Query::Usage(address.clone(), id.to_owned()), Usage).map(Option::as_ref)
     }
 
     pub(super) fn parameters(&self) -> Result<&Result<Option<String>, String>, Halt> {

@@ -23,10 +23,14 @@ pub enum Effect {
     Stop,
     Orphan,
     Blocked,
+    /// The object takes over the job of one that goes.
+    Move,
+    /// A schedule's later runs change.
+    Schedule,
 }
 
 impl Effect {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Launch,
         Self::Scale,
         Self::Update,
@@ -35,6 +39,8 @@ impl Effect {
         Self::Rerun,
         Self::Stop,
         Self::Orphan,
+        Self::Move,
+        Self::Schedule,
         Self::Blocked,
         Self::None,
     ];
@@ -59,16 +65,13 @@ pub struct Forecast {
 }
 
 pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
-    let mut forecast = Forecast {
-        action: Effect::None,
-        fields: Vec::new(),
-        otherwise: Vec::new(),
-        loses_state: false,
-        notes: Vec::new(),
-    };
+    let mut forecast = Forecast::of(Effect::None, None);
     let inputs = match (old, new) {
         (Some(old), Some(new))
-            if old.spec == new.spec && old.inputs.read_only == new.inputs.read_only && new.faulty_fields.is_empty() =>
+            if old.spec == new.spec
+                && old.inputs.read_only == new.inputs.read_only
+                && old.faulty_fields.is_empty()
+                && new.faulty_fields.is_empty() =>
         {
             return forecast;
         }
@@ -232,6 +235,36 @@ impl Side {
 }
 
 impl Forecast {
+    pub fn of(action: Effect, note: Option<String>) -> Self {
+        Self {
+            action,
+            fields: Vec::new(),
+            otherwise: Vec::new(),
+            loses_state: false,
+            notes: note.into_iter().collect(),
+        }
+    }
+
+    pub fn may_be(&self, action: Effect) -> bool {
+        self.action == action || self.otherwise.contains(&action)
+    }
+
+    /// The job comes from `object`. What this forecast said is what happens to it after that.
+    pub fn move_from(&mut self, object: &str) {
+        let then = self.action;
+        if then == Effect::Blocked {
+            return self.notes.push(format!("The job of {object} runs on meanwhile."));
+        }
+        self.action = Effect::Move;
+        let mut note =
+            format!("The job of {object} passes to this object, which has to be applied before that one is deleted.");
+        if then != Effect::None {
+            self.otherwise.insert(0, then);
+            note += &format!(" Then: {then:?}.");
+        }
+        self.notes.insert(0, note);
+    }
+
     /// A new object has the job name of `object`, which goes. A job keeps the label of the object that launched it.
     pub fn follow(&mut self, new: &Side, object: &str, gone: &Side) {
         let is_left_running = gone.inputs.behaviour.deletion_policy == DeletionPolicy::Orphan;
@@ -239,12 +272,15 @@ impl Forecast {
             self.otherwise
                 .push(std::mem::replace(&mut self.action, Effect::Blocked));
             self.notes = vec![format!(
-                "A job that {object} launched cannot pass to another object, and holds the name while it runs."
+                "A job that {object} launched holds the name while it runs, and cannot be adopted."
             )];
         } else {
             self.notes
                 .push(format!("It starts afresh, once the job of {object} has ended."));
         }
+        self.notes.push(format!(
+            "To keep that job, make this a Move: set spec.adoption.from to {object}."
+        ));
     }
 
     fn depends(&mut self, other: Effect, condition: &str) {

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::fingerprint;
 use crate::api::*;
-use crate::rules::{Assessment, Subject};
+use crate::cost::{LIST_PRICES, Rates};
+use crate::rules::{Assessment, Declared, Subject};
 use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
 use crate::settings::{Settings, Target};
 use crate::text::{cut, digest, leaves};
@@ -29,10 +30,22 @@ pub struct Inputs {
     pub answered: Option<String>,
     /// For a schedule's run, the time after which its first job is not launched.
     pub launch_by: Option<Timestamp>,
+    pub handover: Handover,
     pub timing: Timing,
     pub defaults: Defaults,
     pub max_concurrent: Option<usize>,
     pub last_good: LastGood,
+}
+
+/// The objects between which a job may move, each as `namespace/name`.
+#[derive(Clone, Debug, Default)]
+pub struct Handover {
+    pub own_name: String,
+    pub from: Option<String>,
+    /// The owner label of `from`, if that is in this namespace. Another namespace's labels prove no consent.
+    pub former_label: Option<String>,
+    /// From the annotation.
+    pub to: Option<String>,
 }
 
 /// What policies add to `behaviour`.
@@ -90,6 +103,10 @@ pub struct DesiredJob {
     pub own_bounds: Bounds,
     pub max_runtime: Option<Duration>,
     pub launch_timeout: Option<Duration>,
+    /// What a batch run is billed at, if that is known.
+    pub rates: Option<Rates>,
+    /// Only for a spec that adopts.
+    pub declared: Option<Box<Declared>>,
 }
 
 /// Why nothing may be changed.
@@ -146,6 +163,7 @@ impl Inputs {
             rerun: None,
             answered: None,
             launch_by: None,
+            handover: Handover::default(),
             timing,
             defaults: Defaults {
                 in_force: assessment.behaviour_defaults.clone(),
@@ -280,6 +298,9 @@ impl DesiredJob {
             own_bounds: written_bounds.unwrap_or_default(),
             max_runtime: settings.duration(&MAX_RUNTIME),
             launch_timeout: program.map(Program::launch_timeout),
+            rates: LIST_PRICES.batch_rates(settings),
+            declared: (settings.spec.behaviour.adoption.policy == AdoptionPolicy::Required)
+                .then(|| Declared::of(settings).into()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::api::{Attempt, Fingerprints, JobAddress, LABEL_PREFIX, Purpose, SingleUse};
+use crate::api::{Attempt, Fingerprints, JobAddress, LABEL_PREFIX, Purpose, Run, SingleUse};
 use crate::text::digest;
 use crate::wire::Job;
 
@@ -40,6 +40,11 @@ pub(super) fn ownership(job: &Job, owner: &str) -> Ownership {
         None if job.state.is_starting() => Ownership::TooEarly,
         None => Ownership::Nobodys,
     }
+}
+
+/// Whether the job carries the label of the object from which this run was taken over.
+pub(super) fn is_inherited(job: &Job, run: &Run) -> bool {
+    run.former_owner.is_some() && owner_of(job) == run.former_owner.as_deref()
 }
 
 pub(super) fn write(owner: &str, attempt: &Attempt) -> BTreeMap<String, String> {

@@ -23,7 +23,7 @@ fn towards_spec(situation: Situation, spec: &DesiredJob) -> Step {
     let inputs = situation.inputs;
     let is_streaming = inputs.job_type(situation.record.job.as_ref()) == Some(JobType::Streaming);
     match classify(situation.record) {
-        State::NoJob if inputs.behaviour.adoption.policy == AdoptionPolicy::Required => Step::Adopt,
+        State::NoJob if inputs.behaviour.adoption.is_required() => Step::Adopt,
         State::NoJob => permission::check(Step::Launch(Cause::DesiredState), situation, spec),
         State::LaunchInDoubt(intent) => await_launch(situation, intent),
         State::Starting(job) => Step::Wait(message::starting(job)),

@@ -52,7 +52,10 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         reason: Some(decision.ready.reason.as_str().to_owned()),
         rerun: decision.record.rerun.clone(),
         conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
-        findings: findings_that_fit(assessment),
+        findings: findings_that_fit(assessment)
+            .into_iter()
+            .chain(differences(assessment, job))
+            .collect(),
         defaults: first_that_fit(
             of_behaviour
                 .iter()
@@ -81,6 +84,22 @@ pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> {
     first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES)
 }
 
+/// How the job differed from the spec when it was adopted, unless that is waived.
+fn differences(assessment: &Assessment, job: Option<&Run>) -> Vec<Finding> {
+    let waived = assessment
+        .settings
+        .iter()
+        .flat_map(|settings| &settings.spec.ignore_rules);
+    let found = job
+        .filter(|job| job.is_active())
+        .into_iter()
+        .flat_map(|job| &job.differences);
+    found
+        .filter(|finding| waived.clone().all(|rule| *rule != finding.rule))
+        .cloned()
+        .collect()
+}
+
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
     let mut runs: Vec<&Run> = decision.past_runs.iter().chain(decision.record.runs()).collect();
     runs.sort_by_key(|run| run.attempt.number);
@@ -96,6 +115,7 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
             ended_at,
             reason: why_it_started(run),
             source: run.attempt.source.clone(),
+            estimated_cost: run.estimated_cost.clone(),
             outcome: (!run.is_active()).then(|| cut(&message::outcome(run), OUTCOME_BYTES).into_owned()),
         };
         match history.iter_mut().find(|known| known.job_id == run.id) {
@@ -121,6 +141,7 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
 fn why_it_started(run: &Run) -> Option<String> {
     match run.origin {
         _ if run.attempt.purpose == Purpose::Check => Some("GraphCheck".to_owned()),
+        JobOrigin::Launched | JobOrigin::Found if run.former_owner.is_some() => Some("Moved".to_owned()),
         JobOrigin::Launched => run.attempt.cause.map(|cause| format!("{cause:?}")),
         JobOrigin::Found | JobOrigin::Adopted | JobOrigin::UpdatedExternally => Some(format!("{:?}", run.origin)),
     }

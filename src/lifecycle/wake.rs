@@ -27,6 +27,7 @@ pub fn next_wake(situation: Situation, reason: Reason, has_foreign_job: bool) ->
     let is_unsettled = record.intent.is_some() || situation.has_unlabelled_job || record.active_runs().any(is_unpolled);
     let polls = match reason {
         _ if is_unsettled => Some(1),
+        WaitingForHandover => Some(1),
         NameConflict | NothingToAdopt | WaitingForParameters | WaitingForTurn => Some(3),
         WaitingForPreviousRun | Stopping | DeletionBlocked if has_foreign_job || !record.is_live() => Some(1),
         _ if record.needs_search && record.job.is_some() && inputs.read_only.is_none() => Some(3),

@@ -88,15 +88,27 @@ pub fn to_yaml(value: &serde_json::Value) -> anyhow::Result<String> {
     Ok(serde_saphyr::to_string_with_options(value, options)?)
 }
 
-/// Each path is a file, `-`, or a folder, of which the files with these extensions are read. None is read twice.
-pub fn sources(paths: &[PathBuf], extensions: &[&str], warn: impl Fn(String)) -> anyhow::Result<Vec<Source>> {
+pub fn is_manifest_or_folder(path: &Path, is_folder: bool) -> bool {
+    let is_hidden = path
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_data = path.extension().is_some_and(|found| {
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|wanted| found.eq_ignore_ascii_case(wanted))
+    });
+    !is_hidden && (is_folder || is_data)
+}
+
+/// Each path is a file, `-`, or a folder, of which `is_wanted` picks the files and folders. None is read twice.
+pub fn sources(
+    paths: &[PathBuf],
+    is_wanted: impl Fn(&Path, bool) -> bool,
+    warn: impl Fn(String),
+) -> anyhow::Result<Vec<Source>> {
     let (mut sources, mut seen, mut bytes) = (Vec::new(), std::collections::HashSet::new(), 0);
     // Folders count too, or a few that link to each other would be walked in every order.
     let mut is_new = |path: &Path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-    let is_wanted = |path: &Path| {
-        path.extension()
-            .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
-    };
     let mut add = |source: Source| {
         bytes += source.text.len();
         sources.push(source);
@@ -115,8 +127,7 @@ pub fn sources(paths: &[PathBuf], extensions: &[&str], warn: impl Fn(String)) ->
             continue;
         }
         let is_to_read = |entry: &walkdir::DirEntry| {
-            let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-            !is_hidden && (entry.file_type().is_dir() || is_wanted(entry.path())) && is_new(entry.path())
+            (entry.depth() == 0 || is_wanted(entry.path(), entry.file_type().is_dir())) && is_new(entry.path())
         };
         for entry in walkdir::WalkDir::new(path)
             .follow_links(true)
@@ -132,7 +143,7 @@ pub fn sources(paths: &[PathBuf], extensions: &[&str], warn: impl Fn(String)) ->
                 Ok(_) => {}
                 Err(error) if error.loop_ancestor().is_some() => {}
                 Err(error) => match error.path().filter(|path| path.is_symlink() && !path.exists()) {
-                    Some(link) if is_wanted(link) => warn(format!(
+                    Some(link) if is_wanted(link, false) => warn(format!(
                         "warning: {} is a link to nothing, and is skipped",
                         link.display()
                     )),

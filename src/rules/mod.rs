@@ -8,6 +8,7 @@ macro_rules! rules {
     };
 }
 
+mod adoption;
 mod definition;
 mod disks;
 mod gpus;
@@ -32,6 +33,7 @@ mod storage;
 mod tests;
 mod unfilled;
 
+pub use adoption::{Declared, is_dataflows_default};
 pub use metadata::KnownTemplate;
 pub use pipeline::looks_secret;
 pub use policy::{Policies, Policy};
@@ -104,6 +106,7 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Disks", disks::RULES),
     ("Streaming, batch and scaling", modes::RULES),
     ("Health", health::RULES),
+    ("Adoption", adoption::RULES),
     ("Rollouts", rollouts::RULES),
     ("Schedules", schedules::RULES),
     ("Parameters and pass-throughs", pass_through::RULES),
@@ -196,6 +199,7 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     surroundings.policies.check(settings.as_ref(), &mut out);
     if let Some(settings) = &settings {
         check_settings(settings, &behaviour, surroundings, &mut out);
+        adoption::check(&subject.name, settings, &mut out);
         waive(&settings.spec.ignore_rules, &mut out);
     }
     // Where a rule and the schema object to one field, the rule explains it better.

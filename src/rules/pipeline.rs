@@ -1,8 +1,6 @@
 //! What is run, and whether that kind of pipeline can carry the settings.
 
 use super::Findings;
-use crate::api::AdoptionPolicy;
-
 use crate::settings::{Channel, Given, MOST_ENTRIES, Origin, Rest, Settings, Target};
 use crate::text::{child_path, regex};
 
@@ -14,7 +12,6 @@ rules! {
     TEMPLATE_LATEST = warning("template-latest", "A template path is pinned to a version, not to `latest`.");
     REQUEST_SIZE = error("request-too-large", "A template launch is under Dataflow's limit of 1 MB, and a program's argument under 128 KiB.");
     TOO_LARGE = guard("too-large", "A spec has at most 5,000 parameters and options, and a Beam YAML definition expands to at most 8 MiB.");
-    ADOPTION_ID = error("adoption-id", "`adoption.jobID` comes with `adoption.policy: Required`.");
     INLINE_SECRET = warning("inline-secret", "A password or token comes from a Secret, not from the manifest.");
 }
 
@@ -33,16 +30,6 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     }
     check_template_path(settings, out);
     check_size(settings, out);
-    let adoption = &settings.spec.behaviour.adoption;
-    if !adoption.job_id.is_empty() && adoption.policy != AdoptionPolicy::Required {
-        let message = "is ignored without policy Required, so a new job would be launched";
-        out.add(
-            ADOPTION_ID,
-            "spec.adoption.jobID",
-            message,
-            "set spec.adoption.policy: Required, or remove the id",
-        );
-    }
     for (name, _) in settings
         .spec
         .parameters

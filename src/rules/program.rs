@@ -2,7 +2,7 @@
 
 use super::Findings;
 use super::pipeline::UNSUPPORTED;
-use crate::api::{AdoptionPolicy, Language, Program};
+use crate::api::{Language, Program};
 use crate::settings::table::*;
 use crate::settings::{Settings, Target};
 use crate::text::{child_path, quoted, regex};
@@ -90,10 +90,7 @@ fn check_program(settings: &Settings, program: &Program, programs_disabled: bool
             ("labels", options.labels.is_empty()),
             ("serviceOptions", options.service_options.is_empty()),
         ];
-        let adopts = (
-            "adoption",
-            settings.spec.behaviour.adoption.policy == AdoptionPolicy::Never,
-        );
+        let adopts = ("adoption", !settings.spec.behaviour.adoption.is_required());
         for (name, _) in lists.into_iter().chain([adopts]).filter(|(_, is_unset)| !is_unset) {
             out.add(
                 UNSUPPORTED,

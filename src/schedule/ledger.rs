@@ -178,11 +178,15 @@ impl<'a> Ledger<'a> {
             message,
         };
         self.note_result(&entry);
+        // A person can trigger a run in the very second of a scheduled one.
+        let triggered = triggered_run_name(&self.inputs.subject.name, run.time);
+        let is_same_time = |known: &&mut RecentRun| {
+            known.scheduled_time == run.time
+                && known.until.is_none()
+                && (known.name.as_ref() == Some(&triggered)) == (run.origin == RunOrigin::Trigger)
+        };
         let recent = &mut self.status.recent_runs;
-        match recent
-            .iter_mut()
-            .find(|known| known.scheduled_time == run.time && known.until.is_none())
-        {
+        match recent.iter_mut().find(is_same_time) {
             Some(known) => *known = entry,
             // A backfill has its own summary, and would push all else off the list.
             None if matches!(run.origin, RunOrigin::Backfill(_)) => {}

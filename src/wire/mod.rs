@@ -1,10 +1,12 @@
 //! Dataflow's JSON: requests, jobs, errors and template metadata. Replies may lack any field.
 
+mod details;
 mod error;
 mod job;
 mod metadata;
 mod monitoring;
 
+pub use details::{JobDetails, Usage};
 pub use error::{CallError, ErrorKind, is_job_quota_refusal, mentions_job_quota};
 pub use job::{Job, JobList, LaunchReply, Message, MessageList};
 pub use metadata::{ParameterMetadata, TemplateMetadata};

@@ -1,5 +1,7 @@
 //! Google's own clients: `make conformance`.
 
+mod opentofu;
+
 use serde_json::{Value, json};
 
 use crate::harness::kubelet::Pod;

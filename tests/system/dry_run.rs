@@ -214,7 +214,7 @@ fn validate_refuses_what_the_cluster_refuses_and_reads_the_rest_as_kubectl_does(
 fn an_unreadable_object_stops_no_other_and_an_api_server_restart_is_survived() {
     let cluster = Cluster::start();
     // As if another release's CRD had let it in.
-    let loosen = r#"[{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec", "value": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}]"#;
+    let loosen = r#"[{"op": "remove", "path": "/spec/versions/0/selectableFields"}, {"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec", "value": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}]"#;
     cluster
         .kubectl(
             &[

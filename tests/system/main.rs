@@ -1,4 +1,4 @@
-//! The built binary, against real tools: a Kubernetes API server, kubectl, Helm, promtool, gcloud and Apache Beam.
+//! The built binary, against real tools: a Kubernetes API server, kubectl, Helm, promtool, gcloud, Apache Beam and OpenTofu.
 //! `make test` and `make conformance` install them.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -18,9 +18,11 @@ mod guards;
 mod harness;
 mod health;
 mod import;
+mod import_files;
 mod layout;
 mod lifecycle;
 mod monitoring;
+mod moves;
 mod ownership;
 mod plan;
 mod programs;

@@ -183,3 +183,164 @@ fn spelling_out_what_applied_anyway_needs_no_recreate() {
         "Update"
     );
 }
+
+fn rows(old: &[Value], new: &[Value], args: &[&str]) -> Ran {
+    let [old, new] =
+        [old, new].map(|objects| file(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()));
+    cli(&[&["plan", path(&old), path(&new)], args].concat(), "")
+}
+
+fn actions(old: &[Value], new: &[Value]) -> String {
+    let rows = rows(old, new, &["-o", "json"]).json();
+    let actions: Vec<_> = rows
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["action"].as_str().unwrap())
+        .collect();
+    actions.join(" ")
+}
+
+#[test]
+fn changes_show_their_values_cut_and_without_secrets() {
+    let old = streaming("scaling: {maxWorkers: 5}, parameters: {dbPassword: hunter2}");
+    let new = streaming(&format!(
+        "scaling: {{maxWorkers: 9}}, runToken: two, pipelineOptions: [apiKey=hunter4],
+         parameters: {{dbPassword: hunter3, url: 'jdbc:x://db?user=a&password=hunter5', json: '{{\"token\": \"hunter6\"}}', query: {}}}",
+        "x".repeat(5000)
+    ));
+    for format in ["text", "markdown", "json"] {
+        let text = plan(Some(&old), Some(&new), &["-o", format]).stdout;
+        assert!(
+            !text.contains("hunter") && text.contains("two") && text.len() < 4000,
+            "{text}"
+        );
+    }
+    let changes = plan(Some(&old), Some(&new), &["-o", "json"]).json()[0]["changes"].take();
+    assert!(
+        changes
+            .as_array()
+            .unwrap()
+            .contains(&json!({"field": "spec.scaling.maxWorkers", "from": 5, "to": 9})),
+        "{changes}"
+    );
+}
+
+#[test]
+fn a_rename_is_a_move_only_with_from_and_across_namespaces_only_with_consent() {
+    let old = manifest("old", &streaming("jobName: x"));
+    let heir = |more: &str| {
+        manifest(
+            "new",
+            &streaming(&format!("jobName: x, adoption: {{from: default/old}}, {more}")),
+        )
+    };
+    let (old_side, abroad) = (
+        std::slice::from_ref(&old),
+        merged(heir(""), json!({"metadata": {"namespace": "b"}})),
+    );
+    assert_eq!(actions(old_side, &[heir("")]), "Move None");
+    assert_eq!(actions(old_side, &[heir(""), old.clone()]), "None None");
+    assert_eq!(actions(&[heir(""), old.clone()], &[heir("")]), "Move None");
+    assert_eq!(actions(old_side, std::slice::from_ref(&abroad)), "Blocked Stop");
+    let consenting = merged(
+        old.clone(),
+        json!({"metadata": {"annotations": {"dataflow-operator.dev/hand-over-to": "b/new"}}}),
+    );
+    assert_eq!(actions(&[consenting], &[abroad]), "Move None");
+
+    let recreated = [heir("update: {strategy: Recreate}, runToken: x")];
+    assert_eq!(rows(old_side, &recreated, &["--fail-on", "Recreate"]).code, 1);
+    let text = rows(old_side, &[manifest("new", &streaming("jobName: x"))], &[]).ok();
+    assert!(text.contains("set spec.adoption.from to default/old"), "{text}");
+}
+
+#[test]
+fn a_policy_change_shows_who_it_blocks() {
+    let policy = |most: u32| {
+        let spec = json!({"namespaceSelector": {}, "limits": {"maxWorkers": most}});
+        merged(manifest("team", &spec), json!({"kind": "DataflowPolicy"}))
+    };
+    let side = |most| {
+        [
+            manifest("large", &streaming("scaling: {maxWorkers: 50}")),
+            manifest("small", &streaming("scaling: {maxWorkers: 5}")),
+            policy(most),
+        ]
+    };
+    assert_eq!(actions(&side(100), &side(10)), "Blocked None");
+}
+
+#[test]
+fn two_hundred_jobs_fit_in_one_comment_and_a_mass_stop_fails_the_example_workflow() {
+    let fleet = |count, release: &str| -> Vec<Value> {
+        let spec = streaming(&format!("parameters: {{a: {release}, b: {release}, c: {release}}}"));
+        (0..count)
+            .map(|number| manifest(&format!("orders-from-the-shop-{number}"), &spec))
+            .collect()
+    };
+    let text = rows(
+        &fleet(200, &"a".repeat(150)),
+        &fleet(199, &"b".repeat(150)),
+        &["-o", "markdown"],
+    )
+    .ok();
+    assert!(
+        text.len() < 65_536 && text.matches("**Update**").count() == 199,
+        "{}",
+        text.len()
+    );
+    assert!(text.find("**Stop**").unwrap() < text.find("<details>").unwrap());
+
+    let workflow = std::fs::read_to_string(format!("{ROOT}/examples/gitops/pull-request.yaml")).unwrap();
+    let flags = workflow
+        .split("plan old.yaml new.yaml ")
+        .nth(1)
+        .unwrap()
+        .split(" >")
+        .next()
+        .unwrap();
+    let flags: Vec<&str> = flags.split(' ').collect();
+    assert_eq!(
+        [199, 1].map(|left| rows(&fleet(200, "a"), &fleet(left, "a"), &flags).code),
+        [0, 1]
+    );
+}
+
+#[test]
+fn cost_is_an_estimate_that_follows_the_price_list_and_is_null_when_unknown() {
+    let sized = |most| {
+        streaming(&format!(
+            "workers: {{machineType: n2-standard-2}}, scaling: {{maxWorkers: {most}}}"
+        ))
+    };
+    let cost = |new: &Value, args: &[&str]| {
+        plan(Some(&sized(5)), Some(new), &[&["-o", "json"], args].concat()).json()[0]["cost"].take()
+    };
+    // 2 × 0.069 + 8 × 0.003557 + 30 × 0.000054
+    let listed = cost(&sized(10), &[]);
+    assert_eq!(
+        [
+            &listed["before"]["min"],
+            &listed["before"]["max"],
+            &listed["after"]["max"]
+        ],
+        [0.168076, 0.84038, 1.68076]
+    );
+    assert_eq!(cost(&streaming("prime: true"), &[])["after"], Value::Null);
+
+    let prices = file(
+        &std::fs::read_to_string(format!("{ROOT}/src/cost/prices.json"))
+            .unwrap()
+            .replace("0.069", "1.069"),
+    );
+    assert_eq!(
+        cost(&sized(10), &["--prices", path(&prices)])["before"]["min"],
+        2.168076
+    );
+    let text = plan(Some(&sized(5)), Some(&sized(10)), &[]).ok();
+    assert!(
+        text.contains("Estimated cost for each hour that all jobs run: $0.17 to $0.84 → $0.17 to $1.68"),
+        "{text}"
+    );
+}

@@ -161,7 +161,7 @@ fn programs_are_refused_and_unpermitted_unless_enabled() {
         ("create", "jobs"),
         ("list", "secrets"),
         ("update", "dataflowjobs"),
-        ("delete", "dataflowjobs"),
+        ("delete", "dataflowschedules"),
     ] {
         assert_eq!(
             stage.kubectl(&["auth", "can-i", verb, resource, &account], "").stdout,

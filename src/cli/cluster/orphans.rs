@@ -64,12 +64,8 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     };
     // Jobs first: one that is launched between the two lists must not pass for an orphan.
     let active = client.active_jobs(&region).await?;
-    let objects: Vec<Standing> = connection
-        .list(Kind::Job, true, "")
-        .await?
-        .iter()
-        .map(Standing::of)
-        .collect();
+    let listed = connection.list(Kind::Job, true, "").await?;
+    let objects: Vec<Standing> = listed.iter().map(Standing::of).collect();
     let records = || objects.iter().map(|object| &object.status.record);
     let ids: HashSet<&str> = records()
         .flat_map(|record| record.runs())
@@ -82,10 +78,23 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         .filter(|address| address.same_region(&region))
         .map(|address| address.name.as_str())
         .collect();
+    let former_names = listed
+        .iter()
+        .map(|object| object.data["spec"]["adoption"]["from"].as_str().unwrap_or_default());
+    let names: Vec<(&str, &str)> = objects
+        .iter()
+        .zip(former_names)
+        .flat_map(|(object, from)| {
+            [
+                (object.namespace.as_str(), object.name.as_str()),
+                from.split_once('/').unwrap_or((&object.namespace, from)),
+            ]
+        })
+        .collect();
     let labels = args.installation_id.iter().flat_map(|id| {
-        objects
+        names
             .iter()
-            .map(move |object| owner_label(id, &object.namespace, &object.name))
+            .map(move |(namespace, name)| owner_label(id, namespace, name))
     });
     let labels: HashSet<String> = labels.collect();
 

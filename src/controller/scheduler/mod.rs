@@ -3,11 +3,12 @@
 //! There is no cache of objects. One is held only from its watch event until its reconcile; a later wake-up reads it
 //! live. An object with something to wait for has a small task, and a settled one only its entry.
 
+mod neighbours;
 mod task;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +49,10 @@ pub struct Scheduler {
     /// Each reconcile takes one.
     turns: Semaphore,
     lists_to_come: watch::Sender<usize>,
+    /// The namespaces that are being listed. `None` stands for all.
+    open_lists: Mutex<HashSet<Option<String>>>,
+    /// By the object that they name in `adoption.from`, or once did.
+    heirs: Mutex<HashMap<Key, BTreeSet<Key>>>,
 }
 
 #[derive(Default)]
@@ -57,10 +62,11 @@ struct Entry {
     due: Due,
     task: Option<(AbortHandle, Arc<Notify>)>,
     lane: Box<str>,
-    job_id: Option<Box<str>>,
+    job_ids: Vec<Box<str>>,
     standing: Option<Arc<Standing>>,
     place: Option<QueuePlace>,
     is_unlisted: bool,
+    is_deleting: bool,
 }
 
 #[derive(Default)]
@@ -93,6 +99,17 @@ impl Entry {
         }
     }
 
+    fn has_job(&self, id: &str) -> bool {
+        self.job_ids.iter().any(|known| **known == *id)
+    }
+
+    fn add_job(&mut self, id: &str) {
+        if !self.has_job(id) {
+            self.job_ids.reserve_exact(1);
+            self.job_ids.push(id.into());
+        }
+    }
+
     fn has_seen(&self, object: &Object) -> bool {
         object.version().is_some() && object.version() <= self.version
     }
@@ -101,7 +118,7 @@ impl Entry {
 impl Scheduler {
     pub fn new(poll: Duration, has_one_lane: bool) -> Self {
         let turns = Semaphore::new(RECONCILES_AT_ONCE as usize);
-        let (entries, lanes, lists_to_come) = Default::default();
+        let (entries, lanes, lists_to_come, open_lists, heirs) = Default::default();
         Self {
             poll,
             has_one_lane,
@@ -109,6 +126,8 @@ impl Scheduler {
             lanes,
             turns,
             lists_to_come,
+            open_lists,
+            heirs,
         }
     }
 
@@ -121,7 +140,14 @@ impl Scheduler {
         let key = object.key();
         let mut entries = self.entries.lock();
         let entry = entries.entry(key.clone()).or_default();
-        entry.is_unlisted = false;
+        (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
+        if let Some(old) = object
+            .former_owner()
+            .and_then(|name| Key::parse(&name))
+            .filter(|old| old.namespace == key.namespace)
+        {
+            self.heirs.lock().entry(old).or_default().insert(key.clone());
+        }
         if entry.has_seen(&object) {
             // A list can be behind our last write, but so is everything after etcd has been restored.
             if is_listed && object.version() != entry.version {
@@ -137,7 +163,7 @@ impl Scheduler {
             object.lane().into()
         };
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
-        entry.job_id = object.job_id().map(Into::into).or(entry.job_id.take());
+        object.job_id().inspect(|id| entry.add_job(id));
         entry.place = entry.place.or_else(|| object.queue_place());
         // A poke must not be lost to an event that turns out to be the echo of a write.
         let due = if matches!(entry.due, Due::Poked) || object.is_large() {
@@ -173,6 +199,7 @@ impl Scheduler {
     }
 
     pub fn begin_list(&self, namespace: Option<&str>) {
+        self.open_lists.lock().insert(namespace.map(str::to_owned));
         for (key, entry) in self.entries.lock().iter_mut() {
             entry.is_unlisted |= namespace.is_none_or(|namespace| key.namespace == namespace);
         }
@@ -180,6 +207,7 @@ impl Scheduler {
 
     /// Objects that the list lacks were deleted while nobody watched; their reconcile finds that out.
     pub fn end_list(&self, worker: &Arc<impl Worker>, namespace: Option<&str>, is_first: bool) {
+        self.open_lists.lock().remove(&namespace.map(str::to_owned));
         let is_missing = |key: &Key, entry: &Entry| {
             entry.is_unlisted && namespace.is_none_or(|namespace| key.namespace == namespace)
         };
@@ -196,40 +224,6 @@ impl Scheduler {
 
     pub async fn until_listed(&self) {
         self.lists_to_come.subscribe().wait_for(|count| *count == 0).await.ok();
-    }
-
-    /// Reserves a job for an object that is about to adopt it, or names the object that has it.
-    pub fn claim(&self, key: &Key, id: &str) -> Option<Key> {
-        let mut entries = self.entries.lock();
-        let other = entries
-            .iter()
-            .find(|(other, entry)| *other != key && entry.job_id.as_deref() == Some(id))
-            .map(|(other, _)| other.clone());
-        if let (None, Some(entry)) = (&other, entries.get_mut(key)) {
-            entry.job_id = Some(id.into());
-        }
-        other
-    }
-
-    /// Gives the object one of its namespace's turns, or else names the first of those that are ahead of it.
-    pub fn take_rollout_turn(&self, key: &Key, limit: usize, waiting_since: jiff::Timestamp) -> Vec<String> {
-        let mut entries = self.entries.lock();
-        let own = (QueuePlace::WaitsSince(waiting_since), &key.name);
-        let neighbours = entries
-            .iter()
-            .filter(|(other, _)| other.namespace == key.namespace && *other != key);
-        let mut ahead: Vec<_> = neighbours
-            .filter_map(|(other, entry)| Some((entry.place?, &other.name)))
-            .filter(|other| *other < own)
-            .collect();
-        if ahead.len() >= limit {
-            ahead.sort();
-            return ahead.into_iter().take(limit).map(|(_, name)| name.clone()).collect();
-        }
-        if let Some(entry) = entries.get_mut(key) {
-            entry.place = Some(QueuePlace::HasTurn);
-        }
-        Vec::new()
     }
 
     /// Each object that has been reconciled, and how many wait for their reconcile.
@@ -285,7 +279,7 @@ impl Scheduler {
 
     fn note(&self, key: &Key, object: &Object, plans: &Plans) {
         if let Some(entry) = self.entries.lock().get_mut(key) {
-            (entry.version, entry.job_id) = (object.version(), plans.job_id.as_deref().map(Into::into));
+            (entry.version, entry.job_ids) = (object.version(), plans.job_ids.clone());
             entry.standing.clone_from(&plans.standing);
             entry.place = plans.place;
         }

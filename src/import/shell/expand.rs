@@ -3,9 +3,50 @@
 use brush_parser::ParserOptions;
 use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
 
-use super::{Reader, Word, limits};
+use super::{Reader, Unresolved, Word, limits};
+use crate::text::regex;
 
-impl Reader {
+impl Reader<'_> {
+    /// A here-document is expanded as though it stood in double quotes, in which its own quotes mean nothing.
+    pub(super) fn expand_document(&mut self, text: &str) -> Result<Word, String> {
+        let (mut document, mut done) = (Word::default(), 0);
+        for found in regex!(r"\$\{[^{}]*\}|\$\w+|\$\([^()]*\)").find_iter(text) {
+            // A substitution here is not followed, as the document may be no more than a text about a launch.
+            let value = match found.as_str() {
+                command if command.starts_with("$(") => Ok(self.substitution(command)),
+                variable => self.expand(variable, 0, false),
+            };
+            document.text += &text[done..found.start()];
+            for word in value.unwrap_or_else(|_| vec![Word::literal(found.as_str())]) {
+                self.spend(word.size())?;
+                document.text += &word.text;
+                document.unresolved.extend(word.unresolved);
+            }
+            done = found.end();
+        }
+        document.text += &text[done..];
+        Ok(document)
+    }
+
+    /// The value that the user has given for a command's output, if any.
+    fn substitution(&self, written: &str) -> Vec<Word> {
+        let command = written.trim_start_matches(['$', '(', '`']).trim_end_matches([')', '`']);
+        let project = self
+            .input
+            .options
+            .project
+            .as_ref()
+            .filter(|_| regex!(r"^\s*gcloud config (get|list)\S* .*project").is_match(command));
+        match [written, command]
+            .iter()
+            .find_map(|name| self.input.variables.get(*name))
+            .or(project)
+        {
+            Some(value) => vec![Word::literal(value)],
+            None => unresolved(written, written),
+        }
+    }
+
     pub(super) fn expand_all(&mut self, words: &[String], line: usize) -> Result<Vec<Word>, String> {
         Ok(words
             .iter()
@@ -41,18 +82,7 @@ impl Reader {
         } in pieces
         {
             let written = raw.get(*start_index..*end_index).unwrap_or(raw);
-            let unresolved = || {
-                vec![Word {
-                    text: written.to_owned(),
-                    unresolved: vec![written.to_owned()],
-                }]
-            };
-            let literal = |text: &str| {
-                vec![Word {
-                    text: text.to_owned(),
-                    unresolved: Vec::new(),
-                }]
-            };
+            let literal = |text: &str| vec![Word::literal(text)];
             let parts = match piece {
                 WordPiece::Text(text) | WordPiece::SingleQuotedText(text) => literal(text),
                 WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => literal(text),
@@ -65,7 +95,14 @@ impl Reader {
                     continue;
                 }
                 WordPiece::ParameterExpansion(expression) => {
-                    self.value_of(expression, splits).unwrap_or_else(unresolved)
+                    // Such as ${NAME%.*}, which only a value for the whole of it can settle.
+                    let variable = regex!(r"^\$\{?(\w+)(\}|:?[-?=].*)?$")
+                        .captures(written)
+                        .and_then(|found| found.get(1));
+                    let known = self
+                        .value_of(expression, splits)
+                        .or_else(|| Some(literal(self.input.variables.get(written)?)));
+                    known.unwrap_or_else(|| unresolved(written, variable.map_or(written, |name| name.as_str())))
                 }
                 // The way to put a comment among continued lines.
                 WordPiece::BackquotedCommandSubstitution(script) if script.trim_start().starts_with('#') => literal(""),
@@ -73,9 +110,9 @@ impl Reader {
                     self.depth += 1;
                     self.read(script, Some(line))?;
                     self.leave_branch(1);
-                    unresolved()
+                    self.substitution(written)
                 }
-                WordPiece::AnsiCQuotedText(_) | WordPiece::ArithmeticExpression(_) => unresolved(),
+                WordPiece::AnsiCQuotedText(_) | WordPiece::ArithmeticExpression(_) => self.substitution(written),
             };
             self.spend(parts.iter().map(Word::size).sum())?;
             let mut parts = parts.into_iter();
@@ -99,6 +136,11 @@ impl Reader {
             indirect: false,
             ..
         }
+        | ParameterExpr::AssignDefaultValues {
+            parameter,
+            indirect: false,
+            ..
+        }
         | ParameterExpr::IndicateErrorIfNullOrUnset {
             parameter,
             indirect: false,
@@ -107,7 +149,17 @@ impl Reader {
         else {
             return None;
         };
+        let given = match parameter {
+            Parameter::Named(name) => self.input.variables.get(name),
+            Parameter::Positional(number) if self.arguments.is_none() => self.input.variables.get(&number.to_string()),
+            Parameter::Special(SpecialParameter::AllPositionalParameters { .. }) if self.arguments.is_none() => {
+                self.input.variables.get("$@")
+            }
+            _ => None,
+        };
+        let given = given.map(|value| [Word::literal(value)]);
         let value: &[Word] = match parameter {
+            _ if given.is_some() => given.as_ref()?,
             Parameter::Named(name)
             | Parameter::NamedWithAllIndices {
                 name,
@@ -124,19 +176,32 @@ impl Reader {
             _ => return None,
         };
         match value {
-            [word] if word.text.is_empty() && !matches!(expression, ParameterExpr::Parameter { .. }) => None,
+            [word]
+                if word.text.is_empty()
+                    && given.is_none()
+                    && !matches!(expression, ParameterExpr::Parameter { .. }) =>
+            {
+                None
+            }
             [word] if splits && word.unresolved.is_empty() => Some(
                 word.text
                     .split([' ', '\t', '\n'])
                     // More would be past the budget anyway.
                     .take(super::MOST_EXPANDED / 64 + 1)
-                    .map(|text| Word {
-                        text: text.to_owned(),
-                        unresolved: Vec::new(),
-                    })
+                    .map(Word::literal)
                     .collect(),
             ),
             _ => Some(value.to_vec()),
         }
     }
+}
+
+fn unresolved(text: &str, variable: &str) -> Vec<Word> {
+    vec![Word {
+        text: text.to_owned(),
+        unresolved: vec![Unresolved {
+            text: text.to_owned(),
+            variable: variable.to_owned(),
+        }],
+    }]
 }

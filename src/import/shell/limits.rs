@@ -9,7 +9,6 @@ const MOST_BYTES: usize = 1 << 20;
 const MOST_TOKENS: usize = 200_000;
 /// Each may be inside the one before. The stack has room for that.
 const MOST_SUBSTITUTIONS: usize = 1000;
-pub const STACK_BYTES: usize = 32 << 20;
 /// For brackets inside one word, and for loops and calls.
 pub const MOST_NESTING: usize = 8;
 

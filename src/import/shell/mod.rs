@@ -11,24 +11,58 @@ use std::collections::{BTreeMap, HashMap};
 use limits::MOST_NESTING;
 use statements::{Simple, Statement, split_block};
 
+use super::Input;
 use crate::text::regex;
 
 /// For all the words of a script together, since a variable can double at each line.
 const MOST_EXPANDED: usize = 32 << 20;
 
+/// A variable or substitution that only running the script would settle.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unresolved {
+    pub text: String,
+    /// What `--var` has to name to settle it.
+    pub variable: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Word {
     /// What could not be resolved stays as it was written.
     pub text: String,
-    /// Each variable or substitution that only running the script would settle.
-    pub unresolved: Vec<String>,
+    pub unresolved: Vec<Unresolved>,
 }
 
 impl Word {
+    fn literal(text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            unresolved: Vec::new(),
+        }
+    }
+
     /// About what it takes in memory.
     fn size(&self) -> usize {
-        64 + self.text.len() + self.unresolved.iter().map(|text| 64 + text.len()).sum::<usize>()
+        64 + self.text.len()
+            + self
+                .unresolved
+                .iter()
+                .map(|it| 64 + it.text.len() + it.variable.len())
+                .sum::<usize>()
     }
+}
+
+/// Shell text from some kind of file.
+#[derive(Debug, Default)]
+pub struct Script {
+    pub text: String,
+    /// How many lines of the file come before it.
+    pub offset: usize,
+    /// Assignments that are run first.
+    pub prelude: String,
+    /// Whether it sees the variables of the script before it.
+    pub is_sequel: bool,
+    /// Variables that the file's own tool fills in, even inside single quotes. Each stands in the text as `${NAME}`.
+    pub placeholders: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -37,7 +71,7 @@ pub struct Command {
     pub words: Vec<Word>,
     /// The assignments in front of it, and the script's settings for gcloud.
     pub environment: Vec<(String, Word)>,
-    pub here_document: Option<String>,
+    pub here_document: Option<Word>,
 }
 
 impl Command {
@@ -46,36 +80,11 @@ impl Command {
     }
 }
 
-pub fn commands(script: &str) -> Result<Vec<Command>, String> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(limits::STACK_BYTES)
-            .spawn_scoped(scope, || read_script(script));
-        let result = thread.map_err(|error| error.to_string())?.join();
-        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-fn read_script(script: &str) -> Result<Vec<Command>, String> {
-    if let Some(found) = regex!(r"(?m)^[^#\n]*\\[ \t]+\n[ \t]*--").find(script) {
-        let line = script[..found.end()].matches('\n').count();
-        return Err(format!(
-            "line {line} has a space after its backslash, so the flags that follow are not part of the command; remove the space"
-        ));
-    }
-    let mut reader = Reader::default();
-    reader.read(script, None)?;
-    // A function that the script does not call itself may be meant for another that sources it.
-    while let Some((_, (body, was_called))) = reader.functions.pop_first() {
-        if !was_called {
-            reader.run(&body, None)?;
-        }
-    }
-    Ok(reader.commands)
-}
-
-#[derive(Default)]
-struct Reader {
+/// Reads the scripts of one file, within one budget.
+pub struct Reader<'a> {
+    input: Input<'a>,
+    /// The files that are sourced, and could not be read.
+    pub unread_files: Vec<String>,
     commands: Vec<Command>,
     /// Each value, and how many blocks deep it was assigned. It is forgotten when that block ends.
     variables: HashMap<String, (Vec<Word>, usize)>,
@@ -88,7 +97,78 @@ struct Reader {
     expanded: usize,
 }
 
-impl Reader {
+impl<'a> Reader<'a> {
+    pub(super) fn new(input: Input<'a>) -> Self {
+        let (unread_files, commands, variables, functions) = Default::default();
+        Self {
+            input,
+            unread_files,
+            commands,
+            variables,
+            functions,
+            arguments: None,
+            depth: 0,
+            nesting: 0,
+            expanded: 0,
+        }
+    }
+
+    pub fn commands(&mut self, script: &Script) -> Result<Vec<Command>, String> {
+        if let Some(found) = regex!(r"(?m)^[^#\n]*\\[ \t]+\n[ \t]*--").find(&script.text) {
+            let line = script.offset + script.text[..found.end()].matches('\n').count();
+            return Err(format!(
+                "line {line} has a space after its backslash, so the flags that follow are not part of the command; remove the space"
+            ));
+        }
+        (self.depth, self.nesting, self.arguments) = (0, 0, None);
+        if !script.is_sequel {
+            self.variables.clear();
+        }
+        self.read(&script.prelude, None)?;
+        self.commands.clear();
+        self.read(&self.with_placeholders_filled(&script.text), None)?;
+        // A function that the script does not call itself may be meant for another that sources it.
+        while let Some((_, (body, was_called))) = self.functions.pop_first() {
+            if !was_called {
+                self.run(&body, None)?;
+            }
+        }
+        self.commands
+            .iter_mut()
+            .for_each(|command| command.line += script.offset);
+        Ok(std::mem::take(&mut self.commands))
+    }
+
+    /// A shell would take a guide's `<NAME>` for two redirections.
+    fn with_placeholders_filled(&self, text: &str) -> String {
+        let fill = |found: &regex::Captures| match regex!(r"^\w+$").is_match(&found[1]) {
+            _ if !self.input.variables.contains_key(&found[1]) => found[0].to_owned(),
+            true => format!("${{{}}}", &found[1]),
+            false => format!("$({})", &found[1]),
+        };
+        regex!(r"<([-\w]+)>").replace_all(text, fill).into_owned()
+    }
+
+    /// Reads a sourced file for its variables. Its own launches are imported when it is given itself.
+    fn source(&mut self, file: &Word, line: usize) -> Result<(), String> {
+        // Such as "$(dirname "$0")/env.sh".
+        let path = file
+            .unresolved
+            .last()
+            .and_then(|folder| file.text.rsplit(&folder.text).next()?.strip_prefix('/'));
+        let path = path.unwrap_or(&file.text);
+        match self.input.file_beside(path).filter(|_| !path.ends_with("/activate")) {
+            Some(text) => {
+                let before = self.commands.len();
+                self.read(&text, Some(line))?;
+                self.commands.truncate(before);
+            }
+            None if path.ends_with("/activate") => {}
+            None => self.unread_files.push(file.text.clone()),
+        }
+        Ok(())
+    }
+
     /// `line` is that of the enclosing command, if the text is a substitution or a shell's argument.
     fn read(&mut self, script: &str, line: Option<usize>) -> Result<(), String> {
         limits::check_script(script)?;
@@ -205,31 +285,63 @@ impl Reader {
         for (name, value) in assignments.iter().filter_map(|word| word.split_once('=')) {
             let appended = name.strip_suffix('+').map(|name| (name, format!("${{{name}}}{value}")));
             let (name, value) = appended.unwrap_or((name, value.to_owned()));
-            let value = self.expand(&value, line, false)?;
+            let mut value = self.expand(&value, line, false)?;
+            for word in &mut value {
+                let holes = simple.placeholders.iter().map(|text| Unresolved {
+                    text: text.clone(),
+                    variable: text.clone(),
+                });
+                word.unresolved.extend(holes.filter(|_| words.is_empty()));
+                // The result of a command is best given through the variable that takes it.
+                word.unresolved
+                    .iter_mut()
+                    .filter(|it| it.variable == it.text)
+                    .for_each(|it| name.clone_into(&mut it.variable));
+            }
             match words.is_empty() {
                 true => self.assign(name, value, simple.is_conditional),
                 false => environment.extend(value.into_iter().map(|value| (name.to_owned(), value))),
             }
         }
         let mut words = self.expand_all(words, line)?;
-        words
-            .last_mut()
-            .into_iter()
-            .for_each(|last| last.unresolved.extend(simple.placeholders.clone()));
+        words.last_mut().into_iter().for_each(|last| {
+            last.unresolved
+                .extend(simple.placeholders.iter().map(|text| Unresolved {
+                    text: text.clone(),
+                    variable: text.replace(['<', '>'], ""),
+                }))
+        });
         let command = Command {
             line,
             words,
             environment,
-            here_document: simple.here_document.clone(),
+            here_document: simple
+                .here_document
+                .as_deref()
+                .map(|text| self.expand_document(text))
+                .transpose()?,
         };
         match command.texts().as_slice() {
             [] => {}
+            ["source" | ".", _, ..] => self.source(&command.words[1], line)?,
+            ["eval", script @ ..]
+                if script
+                    .iter()
+                    .any(|word| word.contains("dataflow") || word.contains("Dataflow")) =>
+            {
+                self.read(&script.join(" "), Some(line))?
+            }
             // These can set any variable.
-            ["source" | "." | "eval", ..] => self.variables.clear(),
+            ["eval", ..] => self.variables.clear(),
             _ if simple.words[0] == "export" && !command.words[0].unresolved.is_empty() => self.variables.clear(),
             ["read" | "unset", names @ ..] => names.iter().for_each(|name| drop(self.variables.remove(*name))),
             ["shift", ..] => self.arguments = None,
-            ["sh" | "bash", "-c", script, ..] => self.read(script, Some(line))?,
+            [
+                "sh" | "bash" | "/bin/sh" | "/bin/bash",
+                "-c" | "-ec" | "-ce" | "-exc",
+                script,
+                ..,
+            ] => self.read(script, Some(line))?,
             [name, ..] if self.functions.contains_key(*name) => self.call(&command)?,
             _ => self.commands.push(command),
         }

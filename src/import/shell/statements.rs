@@ -79,7 +79,7 @@ impl Cutter {
                 };
                 current.words.push(word.clone());
             }
-            (_, "<") if text(2) == ">" && regex!("^[-_A-Z0-9]+$|^your").is_match(text(1)) => {
+            (_, "<") if text(2) == ">" && is_joined(tokens) && regex!("(?i-u)^[-_a-z0-9]+$").is_match(text(1)) => {
                 current.placeholders.push(format!("<{}>", text(1)));
                 return 3;
             }
@@ -155,6 +155,14 @@ impl Cutter {
             words = rest;
         }
     }
+}
+
+/// Whether no space parts the first three tokens.
+fn is_joined(tokens: &[Token]) -> bool {
+    tokens
+        .windows(2)
+        .take(2)
+        .all(|pair| pair[0].location().end.index == pair[1].location().start.index)
 }
 
 /// Splits what follows the start of a block into its body, and what comes after its end.

@@ -2,7 +2,7 @@
 
 use super::action::Prepared;
 use super::checks::NotNow;
-use crate::api::{Attempt, JobAddress, JobOrigin, Purpose, Run};
+use crate::api::{AdoptionPolicy, Attempt, Finding, JobAddress, JobOrigin, Purpose, Run};
 use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN};
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
@@ -11,7 +11,12 @@ use crate::lifecycle::observe::{Observed, found, note_success, run_of};
 use crate::wire::Job;
 
 pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &DesiredJob) -> Result<Prepared, NotNow> {
-    let id = &known.inputs.behaviour.adoption.job_id;
+    let adoption = &known.inputs.behaviour.adoption;
+    if let (Some(old), AdoptionPolicy::Never) = (&known.inputs.handover.from, adoption.policy) {
+        // The search would have found a job with that object's label.
+        return Err(message::nothing_to_take_over(old).into());
+    }
+    let id = &adoption.job_id;
     let job = match id.as_str() {
         "" => observed.foreign_job_at(&spec.address).map(|foreign| foreign.job),
         id => job_by_id(known, &spec.address, id)?,
@@ -22,11 +27,15 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
         ..spec.address.clone()
     };
     let run = match labels::ownership(job, &known.inputs.owner) {
-        Ownership::Ours => found(known, &observed.record, job, &address)?,
+        Ownership::Ours => match known.facts.other_owner(&job.id)? {
+            Some(other) => return Err(message::adopted_by_another(job, other).into()),
+            None => found(known, &observed.record, job, &address)?,
+        },
         Ownership::TooEarly => return Err(message::adoption_waits_for_labels(job).into()),
         Ownership::Theirs => return Err(message::labelled_for_another(job).into()),
         Ownership::Nobodys => {
             has_no_other_owner(known, job, &address)?;
+            let differences = differences(known, spec, &address, job)?;
             let attempt = Attempt {
                 source: None,
                 ..spec.attempt(observed.record.attempt, Purpose::Launch, address)
@@ -35,6 +44,7 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
             // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
             Run {
                 was_scaled: true,
+                differences,
                 bounds: spec.own_bounds.clone(),
                 ..run_of(known, job, attempt, JobOrigin::Adopted)?
             }
@@ -46,6 +56,19 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
     observed.record.last_failure = None;
     note_success(&mut observed.record);
     Ok(Prepared::Recorded)
+}
+
+fn differences(known: Known, spec: &DesiredJob, address: &JobAddress, job: &Job) -> Result<Vec<Finding>, Halt> {
+    match known.facts.details(address, &job.id) {
+        Ok(details) => Ok(spec
+            .declared
+            .iter()
+            .flat_map(|declared| declared.differences(details))
+            .collect()),
+        // Dataflow refuses this view of some jobs, which is no reason to leave one without an owner.
+        Err(Halt::Failed(error)) if !error.is_transient() => Ok(Vec::new()),
+        Err(halt) => Err(halt),
+    }
 }
 
 /// An update gives a job a new id, and the spec still means that job.

@@ -53,6 +53,8 @@ pub fn finish(inputs: &Inputs, record: &mut Record, outcome: &Outcome, was_in_do
 fn note_scaled(job: &mut Run, spec: &DesiredJob) {
     job.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale);
     job.needs_scaling = false;
+    job.differences
+        .retain(|finding| !finding.field.starts_with("spec.scaling"));
     // A default that was sent to undo a bound is inherited like any other, and needs no second undoing.
     job.bounds.clone_from(&spec.own_bounds);
 }

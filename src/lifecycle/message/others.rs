@@ -70,3 +70,42 @@ pub fn replaced_anothers(job: &Job) -> ReadyCondition {
 pub fn adopted_by_another(job: &Job, other: &str) -> ReadyCondition {
     ready(NameConflict, format!("Job {} has been adopted by {other}.", job.id))
 }
+
+pub fn waiting_for_heir(heir: &str) -> ReadyCondition {
+    let next = "To stop the job instead, delete that object, or remove its spec.adoption.from.";
+    ready(
+        WaitingForHandover,
+        format!("The job is left as it is until {heir} has taken it over. {next}"),
+    )
+}
+
+pub fn waiting_for_deletion(old: &str) -> ReadyCondition {
+    ready(
+        WaitingForHandover,
+        format!("The job of {old} is taken over once that object is deleted."),
+    )
+}
+
+pub fn waiting_for_consent(old: &str, new: &str) -> ReadyCondition {
+    let next = format!("Give it the annotation {HAND_OVER_ANNOTATION}: {new}, and then delete it.");
+    ready(
+        WaitingForHandover,
+        format!("{old} is in another namespace, and has not agreed to hand its job over. {next}"),
+    )
+}
+
+pub fn job_is_elsewhere(old: &str) -> ReadyCondition {
+    let next = "Name the job's own until it has been taken over.";
+    ready(
+        NothingToAdopt,
+        format!("The job of {old} is not in the spec's project and region. {next}"),
+    )
+}
+
+pub fn nothing_to_take_over(old: &str) -> ReadyCondition {
+    let next = "Correct spec.adoption.from, or remove it to launch a job.";
+    ready(
+        NothingToAdopt,
+        format!("{old} does not exist, and has left no job that this object may take. {next}"),
+    )
+}

@@ -2,7 +2,7 @@
 //! update that failed, or a successor that someone made by hand.
 
 use super::observed::Observed;
-use super::runs;
+use super::{claims, runs};
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::labels::{self, Ownership};
@@ -22,7 +22,7 @@ pub fn search(
     let mut last_try = None;
     for id in ids.iter().take(MOST_TO_OPEN) {
         let job = known.facts.job(address, id)?;
-        if labels::ownership(job, &known.inputs.owner) != Ownership::Ours {
+        if !claims::has_our_label(known, &observed.record, job, address)? {
             continue;
         }
         let (attempt, record) = (labels::read(job, address), &mut observed.record);
@@ -52,7 +52,9 @@ pub fn search(
             last_try.get_or_insert((job, attempt));
             continue;
         }
-        if matters(known, observed, job, address)? {
+        if matters(known, observed, job, address)?
+            && !claims::is_taken(known, &observed.record, known.facts.last_successor(address, job)?)?
+        {
             let run = runs::found(known, &observed.record, job, address)?;
             let displaced = observed.record.job.replace(run);
             observed.past_runs.extend(displaced);

@@ -1,5 +1,6 @@
 //! Brings the record up to date with what Dataflow and the launchers show.
 
+mod claims;
 mod ends;
 mod finished;
 mod good_spec;

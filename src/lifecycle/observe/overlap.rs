@@ -85,7 +85,7 @@ pub fn follow_new_job(known: Known, observed: &mut Observed) -> Result<(), Halt>
             break;
         };
         let job = known.facts.job(new.address(), id)?;
-        if labels::ownership(job, &known.inputs.owner) == Ownership::Theirs {
+        if labels::ownership(job, &known.inputs.owner) == Ownership::Theirs && !labels::is_inherited(job, &new) {
             break;
         }
         let attempt = Attempt {
@@ -98,6 +98,7 @@ pub fn follow_new_job(known: Known, observed: &mut Observed) -> Result<(), Halt>
         };
         observed.record.candidate = Some(Run {
             overlap,
+            former_owner: new.former_owner.clone(),
             ..runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally)?
         });
         observed.past_runs.push(new);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::api::*;
+use crate::cost::LIST_PRICES;
 use crate::lifecycle::facts::{Halt, Known, Launcher, Phase};
 use crate::lifecycle::fingerprint::differs;
 use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
@@ -52,7 +53,7 @@ fn refreshed(known: Known, run: Run, trusts_poll: bool) -> Result<Option<Run>, H
 fn is_foreign(inputs: &Inputs, run: &Run, job: &Job) -> bool {
     let may_never_have_run = matches!(job.state, JobState::Failed | JobState::Cancelling | JobState::Cancelled);
     match labels::ownership(job, &inputs.owner) {
-        Ownership::Theirs => true,
+        Ownership::Theirs => !labels::is_inherited(job, run),
         Ownership::Nobodys => run.origin == JobOrigin::Launched && !may_never_have_run,
         Ownership::Ours | Ownership::TooEarly => false,
     }
@@ -76,7 +77,11 @@ pub fn with_state(known: Known, mut run: Run, job: &Job) -> Result<Run, Halt> {
         .current_state_time
         .filter(|time| *time >= run.since)
         .unwrap_or(known.now);
+    let was_active = run.is_active();
     enter(known.inputs, &mut run, job.state.clone(), since);
+    if was_active && !run.is_active() && run.has_run() && run.job_type == Some(JobType::Batch) {
+        run.estimated_cost = estimated_cost(known, &run)?;
+    }
     if run.state == JobState::Failed && run.failure.is_none() {
         run.failure = Some(
             match known.facts.failure(run.address(), &run.id, &run.attempt.secrets) {
@@ -87,6 +92,18 @@ pub fn with_state(known: Known, mut run: Run, job: &Job) -> Result<Run, Halt> {
         );
     }
     Ok(run)
+}
+
+/// A job's end is reported with or without it.
+fn estimated_cost(known: Known, run: &Run) -> Result<Option<serde_json::Number>, Halt> {
+    let Some(rates) = known.inputs.spec.as_written().and_then(|spec| spec.rates) else {
+        return Ok(None);
+    };
+    match known.facts.usage(run.address(), &run.id) {
+        Ok(usage) => Ok(usage.and_then(|usage| serde_json::Number::from_f64(LIST_PRICES.of_run(rates, usage)))),
+        Err(Halt::Failed(_)) => Ok(None),
+        Err(ask) => Err(ask),
+    }
 }
 
 pub fn with_launcher_state(known: Known, mut run: Run) -> Result<Run, Halt> {
@@ -205,6 +222,9 @@ pub fn found(known: Known, record: &Record, job: &Job, address: &JobAddress) -> 
         }
     }
     let mut run = with_bounds(known.inputs, run_of(known, job, attempt, JobOrigin::Found)?, job);
+    run.former_owner = labels::owner_of(job)
+        .filter(|label| *label != known.inputs.owner)
+        .map(str::to_owned);
     if run.stopped_at_revision.is_some() && !is_this_objects(known.inputs, record, job) {
         note_stop_before_object(&mut run, known.now);
     }

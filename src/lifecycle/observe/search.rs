@@ -1,11 +1,12 @@
 //! The search for jobs of ours that status does not record, since status can be lost or old.
 
 use super::observed::{ForeignJob, Observed};
-use super::{finished, launch_in_doubt, runs};
+use super::{claims, finished, launch_in_doubt, runs};
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::inputs::Inputs;
 use crate::lifecycle::labels::{self, Ownership};
+use crate::settings::legal_job_name;
 use crate::wire::{ErrorKind, Job};
 
 /// A name whose active jobs have been looked at.
@@ -34,7 +35,8 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
         let result = search_by_name(known, observed, address, &mut searched);
         unless_left(inputs, &observed.record, address, result)?;
     }
-    for address in addresses.iter().filter(|_| is_first_search) {
+    let seeks_former_job = claims::former_label(inputs, &observed.record).is_some();
+    for address in addresses.iter().filter(|_| is_first_search || seeks_former_job) {
         let result = search_other_names(known, observed, address, &mut searched);
         unless_left(inputs, &observed.record, address, result)?;
     }
@@ -57,14 +59,15 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     Ok(())
 }
 
-/// A restored record knows neither the bounds that were set since, nor whether another object has adopted its job.
+/// A restored record knows neither the bounds that were set since, nor whether another object has taken its job.
 fn check_recorded_job(known: Known, record: &mut Record) -> Result<(), Halt> {
     let Some(job) = record.job.take_if(|job| job.is_active() && !job.is_direct()) else {
         return Ok(());
     };
     let shown = known.facts.job(job.address(), &job.id)?;
     let is_unlabelled = labels::ownership(shown, &known.inputs.owner) == Ownership::Nobodys;
-    if !is_unlabelled || known.facts.other_owner(&job.id)?.is_none() {
+    let may_have_moved = !known.facts.heirs()?.is_empty() && job.former_owner.is_none();
+    if !(is_unlabelled || may_have_moved) || known.facts.other_owner(&job.id)?.is_none() {
         record.job = Some(runs::with_bounds(known.inputs, job, shown));
     }
     Ok(())
@@ -77,11 +80,16 @@ fn search_other_names<'a>(
     region: &JobAddress,
     searched: &mut Vec<Searched<'a>>,
 ) -> Result<(), Halt> {
-    for name in known.facts.own_job_names(region)? {
-        let address = JobAddress {
-            name: name.clone(),
-            ..region.clone()
-        };
+    let mut names = known.facts.job_names_of(region, &known.inputs.owner)?.to_vec();
+    if let Some((label, from)) =
+        claims::former_label(known.inputs, &observed.record).zip(known.inputs.handover.from.as_ref())
+    {
+        names.extend_from_slice(known.facts.job_names_of(region, label)?);
+        // No list of active jobs has a batch run that is done. It may well have been named after its object.
+        names.extend(from.rsplit('/').next().map(legal_job_name));
+    }
+    for name in names {
+        let address = JobAddress { name, ..region.clone() };
         search_by_name(known, observed, &address, searched)?;
     }
     Ok(())
@@ -222,7 +230,7 @@ fn search_by_name<'a>(
             finished.push(summary);
         } else {
             let job = known.facts.job(address, &summary.id)?;
-            match labels::ownership(job, &known.inputs.owner) {
+            match claims::ownership(known, &observed.record, job, address)? {
                 Ownership::Ours => observed.track(runs::found(known, &observed.record, job, address)?),
                 _ if job.state.is_terminal() => {}
                 ownership => observed.foreign_jobs.push(ForeignJob {

@@ -40,9 +40,9 @@ fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Resu
         return runs::with_state(known, candidate, job).map(Some);
     }
     match labels::ownership(job, &known.inputs.owner) {
-        Ownership::Theirs => Ok(None),
+        Ownership::Theirs if !labels::is_inherited(job, old) => Ok(None),
         // Someone who updates the job by hand may copy its labels, but would not count up.
-        Ownership::Ours if labels::read(job, old.address()).number > old.attempt.number => {
+        Ownership::Ours | Ownership::Theirs if labels::read(job, old.address()).number > old.attempt.number => {
             runs::found(known, &observed.record, job, old.address()).map(Some)
         }
         _ => {
@@ -50,7 +50,11 @@ fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Resu
                 source: None,
                 ..old.attempt.clone()
             };
-            runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally).map(Some)
+            let run = runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally)?;
+            Ok(Some(Run {
+                former_owner: old.former_owner.clone(),
+                ..run
+            }))
         }
     }
 }

@@ -63,6 +63,9 @@
 - rule: adoption-id
   good: [{adoption: {policy: Required, jobID: abc}}]
   error: [{adoption: {jobID: abc}}]
+- rule: adoption-from
+  good: [{adoption: {from: old}}, {adoption: {from: shop/old}}]
+  error: [{adoption: {from: old, jobID: abc}}]
 - rule: inline-secret
   good: [{parameters: {passwordSecret: projects/p/secrets/s}}]
   warning: [{parameters: {password: hunter2}}, {parameters: {url: "jdbc:x://db;password=hunter2"}}]

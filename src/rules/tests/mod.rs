@@ -115,7 +115,7 @@ fn every_rule_has_an_accepted_and_a_refused_case() {
     let is_whole = |case: &Case| !case.good.is_empty() && case.error.len() + case.warning.len() > 0;
     let mut covered: BTreeSet<String> = cases().into_iter().filter(is_whole).map(|case| case.rule).collect();
     // These take more than a spec, so the tests of `validate` and of the manifest reader have them.
-    covered.extend(["duplicate-job", "unknown-annotation"].map(str::to_owned));
+    covered.extend(["duplicate-job", "unknown-annotation", "adopted-job-differs"].map(str::to_owned));
     // And these take an answer from Google, so the tests of `doctor` have them.
     covered.extend(preflight::RULES.iter().map(|rule| rule.id.to_owned()));
     // And these a schedule, so they have tests beside them.

@@ -29,6 +29,9 @@ impl Judge {
     pub fn note_status(&mut self, old: &ScheduleStatus, new: &ScheduleStatus) {
         for entry in new.recent_runs.iter().filter(|entry| !old.recent_runs.contains(entry)) {
             self.count(&format!("{:?}", entry.result), 1);
+            if entry.name == Some(triggered_run_name("nightly", entry.scheduled_time)) {
+                continue;
+            }
             let times: Vec<_> = self
                 .open
                 .range(entry.scheduled_time..=entry.last_time())

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::account::Excuse;
 use super::cloud::{HAND_SET_MAXIMUM, Submission};
 use super::judge::Kept;
+use super::moves;
 use super::object::Object;
 use super::settling::{check_plan, settle};
 use super::spec::*;
@@ -101,6 +102,9 @@ pub fn run(world: &mut World) -> Kept {
             ..*spec
         };
     })?;
+    if world.objects[0].record.job.is_none() {
+        world.edit(0, |object| object.from = None)?;
+    }
     settle(world, false)?;
     let mut rng = world.rng.fork();
     check_plan(world, |spec| (0..2).for_each(|_| random_edit(spec, &mut rng, 0)))?;
@@ -163,7 +167,7 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         .filter(|(_, job)| job.is_active() && !job.is_direct);
     let active = rng.choice(active.map(|(index, _)| index).collect::<Vec<_>>());
     let is_direct = world.objects[0].spec.is_direct();
-    let event = match (rng.u8(..63), active) {
+    let event = match (rng.u8(..65), active) {
         (0..16, _) => world
             .edit(0, |object| random_edit(&mut object.spec, &mut rng, jobs))
             .map(|()| "edit"),
@@ -207,11 +211,15 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (29, _) if !is_direct => rival_event(world, &mut rng),
         (30..38, Some(job)) => Ok(event_by_hand(world, job, &mut rng)),
         (38, _) if rng.u8(..4) == 0 => world.edit(0, |object| object.is_deleting = true).map(|()| "deleted"),
+        (39..50, _) if world.objects[0].record.parallel_job().is_some() => {
+            edit_while_stops_are_refused(world, &mut rng)
+        }
         (56..59, _) => world.request().map(|()| "a request for a rerun"),
         (59..61, Some(job)) => {
             world.cloud.jobs[job].is_behind ^= true;
             Ok("falls behind, or catches up")
         }
+        (63.., _) => moves::event(world, &mut rng),
         (62, _) => {
             world.is_turn_taken ^= true;
             Ok("a neighbour takes the turn, or gives it up")
@@ -227,6 +235,16 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
     }
     world.watch()?;
     world.run_for(rng.u32(..6))
+}
+
+/// Then nothing but the stored point of no return says that the old job has been given up.
+fn edit_while_stops_are_refused(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
+    world.refuses_stops = true;
+    world.run_for(rng.u32(6..14))?;
+    world.edit(0, |object| object.spec.code = rng.u8(..3))?;
+    world.run_for(rng.u32(..16))?;
+    world.refuses_stops = false;
+    Ok("an edit, while stops were refused")
 }
 
 fn foreign_labels(rng: &mut Rng, one_in: u8) -> std::collections::BTreeMap<String, String> {
@@ -336,7 +354,7 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
 /// A list that is refused, in a region that the spec has left, is taken to mean that nothing runs there.
 pub fn note_refused_query(world: &mut World, index: usize, query: &Query, code: u16) {
     let (Query::JobsNamed(address)
-    | Query::OwnJobNames(address)
+    | Query::JobNamesOf { region: address, .. }
     | Query::Job(address, _)
     | Query::Failure { address, .. }) = query
     else {

@@ -1,10 +1,13 @@
 //! Seeded random histories of edits and faults. `HISTORIES` says how many, and `SEED` tells the story of one.
 
 pub mod account;
+mod answers;
 pub mod cloud;
+mod effects;
 mod grounds;
 mod history;
 mod judge;
+mod moves;
 pub mod object;
 pub mod operator;
 mod progress;

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 
 use super::spec::{Policy, Spec};
 use crate::api::{JobAddress, Record};
-use crate::lifecycle::{Inputs, ReadOnly};
-
-/// The owner labels of the world's two objects.
-pub const OWNERS: [&str; 2] = ["orders", "rival"];
+use crate::lifecycle::{Handover, Inputs, Peer, ReadOnly};
 
 #[derive(Clone, Debug, Default)]
 pub struct Object {
+    /// Also its owner label.
+    pub name: &'static str,
+    /// `adoption.from`.
+    pub from: Option<&'static str>,
     /// What is to run: after a rollback, the last good spec.
     pub spec: Spec,
     /// The object's own spec, in that case.
@@ -42,13 +43,14 @@ impl Object {
         self.written.unwrap_or(self.spec)
     }
 
-    pub fn inputs(&self, index: usize, policy: Policy) -> Inputs {
-        self.inputs_of(self.own_spec(), index, policy)
+    pub fn inputs(&self, policy: Policy) -> Inputs {
+        self.inputs_of(self.own_spec(), policy)
     }
 
-    pub fn inputs_of(&self, spec: Spec, index: usize, policy: Policy) -> Inputs {
-        Inputs {
-            owner: OWNERS[index].to_owned(),
+    pub fn inputs_of(&self, spec: Spec, policy: Policy) -> Inputs {
+        let mut inputs = Inputs {
+            owner: self.name.to_owned(),
+            handover: self.handover(),
             uid: self.uid.to_string(),
             created: self.created,
             is_deleting: self.is_deleting,
@@ -57,6 +59,28 @@ impl Object {
             rerun: self.rerun.clone(),
             answered: self.answered.clone(),
             ..spec.inputs(policy)
+        };
+        inputs.behaviour.adoption.from = self.from.unwrap_or_default().to_owned();
+        inputs
+    }
+
+    pub fn handover(&self) -> Handover {
+        Handover {
+            own_name: format!("shop/{}", self.name),
+            from: self.from.map(|name| format!("shop/{name}")),
+            former_label: self.from.map(str::to_owned),
+            to: None,
+        }
+    }
+
+    pub fn as_peer(&self) -> Peer {
+        Peer {
+            handover: self.handover(),
+            owner: self.name.to_owned(),
+            uid: self.uid.to_string(),
+            created: self.created,
+            is_deleting: self.is_deleting,
+            record: self.record.clone(),
         }
     }
 }

@@ -1,22 +1,19 @@
 //! The real reconcile loop, in an environment that can fail at every step and asks the judge about each action.
 
-use std::time::Duration;
-
 use futures::FutureExt;
 use jiff::Timestamp;
 
 use super::account::Latest;
-use super::cloud::{MOST_LIST_LAG, Pod, Source, Submission, error};
+use super::cloud::error;
 use super::judge::Kept;
-use super::object::{OWNERS, Object};
+use super::object::Object;
 use super::sabotage::{self, Sabotage};
-use super::spec::{Pipeline, REGIONS, Spec};
+use super::spec::Spec;
 use super::world::World;
-use super::{rollouts, statements};
+use super::{answers, effects, moves, rollouts, statements};
 use crate::api::*;
 use crate::lifecycle::reconcile::decide_with_facts;
 use crate::lifecycle::*;
-use crate::render::Launch;
 use crate::wire::CallError;
 
 /// Why a reconcile ends early.
@@ -48,7 +45,7 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     // After any interruption, the controller tries again.
     world.tracking[index].wake = Some(now);
     let object = read(world, index);
-    let mut inputs = object.inputs(index, world.policy);
+    let mut inputs = object.inputs(world.policy);
     let mut object = object;
     sabotage::spoil_inputs(world.sabotage, &mut inputs, &mut object.record);
     let mut good = None;
@@ -59,7 +56,7 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
             .map(|kept| object.own_spec().with_kept_part(*kept));
         inputs = with_last_good(
             inputs,
-            good.map(|good| object.inputs_of(good, index, world.policy)),
+            good.map(|good| object.inputs_of(good, world.policy)),
             &object.record,
         );
     }
@@ -89,7 +86,7 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
         Err(Interruption::BrokenPromise(fault)) => return Err(fault),
     };
     if world.tracking[index].ready.as_ref() != Some(&decision.ready) {
-        world.note(|_| format!("{} {:?}", OWNERS[index], decision.ready));
+        world.note(|_| format!("{} {:?}", object.name, decision.ready));
     }
     statements::check(
         world,
@@ -125,22 +122,6 @@ fn read(world: &mut World, index: usize) -> Object {
     stale.unwrap_or(&world.objects[index]).clone()
 }
 
-/// A fresh launch of the object's spec as it is now.
-fn submission(world: &World, object: usize, address: &JobAddress) -> Submission {
-    let spec = world.objects[object].spec;
-    Submission {
-        name: address.name.clone(),
-        region: u8::from(address.region == REGIONS[1]),
-        source: Some(Source {
-            object,
-            spec,
-            network: spec.network_under(world.policy),
-            serial: 0,
-        }),
-        ..Submission::default()
-    }
-}
-
 impl Operator<'_> {
     fn object(&self) -> &Object {
         &self.world.objects[self.index]
@@ -166,55 +147,6 @@ impl Operator<'_> {
     fn write(&mut self, change: impl FnOnce(&mut Object)) {
         self.world.write(self.index, change);
         self.version = self.object().version;
-    }
-
-    fn look_up(&mut self, query: &Query) -> Result<Answer, CallError> {
-        let (world, index) = (&mut *self.world, self.index);
-        if matches!(query, Query::Readings(..)) {
-            // These come from the shared poll, which has its own outages.
-        } else if world.is_down {
-            return Err(error(503, "down"));
-        } else if world.rng.f32() < world.trouble / 3.0 {
-            let code = world.rng.choice([403, 404, 429, 503]).unwrap();
-            super::history::note_refused_query(world, index, query, code);
-            world.cloud.has_seen_failure |= code == 404 && matches!(query, Query::TryLaunch(_));
-            return Err(error(code, "trouble"));
-        }
-        let cloud = &world.cloud;
-        Ok(match query {
-            Query::Polled(_, id) => Answer::Polled(world.polled.get(id).cloned()),
-            Query::Job(address, id) => Answer::Job(cloud.get(address, id)?.into()),
-            Query::JobsNamed(address) if world.denied_name == Some(&address.name) => return Err(error(403, "no")),
-            Query::JobsNamed(address) => Answer::JobsNamed(cloud.jobs_named(address)),
-            Query::Failure { address, id, .. } => {
-                Answer::Failure(cloud.jobs[cloud.find(address, id)?].failure.to_owned())
-            }
-            Query::OwnJobNames(region) => Answer::OwnJobNames(cloud.names_of_jobs_owned_by(region, OWNERS[index])),
-            Query::TryLaunch(address) => Answer::TryLaunch(cloud.validate(&submission(world, index, address))?),
-            Query::Launchers => {
-                let own = cloud.pods.iter().filter(|pod| pod.object == index);
-                Answer::Launchers(own.map(|pod| pod.launcher.clone()).collect())
-            }
-            Query::OtherOwner(id) => {
-                let has_it =
-                    |other: &Object| !other.is_gone() && other.record.job.as_ref().is_some_and(|job| job.id == *id);
-                let other = world.objects.get(1 - index).filter(|other| has_it(other));
-                Answer::OtherOwner(other.map(|_| OWNERS[1 - index].to_owned()))
-            }
-            Query::Parameters => Answer::Parameters(if world.is_unlucky() {
-                Err("no Secret".into())
-            } else {
-                Ok(None)
-            }),
-            Query::LatestError { .. } => Answer::LatestError(None),
-            Query::Readings(address, id) => {
-                Answer::Readings(Some(cloud.readings(&cloud.jobs[cloud.find(address, id)?])?))
-            }
-            Query::TakeTurn { .. } => {
-                Answer::AheadInQueue(Vec::from_iter(world.is_turn_taken.then(|| "neighbour".to_owned())))
-            }
-            Query::MayCall(..) => Answer::MayCall(true),
-        })
     }
 
     /// Shows the judge each job that is new to the status.
@@ -269,107 +201,6 @@ impl Operator<'_> {
             Ok(0)
         })
     }
-
-    fn take_effect(&mut self, action: &Action, record: &Record, serial: usize) -> Kept<Outcome> {
-        let (cloud, index) = (&mut self.world.cloud, self.index);
-        let done = match action {
-            Action::Start(launch) => return self.start(launch, record, serial),
-            Action::Scale {
-                address, id, bounds, ..
-            } => cloud.find(address, id).and_then(|job| cloud.scale(job, bounds)),
-            Action::Stop { address, id, mode } => cloud.find(address, id).and_then(|job| cloud.stop(job, *mode)),
-            Action::RemoveLauncher(name) => {
-                for pod in cloud
-                    .pods
-                    .iter_mut()
-                    .filter(|pod| pod.object == index && pod.launcher.name == *name)
-                {
-                    pod.launcher.intent = None;
-                    pod.submission
-                        .take_if(|launch| launch.source.is_some_and(|source| source.spec.is_direct()));
-                    if pod.submission.is_none() && matches!(pod.launcher.phase, Phase::Waiting(_)) {
-                        pod.launcher.phase = Phase::Failed("removed".to_owned());
-                    }
-                    let latest = self.world.judge.accounts[index].latest.as_mut();
-                    latest
-                        .into_iter()
-                        .filter(|latest| pod.run == Some(latest.job))
-                        .for_each(|it| it.was_asked_to_stop = true);
-                }
-                Ok(())
-            }
-            Action::Release => Ok(()),
-        };
-        Ok(done.map(|()| None))
-    }
-
-    fn start(&mut self, launch: &Launch, record: &Record, serial: usize) -> Kept<Outcome> {
-        let (spec, index) = (self.object().spec, self.index);
-        let world = &mut *self.world;
-        let mut submission = Submission {
-            purpose: launch.purpose,
-            labels: launch.labels.clone(),
-            ..submission(world, index, &launch.address)
-        };
-        submission.source.iter_mut().for_each(|source| source.serial = serial);
-        if spec.pipeline != Pipeline::Template {
-            let intent = record.intent.clone();
-            let name = format!("launcher-{}", intent.as_ref().unwrap().attempt.number);
-            if world
-                .cloud
-                .pods
-                .iter()
-                .any(|pod| pod.object == index && pod.launcher.name == name)
-            {
-                return Err(format!("duplicate: a second {name}"));
-            } else if world
-                .cloud
-                .live_pods()
-                .any(|pod| pod.object == index && pod.submission.is_some())
-            {
-                return Err("duplicate: a launcher beside one that can still submit".to_owned());
-            }
-            let launcher = Launcher {
-                name,
-                intent,
-                phase: Phase::Waiting("pending".to_owned()),
-            };
-            world.cloud.pods.push(Pod {
-                launcher,
-                object: index,
-                submission: Some(submission),
-                run: None,
-            });
-            return Ok(Ok(None));
-        }
-        if world.rng.f32() < world.trouble / 2.0 {
-            // Someone else launches under this name a moment before.
-            world
-                .cloud
-                .submit(
-                    Submission {
-                        source: None,
-                        labels: Default::default(),
-                        ..submission.clone()
-                    },
-                    Duration::ZERO,
-                )
-                .ok();
-        }
-        if let Some(job) = world.cloud.job_in_the_way(&submission).filter(|_| world.rng.bool()) {
-            return Ok(Ok(Some(world.cloud.jobs[job].id.clone())));
-        }
-        let is_slow = world.is_unlucky();
-        if is_slow && world.rng.bool() {
-            world.in_flight.push(submission);
-            return Ok(Err(error(504, "timed out")));
-        }
-        let job = world
-            .cloud
-            .submit(submission, if is_slow { MOST_LIST_LAG } else { Duration::ZERO });
-        world.cloud.has_seen_failure |= job.is_err();
-        Ok(job.map(|job| Some(world.cloud.jobs[job].id.clone())))
-    }
 }
 
 impl Environment for Operator<'_> {
@@ -381,7 +212,7 @@ impl Environment for Operator<'_> {
 
     async fn answer(&mut self, query: &Query, _: &Record) -> Result<Answer, CallError> {
         self.world.queries += 1;
-        let mut answer = self.look_up(query);
+        let mut answer = answers::look_up(self.world, self.index, query);
         self.has_had_error |= answer.is_err();
         sabotage::spoil_answer(self.world, self.index, query, &mut answer);
         // Jobs do not hold still between two calls.
@@ -433,9 +264,15 @@ impl Environment for Operator<'_> {
             statements::check_turn(self.world, index, decision)?;
             self.check_claims(&record)?;
             self.world.tally.count_record(&record);
-            self.world
-                .note(|_| format!("{} stores {}", OWNERS[self.index], super::tally::outline(&record)));
+            self.world.note(|world| {
+                format!(
+                    "{} stores {}",
+                    world.objects[index].name,
+                    super::tally::outline(&record)
+                )
+            });
             self.write(|object| object.record = record);
+            moves::check_one_owner(&self.world.objects)?;
             self.world.watch()?;
         }
         Ok(())
@@ -449,7 +286,7 @@ impl Environment for Operator<'_> {
     async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Interruption> {
         let index = self.index;
         self.world
-            .note(|_| format!("{} {}", OWNERS[index], super::tally::describe(action)));
+            .note(|world| format!("{} {}", world.objects[index].name, super::tally::describe(action)));
         let serial = self.check_action(action, record)?;
         statements::check_has_turn(self.world, index, action, record)?;
         self.may_crash()?;
@@ -462,7 +299,10 @@ impl Environment for Operator<'_> {
             self.world.tally.count("cause Request");
         }
         self.world.tracking[index].actions.push(action.clone());
-        let mut outcome = if self.world.is_down {
+        let is_refused_stop = self.world.refuses_stops && matches!(action, Action::Stop { .. });
+        let mut outcome = if is_refused_stop {
+            Err(error(403, "no"))
+        } else if self.world.is_down {
             Err(error(503, "down"))
         } else if self.world.is_unlucky() {
             let refusals = [
@@ -476,7 +316,7 @@ impl Environment for Operator<'_> {
             self.world.cloud.has_seen_failure |= code == 400;
             Err(error(code, text))
         } else {
-            self.take_effect(action, record, serial)?
+            effects::take_effect(self.world, index, action, record, serial)?
         };
         self.world.watch()?;
         if self.world.is_unlucky() {

@@ -3,7 +3,6 @@
 //! Each spoils what the lifecycle is given or what it stores, so that it decides as it would with the fault.
 
 use super::cloud::{PIPELINE_ERRORS, QUOTA_REFUSAL};
-use super::object::OWNERS;
 use super::world::World;
 use crate::api::{Record, RequestResult};
 use crate::lifecycle::inputs::Spec;
@@ -28,6 +27,8 @@ pub enum Sabotage {
     ForgetPointOfNoReturn,
     ForgetRollback,
     DefaultsApplyAtOnce,
+    OverlookHeir,
+    LabelOutranksStatus,
 }
 
 /// Each, with words from the verdict that it has to bring about.
@@ -46,6 +47,8 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::ForgetRollback, "rolled back is tried again"),
     (Sabotage::DefaultsApplyAtOnce, "nobody asked"),
     (Sabotage::SearchOneName, "duplicate"),
+    (Sabotage::OverlookHeir, "foreign job"),
+    (Sabotage::LabelOutranksStatus, "two owners"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
     (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
 ];
@@ -97,14 +100,19 @@ pub fn spoil_answer(world: &World, index: usize, query: &Query, answer: &mut Res
             let failed = account.failed_update.filter(|_| !account.has_ever_lost_status);
             jobs.retain(|job| world.cloud.index_of(&job.id) != failed);
         }
-        (Sabotage::SearchOneName, Ok(Answer::OwnJobNames(names))) => names.clear(),
+        (Sabotage::SearchOneName, Ok(Answer::JobNames(names))) | (Sabotage::OverlookHeir, Ok(Answer::Heirs(names))) => {
+            names.clear()
+        }
+        (Sabotage::LabelOutranksStatus, Ok(Answer::OtherOwner(other))) if world.objects[0].from.is_some() => {
+            *other = None
+        }
         (Sabotage::AnyQuotaWordsAreWaitedOut, Ok(Answer::Failure(text))) if text != PIPELINE_ERRORS[0] => {
             *text = format!("{QUOTA_REFUSAL} {text}");
         }
         (Sabotage::TrustReturnedJob, Ok(Answer::Job(job))) if world.objects[index].has_recorded(&job.id) => {
             job.labels
                 .entry("dfo-owner".to_owned())
-                .or_insert_with(|| OWNERS[index].to_owned());
+                .or_insert_with(|| world.objects[index].name.to_owned());
         }
         (Sabotage::StopWithoutTrying, answer) if matches!(query, Query::TryLaunch(_)) => {
             *answer = Ok(Answer::TryLaunch(()))

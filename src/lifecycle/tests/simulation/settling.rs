@@ -152,7 +152,9 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
             has_come_back || !says_it_runs
         }
         Some(Reason::NameConflict) => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
-        Some(Reason::NothingToAdopt) => spec.adoption != Adoption::Never && has_nothing_running,
+        Some(Reason::NothingToAdopt) => {
+            (spec.adoption != Adoption::Never || object.from.is_some()) && has_nothing_running
+        }
         Some(Reason::JobFailed | Reason::LaunchRejected) => {
             cloud.has_seen_failure || spec.code == super::spec::REFUSED_CODE
         }

@@ -17,7 +17,7 @@ pub const EXPECTED: &[&str] = &[
     "step Release",
     "cause Request", "an unhealthy job",
     "state Overlapping", "step StartParallel", "a point of no return", "a new job timed out", "cause Rollback",
-    "a rollback of an unhealthy job", "a wait for a turn",
+    "a rollback of an unhealthy job", "a wait for a turn", "a rename", "the old name again",
 ];
 
 #[derive(Default)]

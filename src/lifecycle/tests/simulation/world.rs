@@ -39,6 +39,7 @@ pub struct World {
     /// The chance of a fault at each step.
     pub trouble: f32,
     pub is_down: bool,
+    pub refuses_stops: bool,
     /// A job name whose list is denied.
     pub denied_name: Option<&'static str>,
     /// A neighbour has the namespace's one turn for a rollout.
@@ -92,6 +93,7 @@ impl World {
     pub fn create(&mut self, spec: Spec) {
         self.tracking[self.objects.len()].wake = Some(self.cloud.now);
         self.objects.push(Object {
+            name: if self.objects.is_empty() { "orders" } else { "rival" },
             spec,
             created: self.cloud.now,
             ..Object::default()
@@ -265,7 +267,7 @@ impl World {
     }
 
     pub fn inputs(&self) -> Inputs {
-        self.object().inputs(0, self.policy)
+        self.object().inputs(self.policy)
     }
 
     pub fn decide(&mut self, inputs: &Inputs, record: &Record) -> Decision {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::shell::Command;
-use super::{Draft, Level};
+use crate::import::shell::{Command, Word};
+use crate::import::{Draft, Level};
 use crate::settings::table::{
     self, JOB_NAME, LEGACY_ZONE, PUBLIC_IPS, REGION, STAGING_LOCATION, TEMP_LOCATION, WORKER_ZONE,
 };
@@ -48,7 +48,7 @@ const PROPERTIES: &[(&str, &str)] = &[
 
 /// What `gcloud config set` has settled earlier in the script.
 #[derive(Default)]
-pub struct Configured(BTreeMap<&'static str, super::shell::Word>);
+pub struct Configured(BTreeMap<&'static str, Word>);
 
 fn setting_of(flag: &str) -> Option<&'static Setting> {
     table::ALL.iter().copied().find(|setting| setting.gcloud == Some(flag))
@@ -136,13 +136,22 @@ pub fn read(
         .iter()
         .filter(|(flag, _)| flags.iter().all(|(given, _)| given.trim_start_matches("no-") != **flag))
     {
-        word.unresolved.iter().for_each(|name| {
-            reader.draft.note(
-                Level::Error,
-                format!("{name} is not resolved; replace it with its value"),
-            )
-        });
+        word.unresolved
+            .iter()
+            .for_each(|part| reader.draft.mark_unresolved(part));
         reader.flag(flag, Some(&word.text));
+    }
+    if command.here_document.is_some() {
+        let advice = "the shell takes << as a redirection, so gcloud never sees the lines after it";
+        flags
+            .iter()
+            .filter(|(_, value)| value.is_none_or(str::is_empty))
+            .filter(|(flag, _)| !is_switch(flag))
+            .for_each(|(flag, _)| {
+                reader
+                    .draft
+                    .note(Level::Warning, format!("--{flag} is empty: {advice}"))
+            });
     }
     flags.into_iter().for_each(|(flag, value)| reader.flag(flag, value));
     Some(reader.finish())
@@ -267,6 +276,10 @@ impl Reader<'_> {
 
     fn dictionary(&mut self, flag: &str, path: &str, list: &str) {
         let mut last_key = "";
+        if list.is_empty() {
+            self.draft
+                .note(Level::Note, format!("--{flag} is empty, and is left out"));
+        }
         for item in items(list) {
             match item.split_once('=') {
                 Some((key, value)) => {

@@ -1,12 +1,13 @@
-//! The command lines of Java, Python and Go pipelines, also as Maven and Gradle run them.
+//! The command lines of Java, Python and Go pipelines.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::shell::Command;
-use super::{Draft, Level};
+use super::wrappers::{Invocation, invocation};
 use crate::api::Language;
+use crate::import::shell::Command;
+use crate::import::{Draft, Level};
 use crate::settings::table::{
     DUMP_HEAP, GCP_TEMP_LOCATION, HEAP_DUMPS, JOB_NAME, LEGACY_ZONE, TEMP_LOCATION, WORKER_ZONE,
 };
@@ -18,18 +19,11 @@ use crate::text::regex;
 /// A shorter flag is more likely the pipeline's own than the start of one of Beam's.
 const SHORTEST_ABBREVIATION: usize = 7;
 
-struct Invocation {
-    /// `None` for a program that only its flags can place.
-    language: Option<Language>,
-    command: Vec<String>,
-    arguments: Vec<String>,
-    notes: Vec<(Level, String)>,
-}
-
 pub fn read(command: &Command) -> Option<Draft> {
     let environment = &command.environment;
     let Invocation {
         language,
+        image,
         command,
         arguments,
         notes,
@@ -76,6 +70,9 @@ pub fn read(command: &Command) -> Option<Draft> {
     reader
         .draft
         .put("pipeline.program.command", json!([command.clone(), strays].concat()));
+    image
+        .iter()
+        .for_each(|image| reader.draft.put("pipeline.program.image", json!(image)));
     let own_environment = environment.iter().filter(|(name, _)| !name.starts_with("CLOUDSDK_"));
     let env: Vec<Value> = own_environment
         .map(|(name, value)| json!({"name": name, "value": value.text}))
@@ -88,109 +85,15 @@ pub fn read(command: &Command) -> Option<Draft> {
         let is_repeated = options.iter().filter(|(other, _)| other == name).nth(1).is_some();
         reader.option(name, value.as_deref(), is_repeated);
     }
-    Some(reader.finish(&command))
-}
-
-fn invocation(words: &[&str]) -> Option<Invocation> {
-    let tool_of = |word: &str| {
-        let name = word.rsplit('/').next().unwrap_or(word);
-        regex!(r"^(mvnw?|gradlew?|java|go|uv|poetry|python[0-9.]*|.*\.py)$")
-            .is_match(name)
-            .then(|| name.to_owned())
-    };
-    if words
-        .iter()
-        .take(2)
-        .any(|word| ["gcloud", "docker", "podman", "kubectl"].contains(word))
-    {
-        return None;
-    }
-    let start = words
-        .iter()
-        .take_while(|word| !word.starts_with("--"))
-        .position(|word| tool_of(word).is_some());
-    let words: Vec<String> = words[start.unwrap_or(0)..]
-        .iter()
-        .map(|word| word.to_string())
-        .collect();
-    let language = match tool_of(&words[0]).as_deref() {
-        Some("mvn" | "mvnw" | "gradle" | "gradlew") => return build_tool(&words),
-        Some("java") => Some(Language::Java),
-        Some("go") => Some(Language::Go),
-        Some(_) => Some(Language::Python),
-        None => words
-            .iter()
-            .any(|word| word.starts_with("-runner"))
-            .then_some(Language::Go),
-    };
-    // The JVM and `go run` have options of their own, which end at the jar, the main class or the package.
-    let takes_value = |word: &String| {
-        [
-            "-cp",
-            "-classpath",
-            "--class-path",
-            "--add-opens",
-            "--add-exports",
-            "--add-modules",
-            "-tags",
-            "-ldflags",
-        ]
-        .contains(&word.as_str())
-    };
-    let own = match language {
-        Some(Language::Java | Language::Go) if start.is_some() => (1..words.len())
-            .find(|&at| !words[at].starts_with('-') && !takes_value(&words[at - 1]) && words[at] != "run")?,
-        _ => 0,
-    };
-    let dashes = if language == Some(Language::Go) { "-" } else { "--" };
-    let (command, arguments) = words.split_at((own + 1..words.len()).find(|&at| words[at].starts_with(dashes))?);
-    Some(Invocation {
-        language,
-        command: command.to_vec(),
-        arguments: arguments.to_vec(),
-        notes: Vec::new(),
-    })
-}
-
-/// The build belongs in the image, so what is left is `java` and the main class.
-fn build_tool(words: &[String]) -> Option<Invocation> {
-    let value_of = |names: &[&str]| {
-        let joined = words.iter().find_map(|word| {
-            word.split_once('=')
-                .filter(|(name, _)| names.contains(name))
-                .map(|(_, value)| value)
-        });
-        joined.or_else(|| {
-            words
-                .windows(2)
-                .find(|pair| names.contains(&pair[0].as_str()))
-                .map(|pair| pair[1].as_str())
-        })
-    };
-    let line = value_of(&["-Dexec.args", "--args", "-Pargs", "-Dspring-boot.run.arguments"])?.replace("\\\n", " ");
-    // Neither tool gives a backslash or # a meaning, as a shell would.
-    let word = regex!(r#"(?:[^\s'"]+|'[^']*'|"[^"]*")+"#);
-    let unquoted = |word: regex::Match| {
-        regex!(r#"'([^']*)'|"([^"]*)""#)
-            .replace_all(word.as_str(), "$1$2")
-            .into_owned()
-    };
-    let main_class = value_of(&["-Dexec.mainClass", "-DmainClass", "-PmainClass"]);
-    let tool = &words[0];
-    let note = match main_class {
-        Some(_) => format!(
-            "{tool} and its own goals and options are left out; the command expects the built pipeline on the image's CLASSPATH"
+    Some(
+        reader.finish(
+            &[
+                Vec::from_iter(image.map(|image| image.split([':', '@']).next().unwrap_or_default().to_owned())),
+                command,
+            ]
+            .concat(),
         ),
-        None => format!(
-            "{tool} and its own goals and options are left out; add the main class or -jar to spec.pipeline.program.command"
-        ),
-    };
-    Some(Invocation {
-        language: Some(Language::Java),
-        command: std::iter::once("java").chain(main_class).map(str::to_owned).collect(),
-        arguments: word.find_iter(&line).map(unquoted).collect(),
-        notes: vec![(Level::Todo, note)],
-    })
+    )
 }
 
 fn guess_language(arguments: &[String], runner: Option<&str>) -> Language {

@@ -1,0 +1,172 @@
+//! `import`: reads files or a project's jobs, and writes manifests.
+
+mod live;
+mod summary;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+
+use super::escape::yaml_text;
+use super::google::GoogleArgs;
+use super::{Output, block_on, json_text, tell};
+use crate::import::{self, Draft, Variables};
+use crate::manifest::{self, Source};
+use crate::text::regex;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A script, Makefile, guide, CI file, Terraform file or state, Config Connector manifest, a folder, or -
+    #[arg(required_unless_present = "live", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Read the running jobs of --project and --region that nobody manages
+    #[arg(long, conflicts_with = "paths", requires_all = ["project", "region"])]
+    live: bool,
+    #[command(flatten)]
+    options: import::Options,
+    /// The value of a variable, which outranks what the files assign; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    variables: Vec<String>,
+    /// A file with a NAME=VALUE on each line, which --var outranks; may be repeated
+    #[arg(long = "env-file", value_name = "FILE")]
+    env_files: Vec<PathBuf>,
+    /// Write a file for each job, and a kustomization, to this folder. No file is overwritten
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    out: Option<PathBuf>,
+    /// The format of the output
+    #[arg(long, short, default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    google: GoogleArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+/// What a launch can carry.
+const LARGEST_NAMED_FILE: u64 = 1 << 20;
+
+fn read_named_file(script: &Source, path: &str) -> Option<String> {
+    let beside_script = Path::new(&script.name).with_file_name(path);
+    let is_small_file = |file: &&Path| {
+        file.metadata()
+            .is_ok_and(|about| about.is_file() && about.len() <= LARGEST_NAMED_FILE)
+    };
+    // A pipeline is also looked for where the command runs.
+    let from_here = Some(Path::new(path)).filter(|_| regex!(r"\.ya?ml$").is_match(path));
+    Some(
+        Source::read(
+            std::iter::once(beside_script.as_path())
+                .chain(from_here)
+                .find(is_small_file)?,
+        )
+        .ok()?
+        .text,
+    )
+}
+
+/// No message repeats a line, as it may hold a password.
+fn variables(args: &Args) -> anyhow::Result<Variables> {
+    let mut variables = Variables::new();
+    for file in &args.env_files {
+        let source = Source::read(file)?;
+        for (index, line) in source
+            .text
+            .lines()
+            .map(str::trim)
+            .enumerate()
+            .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+        {
+            let parts = regex!(r#"^(?:export\s+)?([-\w.]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^"']*?))(?:\s+#.*)?$"#)
+                .captures(line);
+            let (_, [name, value]) = parts
+                .with_context(|| format!("{}:{}: write NAME=VALUE, and close any quote", source.name, index + 1))?
+                .extract();
+            variables.insert(name.to_owned(), value.to_owned());
+        }
+    }
+    for pair in &args.variables {
+        let (name, value) = pair
+            .split_once('=')
+            .filter(|(name, _)| !name.is_empty())
+            .context("--var takes NAME=VALUE")?;
+        variables.insert(name.to_owned(), value.to_owned());
+    }
+    Ok(variables)
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Output> {
+    let imported = match args.live {
+        true => block_on(live::import(&args.options, &args.google))?,
+        false => {
+            let sources = manifest::sources(&args.paths, import::is_worth_reading, tell)?;
+            import::import(&sources, &args.options, &variables(args)?, &read_named_file)?
+        }
+    };
+    summary::notes(&imported).into_iter().for_each(tell);
+    ensure!(
+        !imported.drafts.is_empty() || imported.notes.is_empty(),
+        "nothing was imported"
+    );
+    ensure!(
+        !imported.drafts.is_empty(),
+        "found no gcloud launch, Beam command line, Terraform resource or other job in the input"
+    );
+
+    let manifests = imported.drafts.iter().map(Draft::manifest);
+    let stdout = match (&args.out, args.output) {
+        (Some(folder), _) => write_folder(folder, &imported.drafts).map(|()| String::new())?,
+        (None, Format::Json) => json_text(&manifests.collect::<Vec<_>>())?,
+        (None, Format::Yaml) => manifests
+            .map(|manifest| yaml_text(&manifest))
+            .collect::<Result<Vec<_>, _>>()?
+            .join("---\n"),
+    };
+    summary::summary(&imported).into_iter().for_each(tell);
+    Ok(Output {
+        stdout,
+        has_failed: imported.has_error(),
+    })
+}
+
+fn write_folder(folder: &Path, drafts: &[Draft]) -> anyhow::Result<()> {
+    let file_name = |draft: &Draft| match draft.namespace.as_deref().map(crate::settings::legal_job_name) {
+        Some(namespace)
+            if drafts
+                .iter()
+                .any(|other| other.name == draft.name && other.namespace != draft.namespace) =>
+        {
+            format!("{}.{namespace}.yaml", draft.name)
+        }
+        _ if draft.name == "kustomization" => "kustomization.job.yaml".to_owned(),
+        _ => format!("{}.yaml", draft.name),
+    };
+    let mut files: Vec<_> = drafts
+        .iter()
+        .map(|draft| (file_name(draft), draft.manifest()))
+        .collect();
+    let resources: Vec<&String> = files.iter().map(|(name, _)| name).collect();
+    let kustomization =
+        json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+    files.push(("kustomization.yaml".to_owned(), kustomization));
+
+    for path in files.iter().map(|(name, _)| folder.join(name)) {
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} exists, so nothing was written; give --out another folder",
+            path.display()
+        );
+    }
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    for (name, content) in &files {
+        let (path, text) = (folder.join(name), yaml_text(content)?);
+        let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}

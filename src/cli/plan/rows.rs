@@ -1,0 +1,187 @@
+//! What happens to each object, given both sides.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::changes::{self, Change};
+use super::side::{Object, Objects};
+use crate::api::{DeletionPolicy, JobAddress, Kind, SCHEDULE_LABEL};
+use crate::cost::Estimate;
+use crate::lifecycle::{Effect, Forecast, forecast, may_move};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    pub object: &'a str,
+    pub kind: &'static str,
+    #[serde(flatten)]
+    pub forecast: Forecast,
+    pub changes: Vec<Change>,
+    pub cost: Cost<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_times: Option<&'a [String]>,
+}
+
+/// Each is null where there is no job, or no estimate.
+#[derive(Serialize)]
+pub struct Cost<'a> {
+    pub before: Option<&'a Estimate>,
+    pub after: Option<&'a Estimate>,
+    /// Why a job has no estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<&'static str>,
+}
+
+/// The jobs that only the old side has, and who comes for them.
+struct Leaving<'a> {
+    objects: HashMap<&'a str, &'a Object>,
+    by_address: HashMap<&'a JobAddress, &'a str>,
+    heirs: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Leaving<'a> {
+    fn new(old: &'a Objects, new: &'a Objects) -> Self {
+        let gone = old
+            .iter()
+            .filter(|(key, object)| object.schedule.is_none() && !new.contains_key(key));
+        let objects: HashMap<&str, &Object> = gone.map(|((name, _), object)| (name.as_str(), object)).collect();
+        let mut heirs = HashMap::new();
+        for ((name, _), object) in new {
+            if let Some(from) = &object.side.inputs.handover.from
+                && let Some(gone) = objects.get(from.as_str())
+                && may_move(from, name, gone.side.inputs.handover.to.as_deref())
+            {
+                heirs.entry(from.as_str()).or_insert(name.as_str());
+            }
+        }
+        let without_heir = objects.iter().filter(|(name, _)| !heirs.contains_key(*name));
+        let by_address = without_heir
+            .filter_map(|(name, object)| Some((object.side.address()?, *name)))
+            .collect();
+        Self {
+            objects,
+            by_address,
+            heirs,
+        }
+    }
+
+    fn passes_to(&self, name: &str, heir: &'a Object) -> Option<(&'a str, &'a Object)> {
+        let from = heir.side.inputs.handover.from.as_deref()?;
+        (self.heirs.get(from) == Some(&name)).then(|| (from, self.objects[from]))
+    }
+}
+
+pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
+    let leaving = Leaving::new(old, new);
+    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let row = |key: &'a (String, &'static str)| {
+        let ((name, kind), mut before, after) = (key, old.get(key), new.get(key));
+        let forecast = if *kind == Kind::Schedule.name() {
+            of_schedule(name, before, after)
+        } else if let Some(heir) = leaving.heirs.get(name.as_str()) {
+            before = None;
+            Forecast::of(Effect::None, Some(format!("Its job passes to {heir}.")))
+        } else if let Some((from, gone)) = after.and_then(|heir| leaving.passes_to(name, heir)) {
+            let mut forecast = forecast(Some(&gone.side), after.map(|heir| &heir.side));
+            forecast.move_from(from);
+            if before
+                .replace(gone)
+                .is_some_and(|heir| heir.side.address() != gone.side.address())
+            {
+                forecast.otherwise.push(Effect::Stop);
+                forecast
+                    .notes
+                    .push(format!("If this object has a job already, that of {from} is stopped."));
+            }
+            forecast
+        } else {
+            of_job(before, after, &leaving, new)
+        };
+        let [cost_before, cost_after] = [before, after].map(|object| object?.cost.as_ref());
+        Row {
+            object: name,
+            kind,
+            forecast,
+            changes: before
+                .zip(after)
+                .map(|(old, new)| changes::between(old.spec(), new.spec()))
+                .unwrap_or_default(),
+            cost: Cost {
+                before: cost_before.and_then(|cost| cost.as_ref().ok()),
+                after: cost_after.and_then(|cost| cost.as_ref().ok()),
+                unknown: [cost_after, cost_before]
+                    .into_iter()
+                    .flatten()
+                    .find_map(|cost| cost.as_ref().err().copied()),
+            },
+            next_times: after.and_then(|object| Some(object.schedule.as_ref()?.next_times.as_slice())),
+        }
+    };
+    keys.into_iter().map(row).collect()
+}
+
+fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, staying: &Objects) -> Forecast {
+    let mut forecast = forecast(before.map(|old| &old.side), after.map(|new| &new.side));
+    let (None, Some(Object { side, .. })) = (before, after) else {
+        return forecast;
+    };
+    match &side.inputs.handover.from {
+        Some(_) if forecast.action == Effect::Blocked => {}
+        Some(from) if leaving.objects.contains_key(from.as_str()) => {
+            let why = "It has another heir, or is in another namespace and lacks the annotation hand-over-to";
+            return Forecast::of(
+                Effect::Blocked,
+                Some(format!("The job of {from} cannot pass to this object. {why}.")),
+            );
+        }
+        Some(from) if staying.contains_key(&(from.clone(), Kind::Job.name())) => {
+            forecast.notes = vec![format!("It waits for the job of {from}, until that object is deleted.")];
+        }
+        Some(_) => {}
+        None => {
+            if let Some(other) = side.address().and_then(|address| leaving.by_address.get(address)) {
+                forecast.follow(side, other, &leaving.objects[other].side);
+            }
+        }
+    }
+    forecast
+}
+
+fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> Forecast {
+    let (action, note) = match (before, after) {
+        (_, Some(new)) if !new.side.faulty_fields.is_empty() => return forecast(None, Some(&new.side)),
+        (Some(old), Some(new))
+            if old.spec() == new.spec()
+                && old.side.faulty_fields.is_empty()
+                && old.side.inputs.read_only == new.side.inputs.read_only =>
+        {
+            return Forecast::of(Effect::None, None);
+        }
+        (Some(_), Some(_)) => (
+            Effect::Schedule,
+            "Later runs get the edit. It starts no run, and changes none that exists.".to_owned(),
+        ),
+        (None, _) => (Effect::Schedule, "Nothing runs before its first time.".to_owned()),
+        (Some(old), None) => {
+            let (namespace, name) = name.split_once('/').unwrap_or_default();
+            let runs = format!("`kubectl get dfj -n {namespace} -l {SCHEDULE_LABEL}={name}` lists them");
+            match old.side.inputs.behaviour.deletion_policy {
+                DeletionPolicy::Stop => (
+                    Effect::Stop,
+                    format!("Its runs are deleted, and those under way are cancelled. {runs}."),
+                ),
+                DeletionPolicy::Orphan => (
+                    Effect::Orphan,
+                    format!("Its runs are deleted, and their jobs run on. {runs}."),
+                ),
+            }
+        }
+    };
+    let mut forecast = Forecast::of(action, Some(note));
+    let changes = before
+        .zip(after)
+        .map(|(old, new)| changes::between(old.spec(), new.spec()));
+    forecast.fields = changes.into_iter().flatten().map(|change| change.field).collect();
+    forecast
+}

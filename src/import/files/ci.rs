@@ -1,0 +1,177 @@
+//! The steps of a Cloud Build file or a GitHub workflow.
+
+use std::collections::HashMap;
+
+use regex::Captures;
+use serde_json::Value;
+
+use super::filled;
+use crate::import::Input;
+use crate::import::fields::entries;
+use crate::import::shell::Script;
+use crate::text::{child_path, plain, regex};
+use crate::yaml::Document;
+
+/// For the scripts of one file together, as each repeats the file's variables.
+const MOST_BYTES: usize = 8 << 20;
+
+pub fn scripts(input: Input, document: &Document) -> Result<Vec<Script>, String> {
+    let root = &document.value;
+    let builds = items(&root["steps"]).enumerate().filter_map(|(index, step)| {
+        let (field, script) = build_step(input, root, step)?;
+        Some((format!("steps[{index}].{field}"), script))
+    });
+    let workflows = entries(&root["jobs"]).flat_map(|(name, job)| {
+        items(&job["steps"]).enumerate().filter_map(move |(index, step)| {
+            Some((
+                format!("{}.steps[{index}].run", child_path("jobs", name)),
+                workflow_step(input, [root, job, step])?,
+            ))
+        })
+    });
+    let (mut scripts, mut bytes) = (Vec::new(), 0);
+    for (field, script) in builds.chain(workflows) {
+        bytes += script.text.len() + script.prelude.len();
+        if bytes > MOST_BYTES {
+            return Err(format!("its steps expand past the limit of {} MiB", MOST_BYTES >> 20));
+        }
+        // A script of several lines starts below its key.
+        let offset = (document.locate(&field).line + usize::from(script.text.contains('\n'))).saturating_sub(1);
+        scripts.push(Script { offset, ..script });
+    }
+    Ok(scripts)
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// One word of shell, in which only `${NAME}` has a meaning.
+fn word(text: &str) -> String {
+    let escape = |found: &Captures| {
+        if found[0].len() > 1 {
+            found[0].to_owned()
+        } else {
+            format!("\\{}", &found[0])
+        }
+    };
+    format!("\"{}\"", regex!(r#"\$\{\w+\}|["\\$`]"#).replace_all(text, escape))
+}
+
+fn assignment(name: &str, value: &str) -> String {
+    format!("{}={}\n", regex!(r"\W").replace_all(name, "_"), word(value))
+}
+
+fn build_step(input: Input, root: &Value, step: &Value) -> Option<(&'static str, Script)> {
+    let mut known: HashMap<String, String> = entries(&root["substitutions"])
+        .map(|(name, value)| (name.clone(), plain(value)))
+        .collect();
+    known.extend(
+        input
+            .options
+            .project
+            .clone()
+            .map(|project| ("PROJECT_ID".to_owned(), project)),
+    );
+    let mut placeholders = Vec::new();
+    let mut substitute = |text: &str| {
+        let fill = |found: &Captures| match found.get(1).or(found.get(2)).map(|name| name.as_str()) {
+            None => "$".to_owned(),
+            Some(name) => {
+                placeholders.push(name.to_owned());
+                filled(input.variables.get(name).or(known.get(name)), name)
+            }
+        };
+        regex!(r"\$\$|\$\{([A-Z_][A-Z_0-9]*)\}|\$([A-Z_][A-Z_0-9]*)")
+            .replace_all(text, fill)
+            .into_owned()
+    };
+
+    // Twice, since a substitution may use one that is written after it.
+    let defaults = entries(&root["substitutions"])
+        .map(|(name, value)| assignment(name, &substitute(&plain(value))))
+        .collect::<String>()
+        .repeat(2);
+    let variables = items(&root["options"]["env"])
+        .chain(items(&step["env"]))
+        .map(|pair| substitute(&plain(pair)));
+    let environment: String = variables
+        .filter_map(|pair| pair.split_once('=').map(|(name, value)| assignment(name, value)))
+        .collect();
+    let arguments: Vec<String> = items(&step["args"])
+        .map(|argument| substitute(&plain(argument)))
+        .collect();
+    let image = substitute(step["name"].as_str()?);
+    let builder = regex!(r"cloud-builders/(\w+)")
+        .captures(&image)
+        .map(|found| found[1].to_owned());
+    let program = step["entrypoint"].as_str().map(str::to_owned).or(builder);
+
+    let runs_script = arguments
+        .iter()
+        .position(|argument| regex!("^-[a-z]*c[a-z]*$").is_match(argument));
+    let (field, text) = match (step["script"].as_str(), runs_script, &program) {
+        (Some(script), ..) => ("script", script.to_owned()),
+        (_, Some(flag), _) if program.as_ref().or(arguments.first())?.ends_with("sh") => {
+            ("args", arguments.get(flag + 1)?.clone())
+        }
+        _ => {
+            // Without either, the image's own entry point takes the flags.
+            let container = ["docker", "run", &image]
+                .map(str::to_owned)
+                .into_iter()
+                .filter(|_| program.is_none() && arguments.first().is_some_and(|first| first.starts_with("--")));
+            let words: Vec<String> = container
+                .chain(program.clone())
+                .chain(arguments.iter().cloned())
+                .map(|text| word(&text))
+                .collect();
+            ("args", words.join(" "))
+        }
+    };
+    Some((
+        field,
+        Script {
+            text,
+            prelude: defaults + &environment,
+            placeholders,
+            ..Script::default()
+        },
+    ))
+}
+
+/// `levels` are the workflow, the job and the step, each of which can set variables.
+fn workflow_step(input: Input, levels: [&Value; 3]) -> Option<Script> {
+    let run = levels[2]["run"].as_str()?;
+    let (mut known, mut placeholders, mut prelude) = (HashMap::new(), Vec::new(), String::new());
+    // `${{ vars.REGION }}` and the like become the variable REGION.
+    let mut substitute = |text: &str, known: &HashMap<String, String>| {
+        let fill = |found: &Captures| {
+            let (context, last) = found[1].rsplit_once('.').unwrap_or(("", &found[1]));
+            let name = regex!(r"\W").replace_all(last, "_").into_owned();
+            placeholders.push(name.clone());
+            filled(
+                input
+                    .variables
+                    .get(&name)
+                    .or(known.get(&name).filter(|_| context == "env")),
+                &name,
+            )
+        };
+        regex!(r"\$\{\{\s*([^{}]+?)\s*\}\}")
+            .replace_all(text, fill)
+            .into_owned()
+    };
+    for (name, value) in levels.iter().flat_map(|level| entries(&level["env"])) {
+        let value = substitute(&plain(value), &known);
+        prelude += &assignment(name, &value);
+        known.insert(name.clone(), value);
+    }
+    let text = substitute(run, &known);
+    Some(Script {
+        text,
+        prelude,
+        placeholders,
+        ..Script::default()
+    })
+}

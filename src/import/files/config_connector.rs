@@ -1,0 +1,78 @@
+//! Config Connector's `DataflowJob` and `DataflowFlexTemplateJob`.
+
+use serde_json::{Value, json};
+
+use crate::import::fields::{self, entries, setting_named};
+use crate::import::{Draft, Level};
+use crate::manifest::Manifest;
+use crate::settings::table::*;
+use crate::settings::{Setting, region_of_zone};
+use crate::text::{plain, quoted};
+
+const ANNOTATIONS: &str = "cnrm.cloud.google.com/";
+
+pub fn read(manifest: &Manifest) -> Option<Draft> {
+    if !manifest.api_version().starts_with("dataflow.cnrm.cloud.google.com/") {
+        return None;
+    }
+    let mut draft = Draft::new(&manifest.name());
+    draft.origin = format!("{}:{}", manifest.source.name, manifest.document.mark.line);
+    draft.namespace = manifest.namespace().map(str::to_owned);
+    draft.spec["pipeline"] = json!({});
+    let (metadata, spec) = (&manifest.json()["metadata"], &manifest.json()["spec"]);
+    entries(spec).for_each(|(name, value)| field(&mut draft, name, value));
+    if draft.get(&JOB_NAME).is_none() {
+        draft.set(&JOB_NAME, json!(manifest.name()));
+    }
+    if let (None, Some(zone)) = (draft.get(&REGION), spec["zone"].as_str()) {
+        draft.set(&REGION, json!(region_of_zone(zone)));
+    }
+    for (key, value) in entries(&metadata["annotations"])
+        .filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATIONS)?, plain(value))))
+    {
+        match (key, value.as_str()) {
+            ("project-id", _) => draft.set(&PROJECT, json!(value)),
+            ("on-delete", "cancel") => draft.put("stop.mode", json!("Cancel")),
+            ("on-delete", "drain") => {}
+            ("deletion-policy", "abandon") => draft.note(
+                Level::Note,
+                "deletion-policy: abandon is left out; set spec.deletionPolicy: Orphan if you want that here too",
+            ),
+            _ => draft.note(Level::Note, format!("the annotation {ANNOTATIONS}{key} is left out")),
+        }
+    }
+    // Config Connector puts an object's labels on its job, but for those with a prefix.
+    for (key, value) in entries(&metadata["labels"]) {
+        match key.contains('/') {
+            true => draft.note(Level::Note, format!("the label {key} is left out")),
+            false => draft.put_entry("labels", key, &plain(value)),
+        }
+    }
+    Some(draft)
+}
+
+fn field(draft: &mut Draft, name: &str, value: &Value) {
+    match (name.strip_suffix("Ref"), value.get("external")) {
+        (Some(stem), Some(external)) => fields::add(draft, stem, external),
+        (Some(stem), None) => {
+            let target = setting_named(stem).map_or("the matching field".to_owned(), Setting::title);
+            let object = quoted(&plain(&value["name"]));
+            draft.note(
+                Level::Error,
+                format!("spec.{name} is not resolved: it names the object {object}. Set {target}"),
+            );
+            draft.push("unresolved", &format!("spec.{name}"));
+        }
+        (None, _) => {
+            for (key, value) in entries(value).filter(|(_, value)| !value.is_string()) {
+                draft.note(
+                    Level::Warning,
+                    format!(
+                        "spec.{name}.{key} is not quoted, so the cluster has it as {value}; that is what is written"
+                    ),
+                );
+            }
+            fields::add(draft, name, value);
+        }
+    }
+}

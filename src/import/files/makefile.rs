@@ -1,0 +1,134 @@
+//! The recipes of a Makefile, with its variables filled in.
+
+use std::collections::HashMap;
+
+use crate::import::Input;
+use crate::import::shell::Script;
+use crate::text::regex;
+
+const MOST_NESTING: usize = 16;
+/// For all expansions together, since a variable can double at each line.
+const MOST_EXPANDED: usize = 8 << 20;
+
+struct Make<'a> {
+    input: Input<'a>,
+    /// `None` for one that depends on a condition.
+    variables: HashMap<String, Option<String>>,
+    placeholders: Vec<String>,
+    expanded: usize,
+}
+
+pub fn scripts(input: Input) -> Result<Vec<Script>, String> {
+    let mut make = Make {
+        input,
+        variables: HashMap::new(),
+        placeholders: Vec::new(),
+        expanded: 0,
+    };
+    let recipes = make.read(&input.source.text, true)?;
+    let mut scripts: Vec<Script> = Vec::new();
+    let mut next_line = None;
+    // Recipes are expanded last, when every variable has its value.
+    for (line, recipe) in recipes {
+        let text = make.expand(recipe.trim_start_matches(['\t', ' ', '@', '-', '+']), 0)? + "\n";
+        let is_sequel = next_line.replace(line + recipe.matches('\n').count() + 1) == Some(line);
+        let placeholders = std::mem::take(&mut make.placeholders);
+        scripts.push(Script {
+            text,
+            offset: line,
+            placeholders,
+            is_sequel,
+            ..Script::default()
+        });
+    }
+    Ok(scripts)
+}
+
+impl Make<'_> {
+    /// Takes in the assignments, and returns each line of a recipe with its place.
+    fn read(&mut self, text: &str, follows_includes: bool) -> Result<Vec<(usize, String)>, String> {
+        let (mut recipes, mut conditions, mut number) = (Vec::new(), 0_usize, 0);
+        let assignment = regex!(r"(?s)^\s*(?:(?:export|override)\s+)*([-\w.]+)\s*(:{0,2}=|[?+!]=)\s*([^#]*)");
+        for found in regex!(r"(?:[^\n\\]|\\(?s:.)?)*\n?").find_iter(text) {
+            let line = found.as_str().trim_end_matches('\n');
+            match line.split_whitespace().next().unwrap_or_default() {
+                _ if line.starts_with('\t') => recipes.push((number, line.replace("\n\t", "\n"))),
+                "ifeq" | "ifneq" | "ifdef" | "ifndef" => conditions += 1,
+                "endif" => conditions = conditions.saturating_sub(1),
+                "include" | "-include" if follows_includes => {
+                    for included in line.split_whitespace().skip(1).take(10) {
+                        let text = self.input.file_beside(included).unwrap_or_default();
+                        self.spend(text.len())?;
+                        self.read(&text, false)?;
+                    }
+                }
+                _ => {
+                    if let Some(parts) = assignment.captures(line) {
+                        let value = regex!(r"\s*\\\n\s*").replace_all(parts[3].trim_end(), " ");
+                        self.assign(&parts[1], &parts[2], &value, conditions > 0)?;
+                    }
+                }
+            }
+            number += found.as_str().matches('\n').count();
+        }
+        Ok(recipes)
+    }
+
+    fn assign(&mut self, name: &str, operator: &str, value: &str, is_conditional: bool) -> Result<(), String> {
+        let value = match (operator, self.variables.get(name)) {
+            ("?=", Some(_)) => return Ok(()),
+            _ if is_conditional => None,
+            ("+=", Some(old)) => old.as_ref().map(|old| format!("{old} {value}")),
+            ("!=", _) => Some(format!("$(shell {value})")),
+            (":=" | "::=", _) => Some(self.expand(value, 0)?.replace('$', "$$")),
+            _ => Some(value.to_owned()),
+        };
+        self.spend(value.as_ref().map_or(0, String::len))?;
+        self.variables.insert(name.to_owned(), value);
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.expanded += bytes + 16;
+        match self.expanded > MOST_EXPANDED {
+            true => Err(format!(
+                "variables expand past the limit of {} MiB",
+                MOST_EXPANDED >> 20
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// What make would have to run something for becomes a substitution of the shell's, which is not resolved either.
+    fn expand(&mut self, text: &str, depth: usize) -> Result<String, String> {
+        let (mut expanded, mut done) = (String::new(), 0);
+        for found in regex!(r"\$\$|\$[({]([-\w.]+)[)}]|\$\(shell\s").captures_iter(text) {
+            let whole = found.get_match();
+            let value = match found.get(1) {
+                Some(name) => self.value_of(name.as_str(), depth)?,
+                None if whole.as_str() == "$$" => "$".to_owned(),
+                None => "$(".to_owned(),
+            };
+            self.spend(value.len())?;
+            expanded += &text[done..whole.start()];
+            expanded += &value;
+            done = whole.end();
+        }
+        Ok(expanded + &text[done..])
+    }
+
+    fn value_of(&mut self, name: &str, depth: usize) -> Result<String, String> {
+        let given = self.input.variables.get(name);
+        // The shell's reader knows what to make of these two commands. Any other is best settled by its variable.
+        let is_followed =
+            |value: &String| !value.contains("$(shell") || regex!(r"\$\(shell\s+(date|gcloud config)").is_match(value);
+        match self.variables.get(name).cloned().flatten().filter(is_followed) {
+            Some(value) if given.is_none() && depth < MOST_NESTING => self.expand(&value, depth + 1),
+            _ => {
+                let name = name.replace(['-', '.'], "_");
+                self.placeholders.push(name.clone());
+                Ok(super::filled(given.or(self.input.variables.get(&name)), &name))
+            }
+        }
+    }
+}

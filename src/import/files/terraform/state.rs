@@ -1,0 +1,169 @@
+//! A state file, or what `terraform show -json` prints of one.
+
+use serde_json::{Value, json};
+
+use super::{CLASSIC, FLEX, Resource, is_set};
+use crate::import::fields::entries;
+use crate::import::shell::Unresolved;
+use crate::import::{Imported, Input, Level};
+use crate::text::plain;
+
+/// The provider writes what Dataflow reports into these, whether or not the configuration sets them.
+const READ_BACK: &[&str] = &["service_account_email", "machine_type", "network"];
+const READ_BACK_FOR_CLASSIC: &[&str] = &["temp_gcs_location", "template_gcs_path"];
+const READ_BACK_FOR_FLEX: &[&str] = &["temp_location", "staging_location", "num_workers", "max_workers"];
+
+struct Instance<'a> {
+    address: String,
+    is_flex: bool,
+    attributes: &'a Value,
+    /// Each as an argument, and a key of it if only that is sensitive.
+    sensitive: Vec<(String, Option<String>)>,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn is_job(resource: &&Value) -> bool {
+    resource["mode"] == "managed" && (resource["type"] == CLASSIC || resource["type"] == FLEX)
+}
+
+pub fn read(input: Input, state: &Value, out: &mut Imported) -> Result<(), String> {
+    if state.get("planned_values").is_some() {
+        return Err("this is a plan; give the state, as `terraform show -json` prints it with no file name".to_owned());
+    }
+    let instances = of_file(state)
+        .into_iter()
+        .chain(of_module(&state["values"]["root_module"]));
+    instances
+        .into_iter()
+        .try_for_each(|instance| resource(input, instance).add_to(input, out))
+}
+
+fn of_file(state: &Value) -> Vec<Instance<'_>> {
+    let mut instances = Vec::new();
+    for resource in items(&state["resources"]).filter(is_job) {
+        let parts = ["module", "type", "name"].map(|part| resource[part].as_str());
+        let address = parts.into_iter().flatten().collect::<Vec<_>>().join(".");
+        for instance in items(&resource["instances"]).filter(|instance| instance["deposed"].is_null()) {
+            let path = |steps: &Value| {
+                (
+                    plain(&steps[0]["value"]),
+                    steps[1]["value"]["value"]
+                        .as_str()
+                        .or(steps[1]["value"].as_str())
+                        .map(str::to_owned),
+                )
+            };
+            instances.push(Instance {
+                address: instance
+                    .get("index_key")
+                    .map_or(address.clone(), |key| format!("{address}[{key}]")),
+                is_flex: resource["type"] == FLEX,
+                attributes: &instance["attributes"],
+                sensitive: items(&instance["sensitive_attributes"]).map(path).collect(),
+            });
+        }
+    }
+    instances
+}
+
+fn of_module(module: &Value) -> Vec<Instance<'_>> {
+    let own = items(&module["resources"])
+        .filter(is_job)
+        .filter(|resource| resource["deposed_key"].is_null());
+    let own = own.map(|resource| Instance {
+        address: plain(&resource["address"]),
+        is_flex: resource["type"] == FLEX,
+        attributes: &resource["values"],
+        sensitive: entries(&resource["sensitive_values"])
+            .flat_map(|(name, marks)| sensitive_paths(name, marks))
+            .collect(),
+    });
+    own.chain(items(&module["child_modules"]).flat_map(of_module)).collect()
+}
+
+fn sensitive_paths(name: &str, marks: &Value) -> Vec<(String, Option<String>)> {
+    let keys = entries(marks)
+        .filter(|(_, mark)| **mark == true)
+        .map(|(key, _)| Some(key.clone()));
+    let is_whole = *marks == true || items(marks).any(|mark| *mark == true);
+    keys.chain(is_whole.then_some(None))
+        .map(|key| (name.to_owned(), key))
+        .collect()
+}
+
+fn resource(input: Input, instance: Instance) -> Resource {
+    let mut resource = Resource {
+        origin: format!("{}:{}", input.source.name, instance.address),
+        address: instance.address,
+        is_flex: instance.is_flex,
+        arguments: instance.attributes.as_object().cloned().unwrap_or_default(),
+        ..Resource::default()
+    };
+    instance
+        .sensitive
+        .iter()
+        .for_each(|(name, key)| withhold(&mut resource, name, key.as_deref()));
+
+    let more = if resource.is_flex {
+        READ_BACK_FOR_FLEX
+    } else {
+        READ_BACK_FOR_CLASSIC
+    };
+    let has = |name: &&str| resource.arguments.get(*name).is_some_and(is_set);
+    let read_back: Vec<&str> = READ_BACK.iter().chain(more).copied().filter(has).collect();
+    if has(&"sdk_container_image") {
+        let advice =
+            "Unless the configuration sets it, remove spec.workers.image, or later releases would run on this image";
+        resource.notes.push((
+            Level::Warning,
+            format!("sdk_container_image may have been filled in by Dataflow. {advice}"),
+        ));
+    }
+    if !read_back.is_empty() {
+        let advice = "Remove from the spec those that the configuration does not set";
+        resource.notes.push((
+            Level::Warning,
+            format!(
+                "these may have been filled in by Dataflow: {}. {advice}",
+                read_back.join(", ")
+            ),
+        ));
+    }
+    resource
+}
+
+/// State holds a sensitive value in clear text, and only marks it.
+fn withhold(resource: &mut Resource, name: &str, key: Option<&str>) {
+    let Some(value) = resource.arguments.get_mut(name) else {
+        return;
+    };
+    let keys: Vec<String> = entries(value)
+        .map(|(known, _)| known.clone())
+        .filter(|known| key.is_none_or(|key| key == known))
+        .collect();
+    match value.as_object_mut() {
+        Some(map) => map.retain(|known, _| !keys.contains(known)),
+        None => *value = json!(null),
+    }
+    match name {
+        "parameters" => resource.sensitive_parameters.extend(keys),
+        "terraform_labels" | "effective_labels" => {}
+        _ => {
+            let text = format!(
+                "the sensitive {}",
+                [Some(name), key].into_iter().flatten().collect::<Vec<_>>().join(".")
+            );
+            resource.unresolved.push(Unresolved {
+                text,
+                variable: String::new(),
+            });
+            // It has a copy of each label.
+            resource
+                .arguments
+                .retain(|other, _| name != "labels" || other != "terraform_labels");
+        }
+    }
+}

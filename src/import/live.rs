@@ -1,0 +1,77 @@
+//! A manifest that adopts a running job, from what that job shows of itself.
+
+use serde_json::json;
+
+use super::{Draft, Level};
+use crate::api::{JobAddress, JobType, Language};
+use crate::rules::{is_dataflows_default, looks_secret};
+use crate::settings::{BEAM_OPTIONS, Entry, ListOption, Meaning, Route};
+use crate::wire::{Job, JobDetails};
+
+/// Options that the SDK or the launcher sets, and that no setting stands for.
+const SET_AT_LAUNCH: &[&str] = &[
+    "runner",
+    "template_location",
+    "templateLocation",
+    "pipelineUrl",
+    "userAgent",
+    "beam_plugins",
+];
+
+pub fn draft_of_job(region: &JobAddress, job: &Job, details: &JobDetails) -> Draft {
+    let mut draft = Draft::new("");
+    draft.origin = format!("job {}", job.id);
+    draft.spec = json!({"project": region.project, "region": region.region, "jobName": job.name, "type": job.job_type});
+    draft.put("adoption", json!({"policy": "Required", "jobID": job.id}));
+    match &details.classic_template {
+        Some(path) => draft.put("pipeline.classicTemplate.path", json!(path)),
+        None => {
+            draft.put("pipeline.flexTemplate.path", json!("gs://BUCKET/TEMPLATE.json"));
+            draft.push("unresolved", "the template or program");
+            draft.note(Level::Todo, "a job does not show which Flex Template or program launched it; set spec.pipeline, and remove spec.unresolved");
+        }
+    }
+    for (path, value) in details
+        .settings
+        .iter()
+        .filter(|(path, value)| !is_dataflows_default(path, value))
+    {
+        draft.put(path, value.clone());
+    }
+    details
+        .temp_location
+        .iter()
+        .for_each(|location| draft.put("tempLocation", json!(location)));
+    if details.has_engine && job.job_type == Some(JobType::Streaming) {
+        draft.put("streaming.engine", json!(true));
+    }
+    details
+        .labels
+        .iter()
+        .for_each(|(key, value)| draft.put_entry("labels", key, value));
+    for (name, value) in details.parameters.iter().filter(|(name, _)| is_the_pipelines_own(name)) {
+        match looks_secret(name, value) {
+            true => draft.read_from_secret(name),
+            false => draft.put_entry("parameters", name, value),
+        }
+    }
+    let unseen = "a job need not show all its parameters, and its experiments, service options and disks are not read";
+    draft.note(
+        Level::Todo,
+        format!("{unseen}; compare the spec with the launch before the job is next replaced"),
+    );
+    draft
+}
+
+fn is_the_pipelines_own(name: &str) -> bool {
+    let is_setting = |language| {
+        matches!(
+            Entry::new(Route::Command, name, "", Some(language)).meaning,
+            Meaning::Setting(_)
+        )
+    };
+    !Language::ALL.into_iter().any(is_setting)
+        && ListOption::named(name).is_none()
+        && !BEAM_OPTIONS.contains(&name)
+        && !SET_AT_LAUNCH.contains(&name)
+}
