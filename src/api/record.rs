@@ -87,6 +87,8 @@ pub struct Record {
     /// The UID of the object whose record was copied.
     #[serde(skip_serializing_if = "is_default")]
     pub taken_over_from: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub taken_over_at: Option<Timestamp>,
 }
 
 impl Record {

@@ -141,10 +141,20 @@ impl Control {
             ("POST", ["faults"]) => {
                 let fault: Fault = read(request.json()?)?;
                 if !fault.call.as_deref().is_none_or(|call| {
-                    ["launch", "validate", "list", "get", "update", "messages", "timeSeries"].contains(&call)
+                    [
+                        "launch",
+                        "validate",
+                        "list",
+                        "get",
+                        "update",
+                        "messages",
+                        "metrics",
+                        "timeSeries",
+                    ]
+                    .contains(&call)
                 }) {
                     return Err(Refusal::invalid(
-                        "call must be launch, validate, list, get, update, messages or timeSeries.",
+                        "call must be launch, validate, list, get, update, messages, metrics or timeSeries.",
                     ));
                 }
                 self.faults.push(fault);

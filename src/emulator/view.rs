@@ -135,8 +135,10 @@ fn add_launch_settings(job: &Job, shown: &mut Value) {
                 "network": given.get("network").unwrap_or(&json!("default")),
                 "subnetwork": given["subnetwork"], "autoscalingSettings": {"maxNumWorkers": given["maxWorkers"]},
             }]);
-            environment["sdkPipelineOptions"] =
-                json!({"options": {"templateLocation": launch.template, "tempLocation": given["tempLocation"]}});
+            environment["sdkPipelineOptions"] = json!({"options": {
+            "templateLocation": launch.template, "tempLocation": given["tempLocation"], "machineType": given["machineType"],
+            "network": given["network"], "serviceAccountEmail": given["serviceAccountEmail"],
+            }});
             shown["pipelineDescription"] = json!({"displayData": displayed("strValue")});
         }
     }

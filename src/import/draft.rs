@@ -315,7 +315,12 @@ impl Draft {
                     Level::Todo,
                     "the launch names no project; set spec.project, or pass --project",
                 ),
-                (_, Severity::Error) => self.note(Level::Error, finding.to_string()),
+                (_, Severity::Error) => {
+                    // A guide's placeholder, such as PROJECT_ID.
+                    let placeholder = regex!(r#"^"([A-Z]+_[A-Z_]+)" is not"#).captures(&finding.message);
+                    self.wanted.extend(placeholder.map(|found| found[1].to_owned()));
+                    self.note(Level::Error, finding.to_string());
+                }
                 (_, Severity::Warning) => self.note(Level::Warning, finding.to_string()),
             }
         }

@@ -93,6 +93,9 @@ fn add_setting(draft: &mut Draft, name: &str, written: &str, text: &str) {
             Level::Error,
             format!("{written} is {}, but takes {expected}", quoted(text)),
         ),
+        None if text.starts_with("${") => {
+            draft.note(Level::Note, format!("{written} is left out until it has a value"))
+        }
         None => draft.note(
             Level::Error,
             format!("{written} is not a field that import knows, and is left out"),

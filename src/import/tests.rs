@@ -189,6 +189,7 @@ fn config_connector_fields_become_typed_and_a_reference_is_named() {
         "project": "acme-prod", "region": "us-east1", "jobName": "b", "pipeline": {"classicTemplate": {"path": "gs://acme/t"}},
         "parameters": {"id": "007"}, "tempLocation": "gs://acme/tmp", "labels": {"team": "shop"}, "stop": {"mode": "Cancel"},
         "network": {"publicIPs": false, "name": "vpc"}, "scaling": {"minWorkers": 2, "maxWorkers": 3}, "workers": {"zone": "us-east1-b"},
+    "unresolved": ["spec.serviceAccountRef"],
     });
     assert_eq!(
         (&draft.spec, &draft.manifest()["metadata"]),

@@ -5,7 +5,6 @@
 //! 3. The old object sees the copy, and lets its finalizer go.
 
 use super::facts::{Halt, Known, Peer};
-use super::inputs::Inputs;
 use super::message;
 use super::observe::{Depth, Observed, observe};
 use super::step::{ReadyCondition, Step};
@@ -90,14 +89,14 @@ pub fn take<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Option<
     if namespace(from) != namespace(own_name) && old.record.runs().any(is_elsewhere) {
         return Ok(Some(message::job_is_elsewhere(from)));
     }
-    observed.record = copy(inputs, &spec.address, &observed.record, old);
+    observed.record = copy(known, &spec.address, &observed.record, old);
     observed.foreign_jobs.clear();
     observe(known, observed, Depth::Poll)?;
     Ok(None)
 }
 
 /// What is known of the jobs goes along. Requests, turns, defaults and the kept spec belong to the old object.
-fn copy(inputs: &Inputs, address: &JobAddress, own: &Record, old: &Peer) -> Record {
+fn copy(known: Known, address: &JobAddress, own: &Record, old: &Peer) -> Record {
     let inherited = |run: &Run| {
         let mut run = run.clone();
         run.former_owner.get_or_insert_with(|| old.owner.clone());
@@ -117,7 +116,8 @@ fn copy(inputs: &Inputs, address: &JobAddress, own: &Record, old: &Peer) -> Reco
         used: theirs.used,
         earlier_success: theirs.earlier_success,
         rolled_back: theirs.rolled_back,
-        searched_for: Some(inputs.uid.clone()),
+        searched_for: Some(known.inputs.uid.clone()),
+        taken_over_at: Some(known.now),
         taken_over_from: Some(old.uid.clone()),
         ..own.clone()
     }

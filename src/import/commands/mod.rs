@@ -48,13 +48,29 @@ pub fn read(input: Input, scripts: &[Script], out: &mut Imported) -> Result<(), 
                 .or_else(|| rest::read(command, input))
                 .or_else(|| program::read(command))
             {
+                Some(draft) if builds_template(&draft) => {
+                    out.notes.push((
+                        Level::Note,
+                        format!(
+                            "{file}:{}: this builds a template and launches nothing, so it is left out",
+                            command.line
+                        ),
+                    ));
+                }
                 Some(mut draft) => {
                     draft.origin = format!("{file}:{}", command.line);
                     draft.settle(&unresolved(&draft, command, script));
                     out.add(draft)?;
                 }
                 None if seems_to_launch(&written_text(command)) => {
-                    let advice = "this looks like a launch, but is wrapped in a way that import does not follow; import the inner command";
+                    let advice = match command.words.iter().any(|word| rest::is_launch_url(&word.text)) {
+                        true => {
+                            "this looks like a launch, but its body is not JSON, or is in a file that is not beside the script"
+                        }
+                        false => {
+                            "this looks like a launch, but is wrapped in a way that import does not follow; import the inner command"
+                        }
+                    };
                     out.notes
                         .push((Level::Error, format!("{file}:{}: {advice}", command.line)));
                 }
@@ -75,6 +91,13 @@ pub fn read(input: Input, scripts: &[Script], out: &mut Imported) -> Result<(), 
         ));
     }
     Ok(())
+}
+
+fn builds_template(draft: &Draft) -> bool {
+    let has_location = ["template_location", "templateLocation"]
+        .iter()
+        .any(|name| draft.spec["parameters"].get(name).is_some());
+    has_location && draft.spec["pipeline"].get("program").is_some()
 }
 
 /// Only what is a Beam pipeline, so that a script cannot have any other file copied into a manifest.

@@ -160,6 +160,10 @@ impl Reader {
             .map(|name| name.rsplit('.').next().unwrap_or(name).trim_end_matches("runner"))
         {
             Some("dataflow") => {}
+            Some("blockingdataflowpipeline" | "dataflowpipeline") => self.draft.note(
+                Level::Warning,
+                "the runner's name is from before Beam 2, and becomes DataflowRunner",
+            ),
             Some("direct") => self.draft.put("pipeline.program.runner", json!("Direct")),
             None if !has_project => self.draft.put("pipeline.program.runner", json!("Direct")),
             None => self.draft.note(
@@ -282,7 +286,7 @@ impl Reader {
         if self.draft.get(&JOB_NAME).is_none() {
             let program = command
                 .iter()
-                .rfind(|word| !word.starts_with('-'))
+                .rfind(|word| !word.starts_with('-') && !word.contains("://"))
                 .map_or("", String::as_str);
             let file = regex!(r"\.(py|go|jar)$").replace(program.rsplit('/').next().unwrap_or_default(), "");
             let class = file

@@ -116,11 +116,20 @@ fn on_the_jvm(tool: &str, main_class: Option<&str>, line: &str) -> Invocation {
         Some(_) => "the command expects the built pipeline on the image's CLASSPATH",
         None => "add the main class or -jar to spec.pipeline.program.command",
     };
+    let mut arguments: Vec<String> = word.find_iter(&line.replace("\\\n", " ")).map(unquoted).collect();
+    // Words before the first flag are the main class's own.
+    let positional: Vec<String> = arguments
+        .drain(..arguments.iter().position(|word| word.starts_with("--")).unwrap_or(0))
+        .collect();
     Invocation {
         language: Some(Language::Java),
         image: None,
-        command: std::iter::once("java").chain(main_class).map(str::to_owned).collect(),
-        arguments: word.find_iter(&line.replace("\\\n", " ")).map(unquoted).collect(),
+        command: std::iter::once("java")
+            .chain(main_class)
+            .map(str::to_owned)
+            .chain(positional)
+            .collect(),
+        arguments,
         notes: vec![(
             Level::Todo,
             format!("{tool} and its own goals and options are left out; {todo}"),

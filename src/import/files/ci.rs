@@ -21,10 +21,15 @@ pub fn scripts(input: Input, document: &Document) -> Result<Vec<Script>, String>
         let (field, script) = build_step(input, root, step)?;
         Some((format!("steps[{index}].{field}"), script))
     });
-    let workflows = entries(&root["jobs"]).flat_map(|(name, job)| {
+    // A workflow has its steps two levels down, and a composite action one.
+    let sections = entries(root).map(|(name, section)| (child_path("", name), section));
+    let jobs = entries(root).flat_map(|(outer, section)| {
+        entries(section).map(|(name, job)| (child_path(&child_path("", outer), name), job))
+    });
+    let workflows = sections.chain(jobs).flat_map(|(path, job)| {
         items(&job["steps"]).enumerate().filter_map(move |(index, step)| {
             Some((
-                format!("{}.steps[{index}].run", child_path("jobs", name)),
+                format!("{path}.steps[{index}].run"),
                 workflow_step(input, [root, job, step])?,
             ))
         })
@@ -62,8 +67,13 @@ fn assignment(name: &str, value: &str) -> String {
     format!("{}={}\n", regex!(r"\W").replace_all(name, "_"), word(value))
 }
 
+/// An empty one stands for a value that each build has to be given.
+fn defaults(root: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    entries(&root["substitutions"]).filter(|(_, value)| *value != "")
+}
+
 fn build_step(input: Input, root: &Value, step: &Value) -> Option<(&'static str, Script)> {
-    let mut known: HashMap<String, String> = entries(&root["substitutions"])
+    let mut known: HashMap<String, String> = defaults(root)
         .map(|(name, value)| (name.clone(), plain(value)))
         .collect();
     known.extend(
@@ -88,7 +98,7 @@ fn build_step(input: Input, root: &Value, step: &Value) -> Option<(&'static str,
     };
 
     // Twice, since a substitution may use one that is written after it.
-    let defaults = entries(&root["substitutions"])
+    let defaults = defaults(root)
         .map(|(name, value)| assignment(name, &substitute(&plain(value))))
         .collect::<String>()
         .repeat(2);

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::api::{JobAddress, Record};
-use crate::lifecycle::facts::{Halt, Known};
+use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN, Peer};
 use crate::lifecycle::inputs::{Inputs, later};
 use crate::lifecycle::labels::{self, Ownership};
 use crate::wire::Job;
@@ -16,22 +16,35 @@ const CLOCK_SKEW: Duration = Duration::from_mins(1);
 pub fn ownership(known: Known, record: &Record, job: &Job, address: &JobAddress) -> Result<Ownership, Halt> {
     if !has_our_label(known, record, job, address)? {
         return Ok(labels::ownership(job, &known.inputs.owner));
-    } else if is_taken(known, record, job)? {
-        return Ok(Ownership::Theirs);
     }
-    if job.create_time.is_some_and(|time| time < known.inputs.created) {
-        // An earlier object of this name launched it, and an heir that has lost its status gets the first look.
+    // An heir that has lost its status gets the first look.
+    if heirs_of_namesake(known, job)?
+        .iter()
+        .any(|heir| heir.record.searched_for.as_ref() != Some(&heir.uid))
+    {
+        return Ok(Ownership::TooEarly);
+    }
+    Ok(if is_taken(known, record, job, address)? {
+        Ownership::Theirs
+    } else {
+        Ownership::Ours
+    })
+}
+
+/// This name's heirs, if an earlier object of this name launched the job.
+fn heirs_of_namesake<'a>(known: Known<'a>, job: &Job) -> Result<Vec<&'a Peer>, Halt> {
+    let (inputs, mut heirs) = (known.inputs, Vec::new());
+    if labels::owner_of(job) == Some(&inputs.owner) && job.create_time.is_some_and(|time| time < inputs.created) {
         for name in known.facts.heirs()? {
-            let heir = known
-                .facts
-                .peer(name)?
-                .filter(|heir| heir.handover.from.as_ref() == Some(&known.inputs.handover.own_name));
-            if heir.is_some_and(|heir| heir.record.searched_for.as_ref() != Some(&heir.uid)) {
-                return Ok(Ownership::TooEarly);
-            }
+            heirs.extend(
+                known
+                    .facts
+                    .peer(name)?
+                    .filter(|heir| heir.handover.from.as_ref() == Some(&inputs.handover.own_name)),
+            );
         }
     }
-    Ok(Ownership::Ours)
+    Ok(heirs)
 }
 
 /// The label of the object that this one takes over from, while a search may still turn up its job.
@@ -68,8 +81,8 @@ pub fn has_our_label(known: Known, record: &Record, job: &Job, address: &JobAddr
     Ok(is_older && !job.state.is_terminal() && is_where_ours_would_be)
 }
 
-/// Whether another object has the job in its status.
-pub fn is_taken(known: Known, record: &Record, job: &Job) -> Result<bool, Halt> {
+/// Whether the job has gone to an heir, or another object has it in its status, or one that took over from it.
+pub fn is_taken(known: Known, record: &Record, job: &Job, address: &JobAddress) -> Result<bool, Halt> {
     let inputs = known.inputs;
     let is_own_launch =
         labels::owner_of(job) == Some(&inputs.owner) && job.create_time > Some(later(inputs.created, CLOCK_SKEW));
@@ -77,5 +90,24 @@ pub fn is_taken(known: Known, record: &Record, job: &Job) -> Result<bool, Halt> 
     if is_own_launch && !inputs.is_deleting && !inputs.is_restored(record) {
         return Ok(false);
     }
-    Ok(known.facts.other_owner(&job.id)?.is_some())
+    if heirs_of_namesake(known, job)?
+        .iter()
+        .any(|heir| job.create_time < heir.record.taken_over_at)
+    {
+        return Ok(true);
+    }
+    let mut next = Some(job);
+    for _ in 0..LONGEST_CHAIN {
+        let Some(job) = next else { break };
+        if known.facts.other_owner(&job.id)?.is_some() {
+            return Ok(true);
+        }
+        next = job
+            .replaced_by_job_id
+            .as_ref()
+            .map(|id| known.facts.job_if_known(address, id))
+            .transpose()?
+            .flatten();
+    }
+    Ok(false)
 }

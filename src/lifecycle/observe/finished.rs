@@ -52,9 +52,7 @@ pub fn search(
             last_try.get_or_insert((job, attempt));
             continue;
         }
-        if matters(known, observed, job, address)?
-            && !claims::is_taken(known, &observed.record, known.facts.last_successor(address, job)?)?
-        {
+        if matters(known, observed, job, address)? && !claims::is_taken(known, &observed.record, job, address)? {
             let run = runs::found(known, &observed.record, job, address)?;
             let displaced = observed.record.job.replace(run);
             observed.past_runs.extend(displaced);

@@ -78,7 +78,7 @@ fn argo_cd_shows_each_reason_in_its_colour() {
     for &reason in Reason::ALL {
         let expected = match (reason, reason.health()) {
             (Reason::Stopped | Reason::Paused, _) => "Suspended",
-            (_, Health::Ready) => "Healthy",
+            (Reason::WaitingForHandover, _) | (_, Health::Ready) => "Healthy",
             (_, Health::Stalled) => "Degraded",
             (_, Health::Reconciling | Health::Unknown) => "Progressing",
         };

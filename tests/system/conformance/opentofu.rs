@@ -4,11 +4,11 @@ use std::path::Path;
 
 use crate::harness::*;
 
-fn tofu(folder: &Path, args: &str) -> String {
+fn tofu(stage: &Stage, folder: &Path, args: &str) -> String {
     let mut command = tool("tofu");
-    // The provider also calls Google's other hosts.
+    // The provider also calls Google's other hosts. It retries a proxy that hangs up, so it gets one that refuses.
     command
-        .env("HTTPS_PROXY", format!("http://{}", dead_end()))
+        .env("HTTPS_PROXY", &stage.dataflow.0.url)
         .env("CHECKPOINT_DISABLE", "1");
     run(command.current_dir(folder).args(args.split(' ')), "").ok()
 }
@@ -51,13 +51,13 @@ provider "google" {{
     );
     std::fs::write(folder.join("provider.tf"), provider).unwrap();
     std::fs::write(folder.join("main.tf"), JOB).unwrap();
-    tofu(folder, &format!("init -plugin-dir={ROOT}/.tools/tofu-plugins"));
-    tofu(folder, "apply -auto-approve");
+    tofu(&stage, folder, &format!("init -plugin-dir={ROOT}/.tools/tofu-plugins"));
+    tofu(&stage, folder, "apply -auto-approve");
     until("the job to run", || stage.states() == ["RUNNING"]);
-    tofu(folder, "apply -auto-approve -refresh-only");
+    tofu(&stage, folder, "apply -auto-approve -refresh-only");
     stage.dataflow.forget_calls();
 
-    let shown = tofu(folder, "show -json");
+    let shown = tofu(&stage, folder, "show -json");
     assert!(cli(&["import", "-"], &shown).stderr.contains("pass --region"));
     let imported = cli(&["import", "-", "--region=europe-west1"], &shown);
     let from_file = cli(
@@ -89,8 +89,8 @@ provider "google" {{
         .filter(|line| line.starts_with("     "))
         .collect();
     std::fs::write(folder.join("main.tf"), blocks.join("\n")).unwrap();
-    tofu(folder, "apply -auto-approve");
-    assert_eq!(tofu(folder, "state list"), "");
+    tofu(&stage, folder, "apply -auto-approve");
+    assert_eq!(tofu(&stage, folder, "state list"), "");
     stage.kubectl(&["apply", "-f", "-"], &imported.stdout).ok();
 
     let status = stage.expect("orders", "Running: adopted");

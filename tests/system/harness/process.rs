@@ -36,7 +36,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Google's clients ask a metadata server for something whatever they are told, so they get one that hangs up.
-pub fn dead_end() -> &'static str {
+fn dead_end() -> &'static str {
     static ADDRESS: LazyLock<String> = LazyLock::new(|| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();

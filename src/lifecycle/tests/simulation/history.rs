@@ -174,7 +174,9 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (16..19, _) => world
             .edit(0, |object| object.spec = earlier.own_spec())
             .map(|()| "revert"),
-        (19..22, _) if loses_status && !world.objects[0].is_deleting => lose_status(world, earlier.record),
+        (19..22, _) if loses_status && !world.objects[0].is_deleting && !moves::has_old_name_again(world) => {
+            lose_status(world, earlier.record)
+        }
         (22..24, _) => {
             let read_only = rng
                 .choice([None, None, None, Some(ReadOnly::Paused), Some(ReadOnly::DryRun)])

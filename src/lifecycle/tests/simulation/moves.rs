@@ -11,15 +11,26 @@ use super::world::{Tracking, World};
 
 /// Enough for a launch in doubt to be settled first, however often the operator crashes.
 const MOST_TICKS: u32 = 2000;
+const OLD_UID: u32 = u32::MAX;
 
 pub fn event(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
     match world.objects.get(1) {
         None if can_be_renamed(world) => rename(world, rng),
-        Some(old) if old.is_gone() && world.objects[0].from.is_some() && old.uid == u32::MAX => {
-            create_old_name(world, rng)
-        }
+        Some(old) if old.is_gone() && old.uid == OLD_UID && knows_its_job(world) => create_old_name(world, rng),
         _ => Ok(""),
     }
+}
+
+/// An heir that has lost track of its job would then take the new object's, as its `from` asks.
+pub fn has_old_name_again(world: &World) -> bool {
+    world.objects[0].from.is_some() && world.objects[1].uid != OLD_UID
+}
+
+fn knows_its_job(world: &World) -> bool {
+    let (object, latest) = (&world.objects[0], &world.judge.accounts[0].latest);
+    object.record.job.is_some()
+        && object.record.searched_for == Some(object.uid.to_string())
+        && latest.as_ref().is_some_and(|latest| latest.is_lost.is_none())
 }
 
 fn can_be_renamed(world: &World) -> bool {
@@ -33,12 +44,10 @@ fn can_be_renamed(world: &World) -> bool {
             .job
             .as_ref()
             .is_some_and(|job| world.cloud.index_of(&job.id).is_some());
-    let is_known = object.record.searched_for == Some(object.uid.to_string())
-        && account.latest.as_ref().is_some_and(|latest| latest.is_lost.is_none());
     may_run
         && is_plain
         && has_job
-        && is_known
+        && knows_its_job(world)
         && !object.is_deleting
         && !object.spec.is_direct()
         && object.record.intent.is_none()
@@ -58,8 +67,9 @@ fn rename(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
         version: old.version + 1,
         ..Object::default()
     };
-    (old.is_deleting, old.uid, old.record.searched_for) = (true, u32::MAX, Some(u32::MAX.to_string()));
+    (old.is_deleting, old.uid, old.record.searched_for) = (true, OLD_UID, Some(OLD_UID.to_string()));
     world.objects.push(old);
+    world.cloud.pods.iter_mut().for_each(|pod| pod.object = 1);
     let awake = || Tracking {
         wake: Some(world.cloud.now),
         ..Tracking::default()
@@ -82,6 +92,7 @@ fn rename(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
         return Err("a job was not handed over as it was".to_owned());
     }
     world.tally.count("a rename");
+    world.cloud.pods.retain(|pod| pod.object == 0);
     // A backup from before the move would be one of an object that never had the job.
     world.tracking[0].past.retain(|object| object.record.job.is_some());
     Ok("the old object is gone")

@@ -160,7 +160,9 @@ impl Operator<'_> {
             if known.is_some_and(|old| (old.is_active(), old.origin) == (run.is_active(), run.origin)) {
                 continue;
             }
-            let is_adoption = known.is_none_or(|old| old.origin != run.origin) && run.origin == JobOrigin::Adopted;
+            let is_adoption = known.is_none_or(|old| old.origin != run.origin)
+                && run.origin == JobOrigin::Adopted
+                && run.former_owner.is_none();
             let spec = self.object().spec;
             let sent = Latest::new(job, spec, spec.network_under(self.world.policy));
             let sent = (run.origin == JobOrigin::Launched).then_some(sent);
