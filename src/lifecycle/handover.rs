@@ -30,7 +30,10 @@ pub fn give<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Option<
     if heir.record.taken_over_from.as_ref() == Some(&inputs.uid) {
         return Ok(Some(Step::Release));
     }
-    if observed.record.offered_to.as_ref() != Some(name) {
+    if observed.record.offered_to.as_ref() == Some(name) {
+        // The wait can be long, and the job can end meanwhile.
+        observe(known, observed, Depth::Poll)?;
+    } else {
         observed.record.offered_to = None;
         observe(known, observed, Depth::Fresh)?;
         let record = &mut observed.record;

@@ -30,7 +30,7 @@ pub fn next_wake(situation: Situation, reason: Reason, has_foreign_job: bool) ->
         WaitingForHandover => Some(1),
         NameConflict | NothingToAdopt | WaitingForParameters | WaitingForTurn => Some(3),
         WaitingForPreviousRun | Stopping | DeletionBlocked if has_foreign_job || !record.is_live() => Some(1),
-        _ if record.needs_search && record.job.is_some() && inputs.read_only.is_none() => Some(3),
+        _ if !inputs.is_searched(record) && record.job.is_some() && inputs.read_only.is_none() => Some(3),
         _ => None,
     };
     let retry = record.last_failure.as_ref().and_then(|failure| failure.retry_at);

@@ -75,7 +75,14 @@ impl<'a> Observed<'a> {
                     && (job.is_active() || (run.is_active() && job.attempt.purpose == Purpose::Parallel)) =>
             {
                 let newer = record.job.replace(run);
-                std::mem::replace(&mut record.candidate, newer)
+                // A rollout that was given up is older news than one that is under way.
+                let is_outdated = !newer.as_ref().is_some_and(Run::is_active)
+                    && record.candidate.as_ref().is_some_and(Run::is_active);
+                if is_outdated {
+                    newer
+                } else {
+                    std::mem::replace(&mut record.candidate, newer)
+                }
             }
             // Neither replaces the ended job any more: one has taken over since, and the other replaces that.
             Some(job)
