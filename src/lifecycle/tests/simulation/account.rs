@@ -214,7 +214,11 @@ impl Account {
 
     pub fn note_edit(&mut self, old: &Spec, new: &Spec) {
         let is_edited = work(old) != work(new) || (new.is_streaming && old.labels != new.labels);
-        if let Some(ending) = self.latest.as_mut().and_then(|latest| latest.ending.as_mut()) {
+        let jobs = self
+            .latest
+            .iter_mut()
+            .chain(self.beside.as_mut().map(|beside| &mut beside.new));
+        for ending in jobs.filter_map(|latest| latest.ending.as_mut()) {
             ending.is_edited_since |= is_edited;
         }
         if is_edited || new.is_stopped {
@@ -248,6 +252,17 @@ impl Account {
 
     /// Follows the latest job to its end.
     pub fn watch(&mut self, cloud: &Cloud, object: &Object, policy: Policy) {
+        if let Some(Beside { new, .. }) = self
+            .beside
+            .as_mut()
+            .filter(|beside| cloud.jobs[beside.new.job].state.is_stopping())
+        {
+            new.ending.get_or_insert(Ending {
+                is_edited_since: false,
+                holds_change: false,
+                is_over: false,
+            });
+        }
         let Some(latest) = &mut self.latest else { return };
         let (job, spec) = (&cloud.jobs[latest.job], &object.spec);
         let is_shown = |run: &crate::api::Run| run.id == job.id && run.state == JobState::Running;

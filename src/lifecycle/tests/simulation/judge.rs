@@ -235,6 +235,10 @@ impl Judge {
             // Whatever comes of this launch, the release is no longer one that failed only as an update.
             self.accounts[object].failed_update = None;
         }
+        if !self.accounts[object].requests.is_empty() {
+            // A person's request starts the count afresh, even if only its graph check comes of it.
+            self.accounts[object].restarts = 0;
+        }
         let launches = &mut self.accounts[object].launches;
         launches.push(grounds.map_err(|why| format!("nobody asked for this {purpose:?}: {why}"))?);
         Ok(launches.len() - 1)
