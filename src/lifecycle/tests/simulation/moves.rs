@@ -44,7 +44,8 @@ fn can_be_renamed(world: &World) -> bool {
             .job
             .as_ref()
             .is_some_and(|job| world.cloud.index_of(&job.id).is_some());
-    may_run
+    !account.has_lost_status
+        && may_run
         && is_plain
         && has_job
         && knows_its_job(world)

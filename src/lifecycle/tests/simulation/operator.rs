@@ -156,7 +156,10 @@ impl Operator<'_> {
             let Some(job) = self.world.cloud.index_of(&run.id).filter(|_| !run.is_direct()) else {
                 continue;
             };
-            let known = before.runs().find(|old| old.id == run.id);
+            let known = before
+                .runs()
+                .chain(before.previous_job.as_deref())
+                .find(|old| old.id == run.id);
             if known.is_some_and(|old| (old.is_active(), old.origin) == (run.is_active(), run.origin)) {
                 continue;
             }

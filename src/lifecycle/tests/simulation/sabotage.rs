@@ -46,7 +46,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::ForgetPointOfNoReturn, "after the point of no return"),
     (Sabotage::ForgetRollback, "rolled back is tried again"),
     (Sabotage::DefaultsApplyAtOnce, "nobody asked"),
-    (Sabotage::SearchOneName, "duplicate"),
+    (Sabotage::SearchOneName, "nobody asked"),
     (Sabotage::OverlookHeir, "foreign job"),
     (Sabotage::LabelOutranksStatus, "two owners"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
