@@ -31,14 +31,14 @@ pub fn run() {
     });
     let peak = spread(large.iter().filter_map(|round| round.peak_memory)).highest;
     report(
-        "Peak memory at 10,000: start, relist, restart",
+        "Dry run: peak memory at 10,000: start, relist, restart",
         format!("{peak:.0} MiB"),
         "100 MiB",
         Some(peak <= 100.0),
     );
     let idle = spread(small.iter().chain(&large).map(|round| round.idle_memory)).highest;
     report(
-        "Memory, idle with no objects",
+        "Dry run: memory, idle with no objects",
         format!("{idle:.1} MiB"),
         "20 MiB",
         Some(idle <= 20.0),
@@ -47,7 +47,7 @@ pub fn run() {
         [small, large].map(|rounds| spread(rounds.iter().map(|round| round.cpu_milliseconds_each)).median);
     let growth = (large / small - 1.0) * 100.0;
     report(
-        "CPU per object, 1,000 to 10,000",
+        "Dry run: CPU per object, 1,000 to 10,000",
         format!("{small:.2} to {large:.2} ms ({growth:+.0}%)"),
         "at most +20%",
         Some(growth <= 20.0),
@@ -63,7 +63,7 @@ fn report_convergence(count: usize, rounds: &[Round]) {
     let rate = spread(rounds.iter().map(|round| round.rate)).median;
     let writes = spread(rounds.iter().map(|round| round.writes_each)).highest;
     report(
-        &format!("Dry-run convergence, {count} objects"),
+        &format!("Dry run: convergence, {count} objects"),
         format!("{median:.2} ({lowest:.2} to {highest:.2}) at {rate:.0}/s; {writes:.2} writes each"),
         "0.8; one write",
         Some(median >= 0.8 && writes == 1.0),

@@ -15,7 +15,7 @@ pub fn run() {
     let (cluster, dataflow, first) = running_fleet(1000);
     let without = dataflow.calls(&["timeSeries"]).len();
     report(
-        "Monitoring calls, live, with no `health`",
+        "Live: Monitoring calls with no `health`",
         without.to_string(),
         "0",
         Some(without == 0),
@@ -53,7 +53,7 @@ pub fn run() {
         "the readings did not arrive"
     );
     report(
-        "Changing readings, live, 1,000 jobs with `health` in 40 projects",
+        "Live: changing readings, 1,000 jobs with `health` in 40 projects",
         format!("{written} writes; {calls:.2} Monitoring calls a project an interval"),
         "no write; at most 3",
         Some(written == 0.0 && calls <= 3.0),

@@ -10,7 +10,7 @@ use crate::harness::*;
 use crate::report;
 use crate::rig::*;
 
-const POLL: Duration = Duration::from_secs(10);
+pub const POLL: Duration = Duration::from_secs(10);
 pub const RUNNING: &str = r#"jobs{state="Running",reason="Running"}"#;
 
 pub fn running_fleet(count: usize) -> (Cluster, Emulator, Server) {
@@ -20,10 +20,6 @@ pub fn running_fleet(count: usize) -> (Cluster, Emulator, Server) {
     await_jobs(&operator, RUNNING, count);
     std::thread::sleep(POLL * 2);
     (cluster, dataflow, operator)
-}
-
-fn time(value: &Value) -> Timestamp {
-    value.as_str().unwrap().parse().unwrap()
 }
 
 pub fn fleet() {
@@ -38,7 +34,7 @@ pub fn fleet() {
     let written = writes(&cluster) - before;
     let figure = format!("{written} writes; {lists:.2} lists a project a poll, {others} other calls");
     report(
-        "Settled, 1,000 jobs in 40 projects",
+        "Live: settled, 1,000 jobs in 40 projects",
         figure,
         "no write; one list",
         Some(written == 0.0 && others == 0 && lists < 1.05),
@@ -50,7 +46,7 @@ pub fn fleet() {
     std::thread::sleep(POLL * 2);
     let (sent, written) = (dataflow.calls(&["launch", "update"]).len(), writes(&cluster) - before);
     report(
-        "Restart over that fleet",
+        "Live: a restart over that fleet",
         format!("{sent} Dataflow writes, {written} Kubernetes writes"),
         "none",
         Some(sent == 0 && written == 0.0),
@@ -79,25 +75,9 @@ pub fn fleet() {
     let mut delays: Vec<f64> = events.iter().map(delay).collect();
     delays.sort_by(f64::total_cmp);
     report(
-        "From a failure to its condition, polling every 10 s",
+        "Live: from a failure to its condition, polling every 10 s",
         format!("p99 {:.1} s, median {:.1} s", delays[296], delays[150]),
         "p99 12 s",
         Some(delays[296] <= 12.0),
-    );
-}
-
-pub fn large_fleet() {
-    let (cluster, dataflow, first) = running_fleet(10_000);
-    let launching = mebibytes(&first, "VmHWM");
-    drop(first);
-    let second = operator(&cluster, &live_flags(&dataflow));
-    await_jobs(&second, RUNNING, 10_000);
-    let restarting = mebibytes(&second, "VmHWM");
-    let figure = format!("{launching:.0} MiB launching, {restarting:.0} MiB restarting");
-    report(
-        "Peak memory, 10,000 running jobs in 400 projects",
-        figure,
-        "100 MiB",
-        Some(launching.max(restarting) <= 100.0),
     );
 }

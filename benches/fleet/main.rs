@@ -7,37 +7,53 @@ mod dry_run;
 #[path = "../../tests/system/harness/mod.rs"]
 mod harness;
 mod health;
+mod large_fleet;
 mod live;
+mod offline;
 mod rig;
+mod schedules;
 mod soak;
-mod validate;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static HAS_MISSED: AtomicBool = AtomicBool::new(false);
 
 /// One line of the table. `is_met` is `None` for a figure without a target.
 fn report(measure: &str, figure: String, target: &str, is_met: Option<bool>) {
+    HAS_MISSED.fetch_or(is_met == Some(false), Ordering::Relaxed);
     println!(
         "| {measure} | {figure} | {target} | {} |",
         is_met.map_or("", |is_met| if is_met { "met" } else { "NOT MET" })
     );
 }
 
-fn main() {
+fn main() -> ExitCode {
     let asked: Vec<String> = std::env::args()
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
         .collect();
     if asked == ["soak"] {
-        return soak::run();
+        soak::run();
+        return ExitCode::SUCCESS;
     }
-    println!("| Measure | Figure | Target | |\n|---|---|---|---|");
-    let parts: [(&str, fn()); 5] = [
-        ("dry-run", dry_run::run),
+    let parts: [(&str, fn()); 6] = [
+        ("large-fleet", large_fleet::run),
         ("fleet", live::fleet),
         ("health", health::run),
-        ("large-fleet", live::large_fleet),
-        ("validate", validate::run),
+        ("schedules", schedules::run),
+        ("dry-run", dry_run::run),
+        ("offline", offline::run),
     ];
+    assert!(
+        asked.iter().all(|part| parts.iter().any(|(name, _)| name == part)),
+        "the parts are {:?}",
+        parts.map(|part| part.0)
+    );
+    println!("| Measure | Figure | Target | |\n|---|---|---|---|");
     parts
         .iter()
         .filter(|(name, _)| asked.is_empty() || asked.iter().any(|part| part == name))
         .for_each(|(_, run)| run());
+    u8::from(HAS_MISSED.load(Ordering::Relaxed)).into()
 }

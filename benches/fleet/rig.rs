@@ -1,8 +1,9 @@
 //! Fleets of objects, and readings from the operator's process and the API server.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -66,8 +67,11 @@ pub fn live_flags(dataflow: &Emulator) -> String {
 pub fn await_jobs(operator: &Server, series: &str, count: usize) {
     let mut seen = 0.0;
     while seen < count as f64 {
-        std::thread::sleep(Duration::from_millis(50));
-        seen = eventually(|| Some(operator.metric(series)).filter(|now| *now != seen).ok_or(seen));
+        // Each look is a whole scrape, whose cost grows with the fleet.
+        seen = eventually(|| {
+            std::thread::sleep(Duration::from_micros(200) * count as u32);
+            Some(operator.metric(series)).filter(|now| *now != seen).ok_or(seen)
+        });
     }
 }
 
@@ -87,7 +91,11 @@ pub fn mebibytes(server: &Server, field: &str) -> f64 {
 }
 
 pub fn cpu_seconds(server: &Server) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap();
+    cpu_seconds_of(server.child.id())
+}
+
+fn cpu_seconds_of(process: u32) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{process}/task")).unwrap();
     let on_cpu = |thread: std::fs::DirEntry| {
         std::fs::read_to_string(thread.path().join("schedstat"))
             .ok()?
@@ -112,7 +120,7 @@ pub fn requests(cluster: &Cluster, labels: &str) -> f64 {
 pub fn writes(cluster: &Cluster) -> f64 {
     requests(
         cluster,
-        r#"resource="(?:dataflowjobs|dataflowpolicies|events|jobs)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)""#,
+        r#"resource="(?:dataflowjobs|dataflowschedules|dataflowpolicies|events|jobs)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)""#,
     )
 }
 
@@ -130,4 +138,48 @@ pub fn spread(readings: impl Iterator<Item = f64>) -> Spread {
         median: sorted[sorted.len() / 2],
         highest: sorted[sorted.len() - 1],
     }
+}
+
+/// The median time of some runs, in seconds.
+pub fn median_seconds<T>(runs: usize, mut work: impl FnMut() -> T) -> f64 {
+    let timed = |_| {
+        let started = Instant::now();
+        work();
+        started.elapsed().as_secs_f64()
+    };
+    spread((0..runs).map(timed)).median
+}
+
+pub fn percentile(mut readings: Vec<f64>, percent: usize) -> f64 {
+    readings.sort_by(f64::total_cmp);
+    readings[(readings.len() * percent).div_ceil(100) - 1]
+}
+
+pub fn time(value: &Value) -> Timestamp {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+/// Reports whether ten times the objects take at most twelve times as long.
+pub fn report_linear(measure: &str, [small, large]: [f64; 2]) {
+    let figure = format!("{small:.3} s at 1,000, {large:.3} s at 10,000");
+    crate::report(measure, figure, "at most 12 times", Some(large <= small * 12.0));
+}
+
+/// Of the API server and etcd together.
+pub fn cluster_cpu_seconds(cluster: &Cluster) -> f64 {
+    let folder = cluster.kubeconfig.trim_end_matches("/kubeconfig");
+    let of_process = |process: std::fs::DirEntry| {
+        let command = std::fs::read_to_string(process.path().join("cmdline")).ok()?;
+        let is_server = [format!("--cert-dir={folder}"), format!("--data-dir={folder}")]
+            .iter()
+            .any(|flag| command.contains(flag));
+        is_server.then(|| cpu_seconds_of(process.file_name().to_str()?.parse().ok()?).into())?
+    };
+    let each: Vec<f64> = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(of_process)
+        .collect();
+    assert_eq!(each.len(), 2);
+    each.iter().sum()
 }

@@ -1,4 +1,4 @@
-//! 500 jobs under constant edits, failing calls, lost replies and crashes.
+//! 500 jobs under constant edits, rollouts, requests, schedules, failing calls, lost replies and crashes.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
@@ -9,15 +9,20 @@ use crate::harness::*;
 use crate::rig::*;
 
 const JOBS: usize = 500;
+const SCHEDULES: usize = 10;
 const EDITS_A_SECOND: u32 = 8;
 /// The operator is killed only in the first part, so that the second shows one process's memory.
 const CRASHING: Duration = Duration::from_secs(150);
 const STEADY: Duration = Duration::from_secs(210);
 
-/// Each edit has a version of its own, so two jobs with one name and version are a duplicate.
+/// Each edit has a version of its own, so two jobs with one name, version and request are a duplicate.
 fn job(number: usize) -> Value {
     let kind = if number.is_multiple_of(4) {
         json!({"type": "Batch", "streaming": null, "labels": {"emulator-type": "batch"}})
+    } else if number % 4 == 1 {
+        json!({"update": {"strategy": "Parallel", "parallel": {"overlap": "2s"}}})
+    } else if number % 4 == 2 {
+        json!({"update": {"rollback": "OnFailure", "stableAfter": "5s"}})
     } else {
         json!({})
     };
@@ -34,6 +39,10 @@ pub fn run() {
         live_flags(&dataflow)
     );
     in_parallel(JOBS, |number| drop(cluster.call("POST", &url, &job(number))));
+    let schedules = format!("{API}/namespaces/default/dataflowschedules");
+    in_parallel(SCHEDULES, |number| {
+        drop(cluster.call("POST", &schedules, &crate::schedules::schedule(number, "* * * * *")))
+    });
     dataflow.inject(json!({"status": 503, "probability": 0.2}));
     dataflow.inject(json!({"loseReply": true, "probability": 0.05}));
 
@@ -48,6 +57,11 @@ pub fn run() {
             0 if cluster.try_call("POST", &url, &job(JOBS + edits)).0 == 201 => {
                 cluster.call("DELETE", &format!("{url}/job-{}", alive[slot]), &Value::Null);
                 alive[slot] = JOBS + edits;
+            }
+            1 => {
+                let request =
+                    json!({"metadata": {"annotations": {"dataflow-operator.dev/rerun": jiff::Timestamp::now()}}});
+                cluster.try_call("PATCH", &format!("{url}/job-{}", alive[slot]), &request);
             }
             0..4 => drop(edit(json!({"scaling": {"maxWorkers": rng.u8(2..50)}}))),
             _ => drop(edit(json!({"parameters": {"version": edits.to_string()}}))),
@@ -66,6 +80,13 @@ pub fn run() {
 
     dataflow.heal();
     let healed = Instant::now();
+    for number in 0..SCHEDULES {
+        cluster.call(
+            "PATCH",
+            &format!("{schedules}/schedule-{number}"),
+            &json!({"spec": {"suspend": true}}),
+        );
+    }
     let objects = eventually(|| {
         let objects = cluster.list(&url);
         match objects
@@ -73,7 +94,11 @@ pub fn run() {
             .find(|object| !["Running", "Succeeded"].contains(&reason(object)))
         {
             Some(unsettled) => Err(unsettled["status"].to_string()),
-            None => (objects.len() == JOBS)
+            None => (objects
+                .iter()
+                .filter(|object| object["metadata"]["ownerReferences"].is_null())
+                .count()
+                == JOBS)
                 .then_some(objects)
                 .ok_or("deletions are under way".to_owned()),
         }
@@ -87,6 +112,17 @@ pub fn run() {
     });
     let jobs = dataflow.jobs();
     check_jobs(&objects, &jobs);
+    let count = |is_counted: fn(&Value) -> bool| jobs.iter().filter(|job| is_counted(job)).count();
+    let runs = count(|job| job["job"]["name"].as_str().unwrap().starts_with("schedule-"));
+    let parallel = count(|job| job["labels"]["dfo-attempt"].to_string().contains("parallel"));
+    let requested = count(|job| job["labels"]["dfo-more"].to_string().contains("_r-"));
+    assert!(
+        runs >= SCHEDULES * 5 && parallel > 0 && requested > 0,
+        "{runs} runs, {parallel} rollouts, {requested} requests"
+    );
+    println!(
+        "{runs} jobs were a schedule's, {parallel} started in parallel, and {requested} came with or after a request."
+    );
 
     let third = |part: usize| {
         memory[memory.len() * part / 3..memory.len() * (part + 1) / 3]
@@ -120,8 +156,13 @@ fn check_jobs(objects: &[Value], jobs: &[Value]) {
     for job in jobs {
         assert!(
             seen.insert((
-                job["job"]["name"].to_string(),
-                launch(job)["parameters"]["version"].to_string()
+                job["job"]["name"].to_string().replace("-alt", ""),
+                launch(job)["parameters"]["version"].to_string(),
+                job["labels"]["dfo-more"]
+                    .to_string()
+                    .split("_r-")
+                    .nth(1)
+                    .map(str::to_owned),
             )),
             "a duplicate: {job}"
         );

@@ -18,6 +18,19 @@ const DEADLINE: Duration = Duration::from_secs(20);
 pub struct Cluster {
     pub client: kube::Client,
     slots: Semaphore,
+    slots_for_edits: Semaphore,
+}
+
+/// An edit of an object that has a job waits only behind other edits, never behind a backlog of launches and polls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Priority {
+    Edit,
+    Routine,
+}
+
+tokio::task_local! {
+    /// That of the reconcile which makes a call.
+    pub static PRIORITY: Priority;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -81,11 +94,19 @@ impl Cluster {
         Self {
             client,
             slots: Semaphore::new(CALLS_AT_ONCE),
+            slots_for_edits: Semaphore::new(CALLS_AT_ONCE),
         }
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let _slot = self.slots.acquire().await;
+        let is_for_edit = PRIORITY.try_get().is_ok_and(|priority| priority == Priority::Edit);
+        let _slot = if is_for_edit {
+            &self.slots_for_edits
+        } else {
+            &self.slots
+        }
+        .acquire()
+        .await;
         tokio::time::timeout(DEADLINE, call)
             .await
             .map_err(|_| Error::Timeout)?

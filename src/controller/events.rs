@@ -50,8 +50,9 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
         return;
     }
     tracing::info!(reason = now.reason, job = new.job_id, "{}", now.message);
-    // A dry run that finds nothing wrong costs one write.
-    if now.reason != Reason::DryRun.as_str() {
+    // A dry run that finds nothing wrong costs one write, and a new object's launch one event, which names the job.
+    let is_first_launch = ready(old).is_none() && now.reason == Reason::Launching.as_str();
+    if now.reason != Reason::DryRun.as_str() && !is_first_launch {
         record(context, object, is_warning, &now.reason, &now.message).await;
     }
 }

@@ -73,12 +73,11 @@ pub(super) fn start_due_times(ledger: &mut Ledger) {
         return;
     };
     let before_latest = latest.saturating_sub(Duration::from_secs(1)).unwrap_or(latest);
-    let is_busy = ledger.record.active.iter().any(|run| holds_others_up(ledger, run));
     let policy = inputs.subject.spec.concurrency_policy;
     let room = match policy {
         ConcurrencyPolicy::Allow => MOST_ACTIVE.saturating_sub(ledger.record.active.len()),
-        ConcurrencyPolicy::Queue => usize::from(!is_busy),
-        ConcurrencyPolicy::Forbid if is_busy => {
+        ConcurrencyPolicy::Queue => usize::from(!is_busy(ledger)),
+        ConcurrencyPolicy::Forbid if is_busy(ledger) => {
             return pass_over(
                 ledger,
                 now,
@@ -96,7 +95,7 @@ pub(super) fn start_due_times(ledger: &mut Ledger) {
             if policy == ConcurrencyPolicy::Replace {
                 remove_earlier_runs(ledger);
             }
-            usize::from(!ledger.record.active.iter().any(|run| holds_others_up(ledger, run)))
+            usize::from(!is_busy(ledger))
         }
     };
     let due = timetable
@@ -111,8 +110,14 @@ pub(super) fn start_due_times(ledger: &mut Ledger) {
 }
 
 /// Runs that a person asked for stand outside the concurrency policy, and one that is stalled holds nobody up.
-fn holds_others_up(ledger: &Ledger, run: &ActiveRun) -> bool {
-    run.origin == RunOrigin::Schedule && ledger.object_of(run).is_none_or(|object| object.is_under_way())
+fn is_busy(ledger: &Ledger) -> bool {
+    let is_yet_to_be_made = |run: &ActiveRun| run.origin == RunOrigin::Schedule && ledger.object_of(run).is_none();
+    // The objects count too, since a record that was lost does not take up a run that is being deleted.
+    ledger.record.active.iter().any(is_yet_to_be_made)
+        || ledger
+            .runs
+            .iter()
+            .any(|object| object.origin == RunOrigin::Schedule && object.is_under_way())
 }
 
 fn remove_earlier_runs(ledger: &mut Ledger) {

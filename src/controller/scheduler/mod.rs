@@ -17,7 +17,7 @@ use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
 
 pub use self::task::growing_waits;
-use super::cluster::Error;
+use super::cluster::{Error, Priority};
 use super::object::{Key, Object};
 use super::plans::{Plans, QueuePlace, Standing};
 use crate::lifecycle::RateLimit;
@@ -28,8 +28,8 @@ const LANE_WIDTH: usize = 8;
 const LANE_OF_LARGE_OBJECTS: &str = "large";
 const LARGE_WIDTH: usize = 2;
 const DRY_RUN_WIDTH: usize = 32;
-/// For all lanes together, which bounds the memory that reconciles take.
-const RECONCILES_AT_ONCE: u32 = 256;
+/// For all lanes of one priority together, which bounds the memory that reconciles take.
+const RECONCILES_AT_ONCE: u32 = 128;
 
 /// What the scheduler runs.
 pub trait Worker: Send + Sync + 'static {
@@ -45,15 +45,18 @@ pub struct Scheduler {
     /// A dry run calls nobody but the API server, so all objects share one lane.
     has_one_lane: bool,
     entries: Mutex<HashMap<Key, Entry>>,
-    lanes: Mutex<HashMap<Box<str>, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
     /// Each reconcile takes one.
     turns: Semaphore,
+    turns_for_edits: Semaphore,
     lists_to_come: watch::Sender<usize>,
     /// The namespaces that are being listed. `None` stands for all.
     open_lists: Mutex<HashSet<Option<String>>>,
     /// By the object that they name in `adoption.from`, or once did.
     heirs: Mutex<HashMap<Key, BTreeSet<Key>>>,
 }
+
+type Lane = (Box<str>, Priority);
 
 #[derive(Default)]
 struct Entry {
@@ -67,6 +70,8 @@ struct Entry {
     place: Option<QueuePlace>,
     is_unlisted: bool,
     is_deleting: bool,
+    /// Whether what is due came from a change of an object that has a job.
+    is_edited: bool,
 }
 
 #[derive(Default)]
@@ -124,6 +129,7 @@ impl Scheduler {
             has_one_lane,
             entries,
             lanes,
+            turns_for_edits: Semaphore::new(RECONCILES_AT_ONCE as usize),
             turns,
             lists_to_come,
             open_lists,
@@ -132,8 +138,10 @@ impl Scheduler {
     }
 
     /// Waits for the reconciles under way. No other starts while the result is kept.
-    pub async fn hold_all_turns(&self) -> Option<SemaphorePermit<'_>> {
-        self.turns.acquire_many(RECONCILES_AT_ONCE).await.ok()
+    pub async fn hold_all_turns(&self) -> [Option<SemaphorePermit<'_>>; 2] {
+        let all = RECONCILES_AT_ONCE;
+        let (routine, edits) = tokio::join!(self.turns.acquire_many(all), self.turns_for_edits.acquire_many(all));
+        [routine.ok(), edits.ok()]
     }
 
     pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
@@ -164,6 +172,7 @@ impl Scheduler {
         };
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
         object.job_id().inspect(|id| entry.add_job(id));
+        entry.is_edited = !is_listed && !entry.job_ids.is_empty();
         entry.place = entry.place.or_else(|| object.queue_place());
         // A poke must not be lost to an event that turns out to be the echo of a write.
         let due = if matches!(entry.due, Due::Poked) || object.is_large() {
@@ -238,7 +247,14 @@ impl Scheduler {
         )
     }
 
-    fn lane(&self, key: &Key) -> Arc<Semaphore> {
+    fn priority(&self, key: &Key) -> Priority {
+        match self.entries.lock().get(key) {
+            Some(entry) if entry.is_edited && !matches!(entry.due, Due::No) => Priority::Edit,
+            _ => Priority::Routine,
+        }
+    }
+
+    fn lane(&self, key: &Key, priority: Priority) -> Arc<Semaphore> {
         let name = self
             .entries
             .lock()
@@ -254,7 +270,7 @@ impl Scheduler {
         };
         self.lanes
             .lock()
-            .entry(name)
+            .entry((name, priority))
             .or_insert_with(|| Arc::new(Semaphore::new(width)))
             .clone()
     }
@@ -271,7 +287,10 @@ impl Scheduler {
 
     /// The object, if its latest event is still worth using.
     fn take(&self, key: &Key) -> Option<Object> {
-        match std::mem::take(&mut self.entries.lock().get_mut(key)?.due) {
+        let mut entries = self.entries.lock();
+        let entry = entries.get_mut(key)?;
+        entry.is_edited = false;
+        match std::mem::take(&mut entry.due) {
             Due::Changed(object) => Some(object),
             Due::No | Due::Poked => None,
         }
@@ -292,7 +311,7 @@ impl Scheduler {
             return false;
         };
         if matches!(&entry.due, Due::Changed(object) if entry.has_seen(object)) {
-            entry.due = Due::No;
+            (entry.due, entry.is_edited) = (Due::No, false);
         }
         let is_due = !matches!(entry.due, Due::No);
         if may_end && !is_due {

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use tracing::Instrument;
 
 use super::Worker;
+use crate::controller::cluster::{PRIORITY, Priority};
 use crate::controller::object::Key;
 use crate::controller::plans::Plans;
 use crate::panics;
@@ -28,14 +29,8 @@ pub async fn tend(worker: Arc<impl Worker>, key: Key, notify: Arc<Notify>) {
     let scheduler = worker.scheduler();
     let (mut waits, mut plans) = (growing_waits(scheduler.poll), Plans::default());
     loop {
-        let turn = {
-            let _lane = scheduler.lane(&key).acquire_owned().await;
-            let _turn = scheduler.turns.acquire().await;
-            let span = tracing::info_span!("reconcile", namespace = key.namespace, name = key.name);
-            // Boxed, so that a waiting task is small.
-            let turn = Box::pin(take_turn(&*worker, &key, &mut plans));
-            panics::caught("reconcile", turn).instrument(span).await
-        };
+        // Boxed, so that a waiting task is small.
+        let turn = Box::pin(queue_and_take_turn(&*worker, &key, &notify, &mut plans)).await;
         match turn {
             Some(Turn::ObjectIsGone) => return,
             Some(Turn::Fine) => waits = growing_waits(scheduler.poll),
@@ -55,6 +50,39 @@ pub async fn tend(worker: Arc<impl Worker>, key: Key, notify: Arc<Notify>) {
         };
         wait(&*worker, &mut plans, news.boxed()).await;
     }
+}
+
+/// `None` if the reconcile panicked.
+async fn queue_and_take_turn(worker: &impl Worker, key: &Key, notify: &Notify, plans: &mut Plans) -> Option<Turn> {
+    let scheduler = worker.scheduler();
+    let queue = |priority| async move {
+        let lane = scheduler.lane(key, priority).acquire_owned().await;
+        let turns = if priority == Priority::Edit {
+            &scheduler.turns_for_edits
+        } else {
+            &scheduler.turns
+        };
+        (priority, lane, turns.acquire().await)
+    };
+    // An edit can come while the object waits for a routine turn.
+    let edited = async {
+        while scheduler.priority(key) != Priority::Edit {
+            notify.notified().await;
+        }
+    };
+    let routine = tokio::select! {
+        biased;
+        () = edited => None,
+        admitted = queue(Priority::Routine) => Some(admitted),
+    };
+    let (priority, _lane, _turn) = match routine {
+        Some(admitted) => admitted,
+        None => queue(Priority::Edit).await,
+    };
+    let span = tracing::info_span!("reconcile", namespace = key.namespace, name = key.name);
+    // Boxed again, as thousands may wait in the queue.
+    let turn = Box::pin(PRIORITY.scope(priority, take_turn(worker, key, plans)));
+    panics::caught("reconcile", turn).instrument(span).await
 }
 
 pub fn growing_waits(poll: Duration) -> ExponentialBackoff {

@@ -126,3 +126,24 @@ async fn the_echo_of_a_reconcile_is_no_news_but_an_edit_is() {
         assert_eq!(fake.times("orders").len(), reconciles, "{version}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_of_an_object_with_a_job_passes_any_backlog() {
+    let fake = Fake::new();
+    (0..500).for_each(|number| fake.offer(&format!("hangs-{number}"), &format!("region-{}", number % 30), 1));
+    let running = |version: &str| {
+        let metadata = json!({"name": "orders", "namespace": "shop", "resourceVersion": version});
+        serde_json::from_str(
+            &json!({"metadata": metadata, "spec": {"project": "acme", "region": "region-0"}, "status": {"jobID": "a"}})
+                .to_string(),
+        )
+        .unwrap()
+    };
+    sleep(POLL).await;
+    fake.scheduler.offer(&fake, running("1"), true);
+    sleep(POLL).await;
+    assert_eq!(fake.times("orders").len(), 0);
+    fake.scheduler.offer(&fake, running("2"), false);
+    sleep(POLL).await;
+    assert_eq!(fake.times("orders").len(), 1);
+}

@@ -64,7 +64,10 @@ pub fn search(
         && (job.state == JobState::Failed || attempt.purpose == Purpose::Parallel)
         && attempt.number > highest_recorded
         && record.job.is_some()
-        && record.candidate.is_none()
+        && record
+            .candidate
+            .as_ref()
+            .is_none_or(|other| !other.is_active() && other.attempt.number < attempt.number)
     {
         record.candidate = Some(runs::found(known, record, job, address)?);
     }

@@ -39,12 +39,27 @@ fn refreshed(known: Known, run: Run, trusts_poll: bool) -> Result<Option<Run>, H
         return Ok(Some(without_ignored_stop(known, with_launcher_state(known, run)?)));
     }
     let awaits_stop = run.stop.is_some() && !run.state.is_stopping();
-    if trusts_poll && !awaits_stop && known.facts.polled(run.address(), &run.id)? == Some(&run.state) {
+    // A job that is soon past Pending is not worth a write for it.
+    let is_young = trusts_poll
+        && !awaits_stop
+        && run.state == JobState::Queued
+        && known.now < later(run.since, known.inputs.timing.poll * 3);
+    let is_news = |state: &JobState| *state != run.state && !(is_young && *state == JobState::Pending);
+    if trusts_poll
+        && !awaits_stop
+        && known
+            .facts
+            .polled(run.address(), &run.id)?
+            .is_some_and(|state| !is_news(state))
+    {
         return Ok(Some(run));
     }
     let job = known.facts.job(run.address(), &run.id)?;
     if is_foreign(known.inputs, &run, job) {
         return Ok(None);
+    }
+    if is_young && !is_news(&job.state) {
+        return Ok(Some(run));
     }
     Ok(Some(without_ignored_stop(known, with_state(known, run, job)?)))
 }
