@@ -3,7 +3,7 @@ CLUSTER_TOOLS := etcd kube-apiserver kubectl
 RELEASE_TOOLS := umoci helm syft
 RELEASE_BINARY := $(or $(CARGO_TARGET_DIR),target)/release/dataflow-operator
 
-.PHONY: help demo test conformance lint generate simulate fuzz certify upgrade bench soak image archive release check-install kind
+.PHONY: help demo playground picture test conformance lint generate simulate fuzz certify upgrade bench soak image archive release check-install kind
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
@@ -11,6 +11,16 @@ demo: ## Show the operator on a real API server, in dry-run and on the emulator 
 	@hack/tools.sh $(CLUSTER_TOOLS) curl
 	cargo build --locked
 	@hack/demo.sh
+
+playground: ## Open a shell with an API server, the emulator and the operator, for docs/tutorial.md
+	@hack/tools.sh $(CLUSTER_TOOLS) curl
+	cargo build --locked
+	@hack/playground.sh
+
+picture: ## Draw the README's picture from real output
+	@hack/tools.sh $(CLUSTER_TOOLS) curl python3
+	cargo build --locked
+	hack/playground.sh $(CURDIR)/hack/picture.sh >docs/plan-and-status.svg
 
 test: ## Run the unit, simulation, command and cluster tests
 	@hack/tools.sh $(CLUSTER_TOOLS) $(RELEASE_TOOLS) kube-controller-manager kustomize promtool prometheus lua python3 \

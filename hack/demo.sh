@@ -3,12 +3,8 @@
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
-PATH=$PWD/.tools/bin:$PATH
-operator=${CARGO_TARGET_DIR:-target}/debug/dataflow-operator
-dir=$(mktemp -d)
-export KUBECONFIG=$dir/cluster/kubeconfig
-# shellcheck disable=SC2046
-trap 'kill $(jobs -p) 2>/dev/null; exec 3>&-; wait 2>/dev/null; rm -rf "$dir"' EXIT
+# shellcheck source=hack/local.sh
+source hack/local.sh
 
 say() { printf '\n== %s\n' "$*"; }
 show() { printf '$ kubectl %s\n' "$*" && kubectl "$@"; }
@@ -26,16 +22,11 @@ await() {
 steer() {
   local id
   id=$(kubectl get dfj "$1" -o jsonpath='{.status.jobID}')
-  curl --fail --silent --show-error --noproxy '*' -X PATCH "http://$address/emulator/jobs/$id" -d "$2" >/dev/null
+  curl --fail --silent --show-error --noproxy '*' -X PATCH "$EMULATOR/emulator/jobs/$id" -d "$2" >/dev/null
 }
 
 say "Starting etcd and kube-apiserver on loopback"
-mkfifo "$dir/commands" "$dir/answers"
-hack/cluster.sh "$dir/cluster" <"$dir/commands" >"$dir/answers" &
-exec 3>"$dir/commands"
-read -r _ <"$dir/answers"
-kubectl apply --server-side -f crds/
-kubectl wait --for=condition=Established crd --all >/dev/null
+start_cluster
 
 say "Dry run: no credentials, and no call to Google"
 "$operator" run --dry-run --enable-programs --listen 127.0.0.1:0 2>"$dir/dry-run.log" 3>&- &
@@ -54,11 +45,7 @@ kubectl delete dfj,dfs --all >/dev/null
 kill "$dry_run"
 
 say "On the emulator: a streaming job and a batch job"
-"$operator" emulator --listen 127.0.0.1:0 2>"$dir/emulator.log" 3>&- &
-emulator=$!
-until address=$(grep -o '127\.0\.0\.1:[0-9]*' "$dir/emulator.log" 2>/dev/null); do kill -0 "$emulator" && sleep 0.1; done
-"$operator" run --installation-id demo --anonymous --dataflow-endpoint "http://$address" --poll-interval 500ms \
-  --monitoring-interval 500ms --listen 127.0.0.1:0 2>"$dir/operator.log" 3>&- &
+start_operator_on_emulator
 kubectl apply -f examples/streaming.yaml -f examples/batch.yaml >/dev/null
 await orders Running
 await word-count Succeeded
@@ -103,7 +90,7 @@ show delete dfj orders --timeout=60s
 show events --for dataflowjob/orders
 
 if [[ -n ${STAY:-} ]]; then
-  say "Staying up until Ctrl-C. The emulator is at http://$address. In another shell:"
-  printf 'export KUBECONFIG=%q PATH=%q:%s\n' "$KUBECONFIG" "$PWD/.tools/bin" "\$PATH"
+  say "Staying up until Ctrl-C. The emulator is at $EMULATOR. In another shell:"
+  printf 'export KUBECONFIG=%q PATH=%q:%s\n' "$KUBECONFIG" "$dir/bin:$PWD/.tools/bin" "\$PATH"
   wait
 fi

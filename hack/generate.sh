@@ -23,6 +23,7 @@ generate crds/dataflow-operator.dev.yaml operator crds
 generate charts/dataflow-operator/files/crds.yaml operator crds
 generate docs/fields.md operator schema -o markdown
 generate docs/rules.md operator rules -o markdown
+generate docs/cli.md operator reference
 chart=charts/dataflow-operator
 generate $chart/values.yaml python3 hack/chart_values.py values.yaml
 generate $chart/README.md python3 hack/chart_values.py README.md

@@ -31,6 +31,7 @@ pub struct Args {
     strict: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

@@ -10,6 +10,7 @@ mod import;
 mod input;
 mod plan;
 mod plugin;
+mod reference;
 mod render;
 mod serve;
 mod validate;
@@ -55,6 +56,9 @@ enum Command {
     Schema(artefacts::SchemaArgs),
     /// List the rules
     Rules(artefacts::RulesArgs),
+    /// Print the reference of all commands, as Markdown
+    #[command(hide = true)]
+    Reference,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -118,6 +122,7 @@ fn run() -> anyhow::Result<Output> {
         Command::Plan(args) => plan::run(&args),
         Command::Import(args) => import::run(&args),
         Command::Emulator(args) => serve::emulator(args),
+        Command::Reference => Ok(reference::page(Cli::command()).into()),
         Command::Crds => artefacts::crds(),
         Command::Schema(args) => artefacts::schema(&args),
         Command::Rules(args) => artefacts::rules(&args),

@@ -28,6 +28,7 @@ pub struct Args {
     at: Option<When>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
 }

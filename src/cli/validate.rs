@@ -26,6 +26,7 @@ pub struct Args {
     template_metadata: Vec<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
 }

@@ -21,6 +21,7 @@ mod import;
 mod import_files;
 mod layout;
 mod lifecycle;
+mod manual;
 mod monitoring;
 mod moves;
 mod ownership;

@@ -46,6 +46,7 @@ pub struct Args {
     /// Start no more runs of the backfill that is under way
     #[arg(long, conflicts_with_all = ["from", "to", "rerun", "dry_run", "parallelism"])]
     cancel: bool,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

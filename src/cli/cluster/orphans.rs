@@ -26,6 +26,7 @@ pub struct Args {
     /// The operator's. With it, a job is also known by its label while its object has no status
     #[arg(long, env = "DATAFLOW_OPERATOR_INSTALLATION_ID", value_name = "ID")]
     installation_id: Option<String>,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

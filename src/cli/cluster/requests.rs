@@ -20,6 +20,7 @@ pub struct Args {
     /// The object
     #[arg(add = ArgValueCandidates::new(object_names))]
     name: String,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

@@ -28,6 +28,7 @@ pub struct Args {
     /// Only objects with these labels, such as team=shop
     #[arg(long, short = 'l')]
     selector: Option<String>,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

@@ -18,6 +18,7 @@ pub struct Args {
     /// Exit with 1 after this long, such as 30m [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
+    /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
     #[command(flatten)]

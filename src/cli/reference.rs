@@ -1,0 +1,60 @@
+//! The reference of every command and flag, from the same text as `--help`.
+
+use clap::{Arg, Command};
+
+pub fn page(mut program: Command) -> String {
+    program.build();
+    let mut page = format!("# Command reference\n\n{}\n\n", super::artefacts::GENERATED);
+    page += "Each command is `dataflow-operator COMMAND`, and also `kubectl dataflow COMMAND`.\n\n";
+    page += &format!(
+        "{}\n",
+        program.get_after_help().map(ToString::to_string).unwrap_or_default()
+    );
+    for command in program
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set() && command.get_name() != "help")
+    {
+        let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+        page += &format!("\n## {}\n\n{about}.\n", command.get_name());
+        let rows: String = command
+            .get_arguments()
+            .filter(|argument| !argument.is_hide_set() && argument.get_id() != "help")
+            .map(row)
+            .collect();
+        if !rows.is_empty() {
+            page += &format!("\n| Argument | Meaning | Default |\n|---|---|---|\n{rows}");
+        }
+    }
+    page
+}
+
+fn row(argument: &Arg) -> String {
+    let short = argument
+        .get_short()
+        .filter(|_| argument.get_long().is_some())
+        .map(|letter| format!("-{letter}, "));
+    let (mut meaning, mut default) = (
+        Vec::from_iter(argument.get_help().map(ToString::to_string)),
+        String::new(),
+    );
+    if argument.get_action().takes_values() {
+        let choices: Vec<_> = argument
+            .get_possible_values()
+            .iter()
+            .map(|choice| format!("`{}`", choice.get_name()))
+            .collect();
+        meaning.extend((!choices.is_empty()).then(|| format!("One of {}", choices.join(", "))));
+        default.extend(
+            argument
+                .get_default_values()
+                .iter()
+                .map(|value| format!("`{}`", value.display())),
+        );
+    }
+    meaning.extend(argument.get_env().map(|name| format!("Also `{}`", name.display())));
+    format!(
+        "| `{}{argument}` | {}. | {default} |\n",
+        short.unwrap_or_default(),
+        meaning.join(". ").replace('|', "\\|")
+    )
+}
