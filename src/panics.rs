@@ -17,3 +17,21 @@ pub async fn caught<T>(task: &str, work: impl Future<Output = T>) -> Option<T> {
     }
     result.ok()
 }
+
+/// For a library that is known to panic on some input. `None` if it did, and nothing is printed.
+pub fn expected<T>(work: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static IS_EXPECTED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    static QUIET_HOOK: std::sync::Once = std::sync::Once::new();
+    QUIET_HOOK.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            if !IS_EXPECTED.get() {
+                report(info);
+            }
+        }));
+    });
+    IS_EXPECTED.set(true);
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    IS_EXPECTED.set(false);
+    result.ok()
+}

@@ -107,8 +107,8 @@ impl Fleet {
         report(
             &format!("Live: writes until Running, {count} jobs"),
             format!("{each:.3} each, in {took:.0} s"),
-            "5",
-            Some(each <= 5.0),
+            if is_judged { "5" } else { "" },
+            is_judged.then_some(each <= 5.0),
         );
         let measure = format!("Live: CPU against the API server's and etcd's, {count} jobs");
         report(

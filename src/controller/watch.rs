@@ -101,7 +101,12 @@ async fn jobs(context: &Arc<Context>, namespace: Option<&str>) {
         }
         match event {
             Ok(Event::Init) => scheduler.begin_list(namespace),
-            Ok(Event::InitApply(object)) => scheduler.offer(context, object, true),
+            Ok(Event::InitApply(object)) => {
+                if object.job_id().is_some() {
+                    scheduler.room.await_place_for_job().await;
+                }
+                scheduler.offer(context, object, true);
+            }
             Ok(Event::InitDone) => scheduler.end_list(context, namespace, std::mem::take(&mut is_first_list)),
             Ok(Event::Apply(object)) => scheduler.offer(context, object, false),
             Ok(Event::Delete(object)) => scheduler.forget(&object.key()),

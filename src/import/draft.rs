@@ -223,6 +223,13 @@ impl Draft {
                 self.set(setting, json!(given));
             }
         }
+        if self.spec["unresolved"].is_null() && self.notes.iter().any(|(level, _)| *level == Level::Error) {
+            // Or a manifest that lacks a setting of the launch would pass.
+            self.push(
+                "unresolved",
+                "a part of the launch, which import has reported as an error",
+            );
+        }
         self.namespace = options.namespace.clone().or(self.namespace.take());
         let job_name = self.get(&JOB_NAME).and_then(Value::as_str).map(str::to_owned);
         match &job_name {
@@ -304,7 +311,7 @@ impl Draft {
         }
         let subject = Subject::read(&self.name, spec, Checks::Admission);
         let assessment = assess(&subject, &Surroundings::default());
-        let has_unresolved = self.notes.iter().any(|(_, note)| note.contains("is not resolved"));
+        let has_unresolved = self.spec.get("unresolved").is_some();
         for finding in assessment.findings.iter().filter(|finding| {
             !(has_unresolved
                 && (finding.message.contains(['$', '`'])

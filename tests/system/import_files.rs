@@ -278,3 +278,75 @@ fn out_writes_a_folder_that_kustomize_builds_and_overwrites_nothing() {
     std::fs::remove_file(out.join("a.yaml")).unwrap();
     assert!(write().code == 2 && !out.join("a.yaml").exists());
 }
+
+#[test]
+fn a_value_that_may_be_another_is_never_passed_off_as_known() {
+    let workflow = |step: &str| format!("env: {{T: dev}}\njobs:\n  a:\n    steps:\n    - run: |\n        {step}\n");
+    let resource = |argument| {
+        format!(
+            "resource \"google_dataflow_job\" \"a\" {{\n name = \"a\"\n template_gcs_path = \"gs://acme/t\"\n {argument}\n}}"
+        )
+    };
+    for (name, text) in [
+        ("a.yaml", workflow("@RUN a --parameters t=${{ inputs.T }}")),
+        ("a.yaml", workflow("@RUN a --parameters t=${{ secrets.X || env.T }}")),
+        ("a.yaml", workflow("echo T=prod >> $GITHUB_ENV\n    - run: |\n        @RUN a --parameters t=$T")),
+        ("Makefile", "prod: T = prod\nT = dev\nprod:\n\t@RUN a --parameters t=$(T)".to_owned()),
+        ("a.sh", "T=dev; printf -v T x\n@RUN a --parameters t=$T".to_owned()),
+        ("a.sh", "@RUN a --max-workers five".to_owned()),
+        ("a.json", r#"{"launchParameter": {"jobName": "a", "containerSpecGcsPath": "gs://acme/t", "parameters": {"t": "${T}"}}}"#.to_owned()),
+        ("a.tf", resource("max_workers = 1 / 0")),
+        ("a.tf", resource("parameters = merge({ t = sensitive(\"dev\") })")),
+    ] {
+        let ran = import(&[(name, &text)], PLACE_FLAGS);
+        assert!(ran.code == 1 && !format!("{ran:?}").contains("dev\\\""), "{text}: {ran:?}");
+        assert!(cli(&["validate", "-"], &ran.json()[0].to_string()).stdout.contains("unresolved"), "{text}");
+    }
+}
+
+#[test]
+fn a_launch_that_is_not_read_is_named_even_beside_one_that_is() {
+    let files = [
+        ("Dockerfile", "FROM x\nCMD @RUN c"),
+        ("Makefile", "a:\n\t@RUN a\nb: ; @RUN b\n"),
+        ("bin/deploy", "#!/bin/sh\n# @RUN x\n@RUN d\ncat <<E | bash\n@RUN e\nE\n"),
+        ("main.tf.json", r#"{"resource": {"google_dataflow_job": {}}}"#),
+    ];
+    let ran = import(&files, "");
+    specs(&ran, "a d");
+    let todos: Vec<_> = ran
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("todo: ./")?.split(": ").next())
+        .collect();
+    assert_eq!(todos, ["Dockerfile:2", "Makefile:3", "bin/deploy:5", "main.tf.json:1"]);
+}
+
+#[test]
+fn terraforms_values_are_taken_in_its_own_order() {
+    let main = r#"variable "a" { default = "default" }
+variable "b" { default = "default" }
+provider "google" {
+  project        = "acme-prod"
+  region         = "europe-west1"
+  default_labels = { team = "shop" }
+}
+resource "google_dataflow_job" "a" {
+  name              = "a"
+  template_gcs_path = "gs://acme/t"
+  parameters        = { (var.a) = var.b, login = sensitive("hunter2") }
+}"#;
+    let files = [
+        ("main.tf", main),
+        ("terraform.tfvars.json", r#"{"a": "json", "b": "json"}"#),
+        ("a.auto.tfvars", "b = \"z\""),
+        ("z.auto.tfvars", "b = \"last\""),
+    ];
+    let ran = import(&files, "--project other-project");
+    let spec = specs(&ran, "a").remove(0);
+    assert_eq!(
+        [&spec["project"], &spec["labels"]["team"], &spec["parameters"]["json"]],
+        ["acme-prod", "shop", "last"]
+    );
+    assert!(!format!("{ran:?}").contains("hunter2"));
+}

@@ -205,8 +205,8 @@ fn actions(old: &[Value], new: &[Value]) -> String {
 fn changes_show_their_values_cut_and_without_secrets() {
     let old = streaming("scaling: {maxWorkers: 5}, parameters: {dbPassword: hunter2}");
     let new = streaming(&format!(
-        "scaling: {{maxWorkers: 9}}, runToken: two, pipelineOptions: [apiKey=hunter4],
-         parameters: {{dbPassword: hunter3, url: 'jdbc:x://db?user=a&password=hunter5', json: '{{\"token\": \"hunter6\"}}', query: {}}}",
+        "scaling: {{maxWorkers: 9}}, runToken: two, pipelineOptions: [apiKey=hunter4], experiments: ['x --password hunter7'],
+         parameters: {{dbPassword: hunter3, db_pass: hunter8, cache: 'redis://:hunter9@h', db: 'jdbc:oracle:thin:a/hunter1@h', url: 'jdbc:x://db?user=a&password=hunter5', json: '{{\"token\": \"hunter6\"}}', query: {}}}",
         "x".repeat(5000)
     ));
     for format in ["text", "markdown", "json"] {
@@ -249,6 +249,14 @@ fn a_rename_is_a_move_only_with_from_and_across_namespaces_only_with_consent() {
     );
     assert_eq!(actions(&[consenting], &[abroad]), "Move None");
 
+    let own_job = manifest("new", &streaming(""));
+    assert_eq!(
+        actions(
+            &[own_job, old.clone()],
+            &[manifest("new", &streaming("adoption: {from: old}"))]
+        ),
+        "None Stop"
+    );
     let recreated = [heir("update: {strategy: Recreate}, runToken: x")];
     assert_eq!(rows(old_side, &recreated, &["--fail-on", "Recreate"]).code, 1);
     let text = rows(old_side, &[manifest("new", &streaming("jobName: x"))], &[]).ok();

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::rules::looks_secret;
-use crate::text::{cut, leaves, plain};
+use crate::text::{cut, leaves, plain, regex};
 
 const VALUE_BYTES: usize = 200;
 const MOST_ITEMS: usize = 20;
@@ -42,7 +41,7 @@ pub fn between(old: &Value, new: &Value) -> Vec<Change> {
         .collect()
 }
 
-/// `name` says whether the value may be a secret. `runToken` only sounds like one.
+/// `name` says whether the value may be a secret.
 fn shown(name: &str, value: &Value) -> Value {
     match value {
         Value::Array(items) => {
@@ -66,8 +65,19 @@ fn shown(name: &str, value: &Value) -> Value {
     }
 }
 
-/// Also inside a text, such as an option, JSON or a Beam YAML definition.
+/// Wider than the rule `inline-secret`, since hiding too much costs little.
+pub fn sounds_secret(name: &str) -> bool {
+    let last = name.rsplit('.').next().unwrap_or(name);
+    last != "runToken"
+        && regex!(r"(?i-u)passw|pass$|pwd|secret|token|credential|(api|access|private)[-_]?key").is_match(last)
+}
+
+/// Also inside a text, such as a URL, a command, JSON or a Beam YAML definition.
 fn holds_secret(name: &str, text: &str) -> bool {
-    let mut pairs = crate::text::regex!(r#"(\w+)["']?\s*[:=]\s*["']?([^\s"',;]*)"#).captures_iter(text);
-    (!name.ends_with(".runToken") && looks_secret(name, text)) || pairs.any(|pair| looks_secret(&pair[1], &pair[2]))
+    let is_reference = text.is_empty() || text.starts_with("projects/") || text.starts_with("gs://");
+    let mut names = regex!(r#"([-\w]+)["']?\s*[:=]|(--[-\w]+)\s"#)
+        .captures_iter(text)
+        .map(|found| found.extract::<1>().1[0]);
+    let has_login = regex!(r"://[^/\s@]*:[^\s@]+@|:\w+/[^\s@/]+@").is_match(text);
+    (sounds_secret(name) && !is_reference) || has_login || names.any(sounds_secret)
 }

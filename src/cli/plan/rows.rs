@@ -47,10 +47,11 @@ impl<'a> Leaving<'a> {
             .filter(|(key, object)| object.schedule.is_none() && !new.contains_key(key));
         let objects: HashMap<&str, &Object> = gone.map(|((name, _), object)| (name.as_str(), object)).collect();
         let mut heirs = HashMap::new();
-        for ((name, _), object) in new {
+        for (key @ (name, _), object) in new {
             if let Some(from) = &object.side.inputs.handover.from
                 && let Some(gone) = objects.get(from.as_str())
                 && may_move(from, name, gone.side.inputs.handover.to.as_deref())
+                && can_take_over(old.get(key), object, gone)
             {
                 heirs.entry(from.as_str()).or_insert(name.as_str());
             }
@@ -72,12 +73,24 @@ impl<'a> Leaving<'a> {
     }
 }
 
+/// An object that had no `from` has a job of its own by now. In another namespace, the spec has to name the job's region.
+fn can_take_over(before: Option<&Object>, heir: &Object, gone: &Object) -> bool {
+    let (new, old) = (&heir.side.inputs.handover, &gone.side.inputs.handover);
+    let is_elsewhere = heir
+        .side
+        .address()
+        .zip(gone.side.address())
+        .is_some_and(|(one, other)| !one.same_region(other));
+    before.is_none_or(|before| before.side.inputs.handover.from == new.from || before.side.address().is_none())
+        && (!is_elsewhere || may_move(&old.own_name, &new.own_name, None))
+}
+
 pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
     let leaving = Leaving::new(old, new);
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let row = |key: &'a (String, &'static str)| {
         let ((name, kind), mut before, after) = (key, old.get(key), new.get(key));
-        let forecast = if *kind == Kind::Schedule.name() {
+        let mut forecast = if *kind == Kind::Schedule.name() {
             of_schedule(name, before, after)
         } else if let Some(heir) = leaving.heirs.get(name.as_str()) {
             before = None;
@@ -85,6 +98,11 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
         } else if let Some((from, gone)) = after.and_then(|heir| leaving.passes_to(name, heir)) {
             let mut forecast = forecast(Some(&gone.side), after.map(|heir| &heir.side));
             forecast.move_from(from);
+            if after.is_some_and(|heir| heir.side.inputs.read_only.is_some()) {
+                forecast.notes.push(format!(
+                    "{from} stays until this object is no longer paused or a dry run."
+                ));
+            }
             if before
                 .replace(gone)
                 .is_some_and(|heir| heir.side.address() != gone.side.address())
@@ -98,7 +116,21 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
         } else {
             of_job(before, after, &leaving, new)
         };
-        let [cost_before, cost_after] = [before, after].map(|object| object?.cost.as_ref());
+        if forecast.action == Effect::Blocked
+            && forecast
+                .fields
+                .first()
+                .is_some_and(|field| changes::sounds_secret(field))
+        {
+            // A finding can repeat the value.
+            forecast.notes = vec!["The spec has an error, which `validate` shows.".to_owned()];
+        }
+        // The job goes on as it was if nothing is done to it, and an object that waits for a job has none.
+        let is_left_alone = matches!(forecast.action, Effect::Orphan | Effect::Blocked)
+            || after.is_some_and(|new| new.side.inputs.behaviour.dry_run);
+        let waits = before.is_none() && after.is_some_and(|new| new.side.inputs.handover.from.is_some());
+        let in_force = if is_left_alone || waits { before } else { after };
+        let [cost_before, cost_after] = [before, in_force].map(|object| object?.cost.as_ref());
         Row {
             object: name,
             kind,
@@ -129,7 +161,7 @@ fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, st
     match &side.inputs.handover.from {
         Some(_) if forecast.action == Effect::Blocked => {}
         Some(from) if leaving.objects.contains_key(from.as_str()) => {
-            let why = "It has another heir, or is in another namespace and lacks the annotation hand-over-to";
+            let why = "It has another heir, or it is in another namespace and lacks the annotation hand-over-to or runs in another region";
             return Forecast::of(
                 Effect::Blocked,
                 Some(format!("The job of {from} cannot pass to this object. {why}.")),
@@ -138,7 +170,11 @@ fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, st
         Some(from) if staying.contains_key(&(from.clone(), Kind::Job.name())) => {
             forecast.notes = vec![format!("It waits for the job of {from}, until that object is deleted.")];
         }
-        Some(_) => {}
+        Some(from) => {
+            forecast.notes = vec![format!(
+                "Neither side has {from}. If it has left no job, nothing is launched."
+            )]
+        }
         None => {
             if let Some(other) = side.address().and_then(|address| leaving.by_address.get(address)) {
                 forecast.follow(side, other, &leaving.objects[other].side);

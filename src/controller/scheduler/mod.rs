@@ -1,9 +1,10 @@
 //! Which object is reconciled when.
 //!
-//! There is no cache of objects. One is held only from its watch event until its reconcile; a later wake-up reads it
+//! There is no cache of objects. One is held at most from its watch event until its reconcile; a later wake-up reads it
 //! live. An object with something to wait for has a small task, and a settled one only its entry.
 
 mod neighbours;
+mod room;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
 
+use self::room::{Held, Room};
 pub use self::task::growing_waits;
 use super::cluster::{Error, Priority};
 use super::object::{Key, Object};
@@ -23,13 +25,13 @@ use super::plans::{Plans, QueuePlace, Standing};
 use crate::lifecycle::RateLimit;
 
 /// Reconciles at once for one project and region, so that a slow one uses up only its own.
-const LANE_WIDTH: usize = 8;
+const LANE_WIDTH: usize = 4;
 /// These take turns among themselves, and are read again when theirs comes.
 const LANE_OF_LARGE_OBJECTS: &str = "large";
 const LARGE_WIDTH: usize = 2;
 const DRY_RUN_WIDTH: usize = 32;
 /// For all lanes of one priority together, which bounds the memory that reconciles take.
-const RECONCILES_AT_ONCE: u32 = 128;
+const RECONCILES_AT_ONCE: u32 = 64;
 
 /// What the scheduler runs.
 pub trait Worker: Send + Sync + 'static {
@@ -49,6 +51,7 @@ pub struct Scheduler {
     /// Each reconcile takes one.
     turns: Semaphore,
     turns_for_edits: Semaphore,
+    pub room: Room,
     lists_to_come: watch::Sender<usize>,
     /// The namespaces that are being listed. `None` stands for all.
     open_lists: Mutex<HashSet<Option<String>>>,
@@ -78,7 +81,8 @@ struct Entry {
 enum Due {
     #[default]
     No,
-    Changed(Object),
+    /// Without the object if there was no room for it.
+    Changed { version: Option<u64>, object: Option<Held> },
     /// Something besides the object has changed.
     Poked,
 }
@@ -115,8 +119,8 @@ impl Entry {
         }
     }
 
-    fn has_seen(&self, object: &Object) -> bool {
-        object.version().is_some() && object.version() <= self.version
+    fn has_seen(&self, version: Option<u64>) -> bool {
+        version.is_some() && version <= self.version
     }
 }
 
@@ -129,6 +133,7 @@ impl Scheduler {
             has_one_lane,
             entries,
             lanes,
+            room: Room::new(has_one_lane),
             turns_for_edits: Semaphore::new(RECONCILES_AT_ONCE as usize),
             turns,
             lists_to_come,
@@ -156,7 +161,7 @@ impl Scheduler {
         {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
-        if entry.has_seen(&object) {
+        if entry.has_seen(object.version()) {
             // A list can be behind our last write, but so is everything after etcd has been restored.
             if is_listed && object.version() != entry.version {
                 entry.wake(worker, &key, Due::Poked);
@@ -175,10 +180,12 @@ impl Scheduler {
         entry.is_edited = !is_listed && !entry.job_ids.is_empty();
         entry.place = entry.place.or_else(|| object.queue_place());
         // A poke must not be lost to an event that turns out to be the echo of a write.
-        let due = if matches!(entry.due, Due::Poked) || object.is_large() {
-            Due::Poked
-        } else {
-            Due::Changed(object)
+        let due = match std::mem::take(&mut entry.due) {
+            Due::Poked => Due::Poked,
+            Due::No | Due::Changed { .. } => Due::Changed {
+                version: object.version(),
+                object: self.room.hold(object, !entry.job_ids.is_empty()),
+            },
         };
         entry.wake(worker, &key, due);
     }
@@ -291,7 +298,7 @@ impl Scheduler {
         let entry = entries.get_mut(key)?;
         entry.is_edited = false;
         match std::mem::take(&mut entry.due) {
-            Due::Changed(object) => Some(object),
+            Due::Changed { object, .. } => Some(object?.object),
             Due::No | Due::Poked => None,
         }
     }
@@ -310,7 +317,7 @@ impl Scheduler {
         let Some(entry) = entries.get_mut(key) else {
             return false;
         };
-        if matches!(&entry.due, Due::Changed(object) if entry.has_seen(object)) {
+        if matches!(&entry.due, Due::Changed { version, .. } if entry.has_seen(*version)) {
             (entry.due, entry.is_edited) = (Due::No, false);
         }
         let is_due = !matches!(entry.due, Due::No);

@@ -147,3 +147,13 @@ async fn an_edit_of_an_object_with_a_job_passes_any_backlog() {
     sleep(POLL).await;
     assert_eq!(fake.times("orders").len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_holds_few_objects_and_the_rest_are_read_again() {
+    let fake = Fake::new();
+    (0..2000).for_each(|number| fake.offer(&format!("job-{number}"), "west", 1));
+    let is_held = |entry: &&Entry| matches!(entry.due, Due::Changed { object: Some(_), .. });
+    assert_eq!(fake.scheduler.entries.lock().values().filter(is_held).count(), 400);
+    sleep(POLL).await;
+    assert_eq!(fake.log.lock().len(), 2000);
+}

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::import::shell::Command;
+use crate::import::shell::{Command, Unresolved};
 use crate::import::{Draft, Input, Level, fields};
 use crate::settings::table::{PROJECT, REGION};
 use crate::text::regex;
@@ -42,7 +42,7 @@ pub fn read(command: &Command, input: Input) -> Option<Draft> {
         .pop()?
         .value;
 
-    let mut draft = draft_of_request(url, body.is_object().then_some(&body)?);
+    let mut draft = draft_of_request(url, body.is_object().then_some(&body)?, input);
     if words.contains(&"scheduler") {
         draft.note(
             Level::Todo,
@@ -53,7 +53,7 @@ pub fn read(command: &Command, input: Input) -> Option<Draft> {
 }
 
 /// `url` is empty for a body that stands alone.
-pub fn draft_of_request(url: &str, body: &Value) -> Draft {
+pub fn draft_of_request(url: &str, body: &Value, input: Input) -> Draft {
     let mut draft = Draft::new("");
     draft.spec["pipeline"] = json!({});
     if let Some(parts) = launch_url().captures(url) {
@@ -70,7 +70,24 @@ pub fn draft_of_request(url: &str, body: &Value) -> Draft {
             fields::add(&mut draft, name, &json!(percent_decode_str(value).decode_utf8_lossy()));
         }
     }
-    fields::add_all(&mut draft, body);
+    // A body in a file is usually passed through envsubst first.
+    let mut missing = Vec::new();
+    let fill = |found: &regex::Captures| match input.variables.get(&found[1]) {
+        Some(value) => json!(value).to_string().trim_matches('"').to_owned(),
+        None => {
+            missing.push(Unresolved {
+                text: found[0].to_owned(),
+                variable: found[1].to_owned(),
+            });
+            found[0].to_owned()
+        }
+    };
+    let filled = regex!(r"\$\{(\w+)\}").replace_all(&body.to_string(), fill).into_owned();
+    fields::add_all(
+        &mut draft,
+        &serde_json::from_str(&filled).unwrap_or_else(|_| body.clone()),
+    );
+    draft.settle(&missing);
     if draft.spec["pipeline"] == json!({}) {
         draft.note(
             Level::Todo,

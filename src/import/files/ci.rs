@@ -158,7 +158,11 @@ fn workflow_step(input: Input, levels: [&Value; 3]) -> Option<Script> {
     let mut substitute = |text: &str, known: &HashMap<String, String>| {
         let fill = |found: &Captures| {
             let (context, last) = found[1].rsplit_once('.').unwrap_or(("", &found[1]));
-            let name = regex!(r"\W").replace_all(last, "_").into_owned();
+            // Unless that would confuse them with another value.
+            let is_clear = regex!(r"^[-\w.]+$").is_match(&found[1]) && (context == "env" || !known.contains_key(last));
+            let name = regex!(r"\W+")
+                .replace_all(if is_clear { last } else { &found[1] }, "_")
+                .into_owned();
             placeholders.push(name.clone());
             filled(
                 input
@@ -172,7 +176,18 @@ fn workflow_step(input: Input, levels: [&Value; 3]) -> Option<Script> {
             .replace_all(text, fill)
             .into_owned()
     };
-    for (name, value) in levels.iter().flat_map(|level| entries(&level["env"])) {
+    // A step can set a variable for those after it.
+    let exports: Vec<&str> = items(&levels[1]["steps"])
+        .filter_map(|step| step["run"].as_str())
+        .filter(|run| run.contains("GITHUB_ENV"))
+        .take(20)
+        .collect();
+    let is_settled = |(name, _): &(&String, &Value)| !exports.iter().any(|run| run.contains(&format!("{name}=")));
+    for (name, value) in levels
+        .iter()
+        .flat_map(|level| entries(&level["env"]))
+        .filter(is_settled)
+    {
         let value = substitute(&plain(value), &known);
         prelude += &assignment(name, &value);
         known.insert(name.clone(), value);

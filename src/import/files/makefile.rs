@@ -1,6 +1,6 @@
 //! The recipes of a Makefile, with its variables filled in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::import::Input;
 use crate::import::shell::Script;
@@ -14,6 +14,7 @@ struct Make<'a> {
     input: Input<'a>,
     /// `None` for one that depends on a condition.
     variables: HashMap<String, Option<String>>,
+    of_targets: HashSet<String>,
     placeholders: Vec<String>,
     expanded: usize,
 }
@@ -22,6 +23,7 @@ pub fn scripts(input: Input) -> Result<Vec<Script>, String> {
     let mut make = Make {
         input,
         variables: HashMap::new(),
+        of_targets: HashSet::new(),
         placeholders: Vec::new(),
         expanded: 0,
     };
@@ -66,6 +68,12 @@ impl Make<'_> {
                     if let Some(parts) = assignment.captures(line) {
                         let value = regex!(r"\s*\\\n\s*").replace_all(parts[3].trim_end(), " ");
                         self.assign(&parts[1], &parts[2], &value, conditions > 0)?;
+                    } else if let Some(for_target) =
+                        line.split_once(':').and_then(|(_, rest)| assignment.captures(rest))
+                    {
+                        // Its value depends on which target is made.
+                        self.variables.insert(for_target[1].to_owned(), None);
+                        self.of_targets.insert(for_target[1].to_owned());
                     }
                 }
             }
@@ -77,7 +85,7 @@ impl Make<'_> {
     fn assign(&mut self, name: &str, operator: &str, value: &str, is_conditional: bool) -> Result<(), String> {
         let value = match (operator, self.variables.get(name)) {
             ("?=", Some(_)) => return Ok(()),
-            _ if is_conditional => None,
+            _ if is_conditional || self.of_targets.contains(name) => None,
             ("+=", Some(old)) => old.as_ref().map(|old| format!("{old} {value}")),
             ("!=", _) => Some(format!("$(shell {value})")),
             (":=" | "::=", _) => Some(self.expand(value, 0)?.replace('$', "$$")),

@@ -6,6 +6,8 @@ mod makefile;
 mod markdown;
 mod terraform;
 
+use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::Path;
 
 use super::commands::{self, seems_to_launch};
@@ -36,8 +38,8 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
         "md" | "markdown" => Kind::Markdown,
         "tf" | "tofu" | "tfvars" => Kind::Terraform,
         "yaml" | "yml" | "json" | "tfstate" => Kind::Data,
-        "py" | "java" | "scala" | "kt" | "go" | "js" | "ts" | "groovy" | "gradle" | "jenkinsfile" | "ipynb" | "ps1"
-        | "bat" => Kind::Code,
+        "py" | "java" | "scala" | "kt" | "go" | "js" | "ts" | "groovy" | "gradle" | "jenkinsfile" | "dockerfile"
+        | "justfile" | "ipynb" | "ps1" | "bat" => Kind::Code,
         _ => return None,
     })
 }
@@ -48,14 +50,24 @@ pub fn is_worth_reading(path: &Path, is_folder: bool) -> bool {
         ".github" | ".cloudbuild" | ".gitlab-ci.yml" => true,
         name if name.starts_with('.') => false,
         name if is_folder => !["node_modules", "site-packages"].contains(&name),
-        _ => kind_by_name(path).is_some(),
+        _ => kind_by_name(path).is_some() || (path.extension().is_none() && is_script(path)),
     }
+}
+
+fn is_script(path: &Path) -> bool {
+    let mut start = [0; 2];
+    path.is_file()
+        && std::fs::File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+        && start == *b"#!"
 }
 
 fn kind(source: &Source) -> Kind {
     kind_by_name(Path::new(&source.name)).unwrap_or(match source.text.as_str() {
         text if regex!(r#"(?m)^(apiVersion|steps|jobs):|\A\s*\{\s*""#).is_match(text) => Kind::Data,
         text if regex!(r#"(?m)^resource\s+"google_dataflow"#).is_match(text) => Kind::Terraform,
+        text if regex!(r"\A#!.*(python|node|ruby|perl)").is_match(text) => Kind::Code,
         _ => Kind::Shell,
     })
 }
@@ -109,7 +121,7 @@ fn read_data(input: Input, out: &mut Imported) -> anyhow::Result<()> {
         } else if has(&["launchParameter", "launch_parameter"])
             || (has(&["jobName", "job_name"]) && has(&["environment", "gcsPath"]))
         {
-            let mut draft = commands::draft_of_request("", value);
+            let mut draft = commands::draft_of_request("", value, input);
             draft.origin = format!("{}:{}", source.name, document.mark.line);
             out.add(draft)
         } else {
@@ -124,13 +136,42 @@ fn read_data(input: Input, out: &mut Imported) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn note_if_missed(source: &Source, before: (usize, usize), out: &mut Imported) {
-    let has_resource = || regex!(r#"(?m)^\s*resource\s+"google_dataflow_\w*job""#).is_match(&source.text);
-    if before == (out.drafts.len(), out.notes.len()) && (seems_to_launch(&source.text) || has_resource()) {
-        let line = source.text.lines().position(seems_to_launch).unwrap_or_default() + 1;
-        let advice = "this file seems to launch a job, but gave none; copy the launch into a script, and import that";
+/// Names each line that seems to launch a job, unless a manifest or a note of its own has come from the lines around it.
+fn note_if_missed(source: &Source, (drafts, notes): (usize, usize), out: &mut Imported) {
+    let origins = out.drafts[drafts..]
+        .iter()
+        .map(|draft| &draft.origin)
+        .chain(out.notes[notes..].iter().map(|(_, note)| note));
+    let line_of = |origin: &String| {
+        origin
+            .strip_prefix(&source.name)?
+            .split(':')
+            .nth(1)?
+            .parse::<usize>()
+            .ok()
+    };
+    // One without a line is about the whole file.
+    let Some(mut read) = origins.map(line_of).collect::<Option<BTreeSet<usize>>>() else {
+        return;
+    };
+    let is_launch = |line: &str| {
+        let is_resource =
+            regex!(r#"^\s*(resource\s+"google_dataflow_\w*job"|.*"google_dataflow_\w*job"\s*:)"#).is_match(line);
+        (is_resource || seems_to_launch(line)) && !regex!(r"^\s*@?(#|//|echo|printf)").is_match(line)
+    };
+    let mut missed = Vec::new();
+    for (number, _) in (1..).zip(source.text.lines()).filter(|(_, line)| is_launch(line)) {
+        match read.range(..=number + 1).next_back().copied() {
+            Some(start) => drop(read.remove(&start)),
+            None => missed.push(number),
+        }
+    }
+    // A command can also be put together on one line, and run on a later one.
+    for number in missed.into_iter().skip(read.len()).take(MOST_LINES) {
+        let advice =
+            "this file seems to launch a job here, but gave none; copy the launch into a script, and import that";
         out.notes
-            .push((Level::Todo, format!("{}:{line}: {advice}", source.name)));
+            .push((Level::Todo, format!("{}:{number}: {advice}", source.name)));
     }
 }
 

@@ -335,6 +335,7 @@ impl<'a> Reader<'a> {
             ["eval", ..] => self.variables.clear(),
             _ if simple.words[0] == "export" && !command.words[0].unresolved.is_empty() => self.variables.clear(),
             ["read" | "unset", names @ ..] => names.iter().for_each(|name| drop(self.variables.remove(*name))),
+            ["printf", "-v", name, ..] => drop(self.variables.remove(*name)),
             ["shift", ..] => self.arguments = None,
             [
                 "sh" | "bash" | "/bin/sh" | "/bin/bash",

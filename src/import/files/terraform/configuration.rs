@@ -11,7 +11,7 @@ use super::{CLASSIC, FLEX, Resource};
 use crate::import::shell::Unresolved;
 use crate::import::{Imported, Input, Level};
 use crate::manifest::Source;
-use crate::text::{cut, regex, value_at};
+use crate::text::{cut, plain, regex, value_at};
 
 /// The parser recurses and has no limits, so these count whatever could add a level, quoted or not.
 const MOST_OPENERS: usize = 2500;
@@ -28,6 +28,7 @@ const USUAL_FILES: &[&str] = &[
     "provider.tf",
     "providers.tf",
     "terraform.tfvars",
+    "terraform.tfvars.json",
 ];
 const META_ARGUMENTS: &[&str] = &["provider", "depends_on", "count", "for_each"];
 const USE_STATE: &str =
@@ -46,6 +47,16 @@ fn parse(text: &str) -> Result<Body, String> {
         hcl::Error::Parse(error) => format!("line {} is not HCL: {}", error.location().line(), error.message()),
         other => other.to_string(),
     })
+}
+
+fn body_of_json(text: &str) -> Option<Body> {
+    let values: BTreeMap<String, hcl::Value> = serde_json::from_str(text).ok()?;
+    Some(
+        values
+            .into_iter()
+            .map(|(name, value)| hcl::Attribute::new(name, value))
+            .collect(),
+    )
 }
 
 fn blocks<'a>(body: &'a Body, kind: &'a str) -> impl Iterator<Item = &'a Block> {
@@ -69,23 +80,33 @@ pub fn read(input: Input, all: &[Source], out: &mut Imported) -> Result<(), Stri
     }
     let own = parse(&source.text)?;
     let folder = Path::new(&source.name).parent();
-    let is_beside = |other: &&Source| {
-        Path::new(&other.name).parent() == folder && regex!(r"\.(tf|tofu|auto\.tfvars)$").is_match(&other.name)
-    };
-    let mut texts: BTreeSet<String> = all.iter().filter(is_beside).map(|other| other.text.clone()).collect();
+    let mut texts: BTreeMap<&str, String> = BTreeMap::new();
+    for other in all.iter().filter(|other| {
+        Path::new(&other.name).parent() == folder && regex!(r"\.(tf|tofu|auto\.tfvars(\.json)?)$").is_match(&other.name)
+    }) {
+        texts.insert(other.name.rsplit('/').next().unwrap_or_default(), other.text.clone());
+    }
     texts.extend(
         USUAL_FILES
             .iter()
             .filter(|_| source.name != "<stdin>")
-            .filter_map(|name| input.file_beside(name)),
+            .filter_map(|name| Some((*name, input.file_beside(name)?))),
     );
-    texts.remove(&source.text);
-    let bodies: Vec<Body> = texts
-        .iter()
+    // In the order in which Terraform reads their values, of which the last counts.
+    let mut files: Vec<_> = texts
+        .into_iter()
+        .filter(|(_, text)| *text != source.text)
         .take(100)
-        .filter_map(|text| parse(text).ok())
-        .chain([own.clone()])
         .collect();
+    files.sort_by_key(|(name, _)| name.contains(".auto."));
+    let body_of = |(name, text): &(&str, String)| {
+        if name.ends_with(".json") {
+            body_of_json(text)
+        } else {
+            parse(text).ok()
+        }
+    };
+    let bodies: Vec<Body> = files.iter().filter_map(body_of).chain([own.clone()]).collect();
     let scope = Scope::new(&bodies, input);
 
     for block in blocks(&own, "resource").filter(|block| [CLASSIC, FLEX].contains(&label(block, 0))) {
@@ -100,7 +121,7 @@ pub fn read(input: Input, all: &[Source], out: &mut Imported) -> Result<(), Stri
             ..Resource::default()
         };
         scope.add_arguments(&mut resource, block.body());
-        scope.add_from_provider(&mut resource, &bodies, input);
+        scope.add_from_provider(&mut resource, &bodies);
         resource.add_to(input, out)?;
     }
     Ok(())
@@ -131,9 +152,10 @@ impl<'a> Scope<'a> {
             // Only a .tfvars file has arguments at its top.
             let value = bodies
                 .iter()
+                .rev()
                 .find_map(|body| argument(body, name))
                 .or(argument(variable.body(), "default"));
-            if argument(variable.body(), "sensitive") == Some(&Expression::Bool(true)) {
+            if argument(variable.body(), "sensitive").is_some_and(|mark| !written(mark).contains("false")) {
                 scope.sensitive.insert(path);
             } else if let Some(value) = value.and_then(|value| scope.evaluate(value)) {
                 scope.set(&path, value);
@@ -203,7 +225,8 @@ impl<'a> Scope<'a> {
         for (name, value) in used.values.as_object()? {
             context.declare_var(hcl::Identifier::new(name.as_str()).ok()?, hcl::to_value(value).ok()?);
         }
-        serde_json::to_value(expression.evaluate(&context).ok()?)
+        // The library panics on a division by zero.
+        serde_json::to_value(crate::panics::expected(|| expression.evaluate(&context))?.ok()?)
             .ok()
             .filter(|value| value.to_string().len() <= VALUE_BYTES)
     }
@@ -232,7 +255,10 @@ impl<'a> Scope<'a> {
                     .iter()
                     .any(|known| format!("{path}.").starts_with(&format!("{known}.")))
         };
-        self.missing(expression).iter().any(is_secret)
+        let is_marked = |expression| marks_sensitive(&written(expression));
+        let through_local =
+            references(&written(expression)).any(|path| self.locals.get(path).is_some_and(|local| is_marked(local)));
+        is_marked(expression) || through_local || self.missing(expression).iter().any(is_secret)
     }
 
     /// The value, in which each part that is not known is marked.
@@ -242,14 +268,16 @@ impl<'a> Scope<'a> {
             (None, Expression::Array(items)) => items.iter().map(|item| self.value(resource, item)).collect(),
             (None, Expression::Object(fields)) => fields
                 .iter()
-                .map(|(key, value)| (key_text(key), self.value(resource, value)))
+                .map(|(key, value)| (self.key(resource, key), self.value(resource, value)))
                 .collect(),
             (None, _) => {
                 let text = match expression {
+                    _ if marks_sensitive(&written(expression)) => "${a sensitive value}".to_owned(),
                     Expression::TemplateExpr(_) => cut(written(expression).trim_matches('"'), 120).into_owned(),
                     _ => format!("${{{}}}", cut(&written(expression), 110)),
                 };
-                let missing = self.missing(expression);
+                let mut missing = self.missing(expression);
+                missing.retain(|path| !self.sensitive.contains(path));
                 let variables = missing
                     .iter()
                     .map(|path| path.trim_start_matches("var."))
@@ -260,6 +288,13 @@ impl<'a> Scope<'a> {
                 }));
                 json!(text)
             }
+        }
+    }
+
+    fn key(&self, resource: &mut Resource, key: &ObjectKey) -> String {
+        match key {
+            ObjectKey::Expression(expression) => plain(&self.value(resource, expression)),
+            name => name.to_string(),
         }
     }
 
@@ -276,7 +311,7 @@ impl<'a> Scope<'a> {
                     .map(|(key, _)| key.clone())
                     .collect();
                 sensitive.iter().for_each(|key| drop(parameters.remove(key)));
-                resource.sensitive_parameters = sensitive.iter().map(key_text).collect();
+                resource.sensitive_parameters = sensitive.iter().map(|key| self.key(resource, key)).collect();
             }
             let value = self.value(resource, &expression);
             resource.arguments.insert(attribute.key().to_owned(), value);
@@ -296,14 +331,18 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn add_from_provider(&self, resource: &mut Resource, bodies: &[Body], input: Input) {
+    fn add_from_provider(&self, resource: &mut Resource, bodies: &[Body]) {
         let providers = || {
             bodies
                 .iter()
                 .flat_map(|body| blocks(body, "provider"))
                 .filter(|provider| label(provider, 0).starts_with("google"))
         };
-        for (name, given) in [("project", &input.options.project), ("region", &input.options.region)] {
+        for (name, target) in [
+            ("project", "project"),
+            ("region", "region"),
+            ("default_labels", "terraform_labels"),
+        ] {
             let values: Vec<Option<Value>> = providers()
                 .filter_map(|provider| argument(provider.body(), name))
                 .map(|value| self.evaluate(value))
@@ -313,9 +352,8 @@ impl<'a> Scope<'a> {
             if let [Some(value), others @ ..] = values.as_slice()
                 && others.iter().all(|other| other.as_ref() == Some(value))
                 && !has_own
-                && given.is_none()
             {
-                resource.arguments.insert(name.to_owned(), value.clone());
+                resource.arguments.insert(target.to_owned(), value.clone());
             }
         }
     }
@@ -325,11 +363,8 @@ fn written(expression: &Expression) -> String {
     hcl::format::to_string(expression).unwrap_or_default()
 }
 
-fn key_text(key: &ObjectKey) -> String {
-    match key {
-        ObjectKey::Expression(Expression::String(text)) => text.clone(),
-        other => other.to_string(),
-    }
+fn marks_sensitive(text: &str) -> bool {
+    regex!(r"\bsensitive\s*\(").is_match(text)
 }
 
 /// Such as `var.region` or `google_storage_bucket.temp.url`. A resource's type has an underscore.

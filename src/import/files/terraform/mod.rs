@@ -79,12 +79,19 @@ impl Resource {
         parameters
             .iter()
             .for_each(|(name, value)| draft.put_entry("parameters", name, &plain(value)));
-        self.sensitive_parameters
-            .iter()
-            .for_each(|name| draft.read_from_secret(name));
+        for name in &self.sensitive_parameters {
+            match is_moved(name) {
+                // A setting cannot come from a Secret.
+                true => draft.mark_unresolved(&Unresolved {
+                    text: format!("the sensitive {name}"),
+                    variable: String::new(),
+                }),
+                false => draft.read_from_secret(name),
+            }
+        }
 
-        // The second has the provider's default labels too.
-        for (key, value) in entries(&arguments["labels"]).chain(entries(&arguments["terraform_labels"])) {
+        // The first has the provider's default labels.
+        for (key, value) in entries(&arguments["terraform_labels"]).chain(entries(&arguments["labels"])) {
             if !key.starts_with("goog-") {
                 draft.put_entry("labels", key, &plain(value));
             }
