@@ -75,7 +75,7 @@ impl Logs {
     }
 }
 
-/// Two threads do, since the API server is the limit; one for each core of a large node would only take memory.
+/// One worker beside the main thread does, since the API server is the limit. More would only take memory and CPU.
 fn serve<F: Future<Output = anyhow::Result<()>>>(
     logs: &Logs,
     work: impl FnOnce(futures::future::BoxFuture<'static, ()>) -> F,
@@ -83,7 +83,7 @@ fn serve<F: Future<Output = anyhow::Result<()>>>(
     logs.start();
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
+        .worker_threads(1)
         .enable_all()
         .build()?
         .block_on(async {

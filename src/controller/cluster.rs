@@ -12,25 +12,48 @@ use crate::api::{API_VERSION, Kind};
 use crate::wire::{CallError, ErrorKind};
 
 pub const MANAGER: &str = "dataflow-operator";
-const CALLS_AT_ONCE: usize = 32;
 const DEADLINE: Duration = Duration::from_secs(20);
 
 pub struct Cluster {
     pub client: kube::Client,
-    slots: Semaphore,
-    slots_for_edits: Semaphore,
+    /// By [`Priority`].
+    slots: [Semaphore; 3],
 }
 
-/// An edit of an object that has a job waits only behind other edits, never behind a backlog of launches and polls.
+/// Work waits only behind work of the same priority. So neither a stop nor a job's failure waits behind a backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Priority {
+    /// Someone has changed an object that has a job.
     Edit,
-    Routine,
+    /// A job's state has changed, or one of its timers is due.
+    News,
+    /// New objects, lists, and changes of policy.
+    Backlog,
+}
+
+impl Priority {
+    pub const ALL: [Self; 3] = [Self::Edit, Self::News, Self::Backlog];
+
+    fn calls_at_once(self) -> usize {
+        match self {
+            Self::Edit | Self::News => 16,
+            Self::Backlog => 32,
+        }
+    }
 }
 
 tokio::task_local! {
     /// That of the reconcile which makes a call.
     pub static PRIORITY: Priority;
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StatusUpdate<S> {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: Value,
+    status: S,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,20 +116,13 @@ impl Cluster {
     pub fn new(client: kube::Client) -> Self {
         Self {
             client,
-            slots: Semaphore::new(CALLS_AT_ONCE),
-            slots_for_edits: Semaphore::new(CALLS_AT_ONCE),
+            slots: Priority::ALL.map(|priority| Semaphore::new(priority.calls_at_once())),
         }
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let is_for_edit = PRIORITY.try_get().is_ok_and(|priority| priority == Priority::Edit);
-        let _slot = if is_for_edit {
-            &self.slots_for_edits
-        } else {
-            &self.slots
-        }
-        .acquire()
-        .await;
+        let priority = PRIORITY.try_get().unwrap_or(Priority::Backlog);
+        let _slot = self.slots[priority as usize].acquire().await;
         tokio::time::timeout(DEADLINE, call)
             .await
             .map_err(|_| Error::Timeout)?
@@ -128,13 +144,19 @@ impl Cluster {
     pub(super) async fn write_status(&self, object: &mut Object, status: &impl serde::Serialize) -> Result<(), Error> {
         let key = object.key();
         let metadata = json!({"name": key.name, "resourceVersion": object.meta().resource_version});
-        let body = json!({"apiVersion": API_VERSION, "kind": Kind::Job.name(), "metadata": metadata, "status": status});
+        let body = StatusUpdate {
+            api_version: API_VERSION,
+            kind: Kind::Job.name(),
+            metadata,
+            status,
+        };
+        let body = serde_json::to_vec(&body).map_err(|error| Error::Kube(kube::Error::SerdeError(error)))?;
         let params = PostParams {
             field_manager: Some(MANAGER.to_owned()),
             ..PostParams::default()
         };
         let requests = kube::core::Request::new(Object::url_path(&(), Some(&key.namespace)));
-        let request = requests.replace_subresource("status", &key.name, &params, body.to_string().into_bytes());
+        let request = requests.replace_subresource("status", &key.name, &params, body);
         *object = self
             .call(
                 self.client

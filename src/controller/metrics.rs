@@ -1,13 +1,17 @@
 //! The operator's own metrics. Every label value comes from a short, fixed list.
 
+use std::convert::Infallible;
+use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use axum::body::Body;
 use parking_lot::Mutex;
 use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use prometheus_client::registry::Registry;
+use tokio::sync::mpsc;
 
 use super::Context;
 use super::cluster::Error;
@@ -17,6 +21,7 @@ use crate::dataflow::Client;
 use crate::lifecycle::Action;
 
 const PREFIX: &str = "dataflow_operator";
+const CHUNK_BYTES: usize = 60 << 10;
 
 #[derive(Default)]
 struct Gauges {
@@ -110,7 +115,7 @@ impl Metrics {
         self.actions.get_or_create(&[("action", name)]).inc();
     }
 
-    pub fn scrape(&self, context: &Context) -> String {
+    pub fn scrape(&self, context: &Context) -> Body {
         let gauges = self.gauges.lock();
         let (jobs, waiting) = context.scheduler.census();
         gauges.jobs.clear();
@@ -133,7 +138,37 @@ impl Metrics {
                 readings: context.monitor.current_readings(),
             }));
         }
-        encode(&mut text, &registry).ok();
-        text
+        // The series of 10,000 jobs are megabytes, so they are sent as they are written.
+        let (sender, mut receiver) = mpsc::channel(2);
+        tokio::task::spawn_blocking(move || {
+            let mut chunks = Chunks { text, sender };
+            encode(&mut chunks, &registry).and_then(|()| chunks.send())
+        });
+        Body::from_stream(futures::stream::poll_fn(move |task| receiver.poll_recv(task)))
+    }
+}
+
+struct Chunks {
+    text: String,
+    sender: mpsc::Sender<Result<String, Infallible>>,
+}
+
+impl Chunks {
+    /// Fails once the scraper has hung up.
+    fn send(&mut self) -> fmt::Result {
+        self.sender
+            .blocking_send(Ok(std::mem::take(&mut self.text)))
+            .map_err(|_| fmt::Error)
+    }
+}
+
+impl fmt::Write for Chunks {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.text += text;
+        if self.text.len() < CHUNK_BYTES {
+            Ok(())
+        } else {
+            self.send()
+        }
     }
 }

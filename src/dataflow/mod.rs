@@ -49,7 +49,11 @@ impl Client {
         let builder = builder
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never());
-        let http = builder.connect_timeout(Duration::from_secs(10)).build()?;
+        // Each connection that is kept has its buffers.
+        let http = builder
+            .connect_timeout(Duration::from_secs(10))
+            .pool_max_idle_per_host(16)
+            .build()?;
         Ok(Self {
             http,
             endpoint: endpoint.to_owned(),

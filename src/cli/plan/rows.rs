@@ -126,8 +126,8 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
             forecast.notes = vec!["The spec has an error, which `validate` shows.".to_owned()];
         }
         // The job goes on as it was if nothing is done to it, and an object that waits for a job has none.
-        let is_left_alone = matches!(forecast.action, Effect::Orphan | Effect::Blocked)
-            || after.is_some_and(|new| new.side.inputs.behaviour.dry_run);
+        let is_left_alone =
+            forecast.action == Effect::Orphan || after.is_some_and(|new| new.side.inputs.behaviour.dry_run);
         let waits = before.is_none() && after.is_some_and(|new| new.side.inputs.handover.from.is_some());
         let in_force = if is_left_alone || waits { before } else { after };
         let [cost_before, cost_after] = [before, in_force].map(|object| object?.cost.as_ref());

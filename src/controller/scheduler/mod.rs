@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
+use tokio::sync::{AcquireError, Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
 
 use self::room::{Held, Room};
@@ -48,9 +48,8 @@ pub struct Scheduler {
     has_one_lane: bool,
     entries: Mutex<HashMap<Key, Entry>>,
     lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
-    /// Each reconcile takes one.
-    turns: Semaphore,
-    turns_for_edits: Semaphore,
+    /// Each reconcile takes one of its priority's.
+    turns: [Semaphore; 3],
     pub room: Room,
     lists_to_come: watch::Sender<usize>,
     /// The namespaces that are being listed. `None` stands for all.
@@ -82,7 +81,10 @@ enum Due {
     #[default]
     No,
     /// Without the object if there was no room for it.
-    Changed { version: Option<u64>, object: Option<Held> },
+    Changed {
+        version: Option<u64>,
+        object: Option<Box<Held>>,
+    },
     /// Something besides the object has changed.
     Poked,
 }
@@ -126,7 +128,7 @@ impl Entry {
 
 impl Scheduler {
     pub fn new(poll: Duration, has_one_lane: bool) -> Self {
-        let turns = Semaphore::new(RECONCILES_AT_ONCE as usize);
+        let turns = Priority::ALL.map(|_| Semaphore::new(RECONCILES_AT_ONCE as usize));
         let (entries, lanes, lists_to_come, open_lists, heirs) = Default::default();
         Self {
             poll,
@@ -134,7 +136,7 @@ impl Scheduler {
             entries,
             lanes,
             room: Room::new(has_one_lane),
-            turns_for_edits: Semaphore::new(RECONCILES_AT_ONCE as usize),
+
             turns,
             lists_to_come,
             open_lists,
@@ -143,10 +145,8 @@ impl Scheduler {
     }
 
     /// Waits for the reconciles under way. No other starts while the result is kept.
-    pub async fn hold_all_turns(&self) -> [Option<SemaphorePermit<'_>>; 2] {
-        let all = RECONCILES_AT_ONCE;
-        let (routine, edits) = tokio::join!(self.turns.acquire_many(all), self.turns_for_edits.acquire_many(all));
-        [routine.ok(), edits.ok()]
+    pub async fn hold_all_turns(&self) -> Vec<Result<SemaphorePermit<'_>, AcquireError>> {
+        futures::future::join_all(self.turns.iter().map(|turns| turns.acquire_many(RECONCILES_AT_ONCE))).await
     }
 
     pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
@@ -257,7 +257,8 @@ impl Scheduler {
     fn priority(&self, key: &Key) -> Priority {
         match self.entries.lock().get(key) {
             Some(entry) if entry.is_edited && !matches!(entry.due, Due::No) => Priority::Edit,
-            _ => Priority::Routine,
+            Some(entry) if matches!(entry.due, Due::No) && !entry.job_ids.is_empty() => Priority::News,
+            _ => Priority::Backlog,
         }
     }
 

@@ -34,10 +34,10 @@ impl Room {
         }
     }
 
-    pub(super) fn hold(&self, object: Object, has_job: bool) -> Option<Held> {
+    pub(super) fn hold(&self, object: Object, has_job: bool) -> Option<Box<Held>> {
         let places = if has_job { &self.with_job } else { &self.without_job };
         let place = places.clone().try_acquire_owned().ok().filter(|_| !object.is_large())?;
-        Some(Held { object, _place: place })
+        Some(Box::new(Held { object, _place: place }))
     }
 
     /// Slows a list of running jobs to the pace of their reconciles, unless those have come to a halt.

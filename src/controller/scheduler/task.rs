@@ -57,25 +57,20 @@ async fn queue_and_take_turn(worker: &impl Worker, key: &Key, notify: &Notify, p
     let scheduler = worker.scheduler();
     let queue = |priority| async move {
         let lane = scheduler.lane(key, priority).acquire_owned().await;
-        let turns = if priority == Priority::Edit {
-            &scheduler.turns_for_edits
-        } else {
-            &scheduler.turns
-        };
-        (priority, lane, turns.acquire().await)
+        (priority, lane, scheduler.turns[priority as usize].acquire().await)
     };
-    // An edit can come while the object waits for a routine turn.
+    // An edit can come while the object waits in another queue.
     let edited = async {
         while scheduler.priority(key) != Priority::Edit {
             notify.notified().await;
         }
     };
-    let routine = tokio::select! {
+    let admitted = tokio::select! {
         biased;
         () = edited => None,
-        admitted = queue(Priority::Routine) => Some(admitted),
+        admitted = queue(scheduler.priority(key)) => Some(admitted),
     };
-    let (priority, _lane, _turn) = match routine {
+    let (priority, _lane, _turn) = match admitted {
         Some(admitted) => admitted,
         None => queue(Priority::Edit).await,
     };

@@ -64,6 +64,7 @@ impl Worker for Fake {
         match name.as_str() {
             "panics" if self.times("panics").len() < 3 => panic!("on purpose"),
             "refused" => plans.backs_off = true,
+            "orders" if object.job_id().is_some() => (plans.job_ids, plans.wait) = (vec!["a".into()], Some(POLL * 5)),
             _ if name.starts_with("hangs") => std::future::pending().await,
             _ => {}
         }
@@ -128,7 +129,7 @@ async fn the_echo_of_a_reconcile_is_no_news_but_an_edit_is() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_edit_of_an_object_with_a_job_passes_any_backlog() {
+async fn an_edit_or_a_timer_of_an_object_with_a_job_passes_any_backlog() {
     let fake = Fake::new();
     (0..500).for_each(|number| fake.offer(&format!("hangs-{number}"), &format!("region-{}", number % 30), 1));
     let running = |version: &str| {
@@ -146,6 +147,8 @@ async fn an_edit_of_an_object_with_a_job_passes_any_backlog() {
     fake.scheduler.offer(&fake, running("2"), false);
     sleep(POLL).await;
     assert_eq!(fake.times("orders").len(), 1);
+    sleep(POLL * 5).await;
+    assert_eq!(fake.times("orders").len(), 2);
 }
 
 #[tokio::test(start_paused = true)]

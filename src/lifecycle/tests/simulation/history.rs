@@ -216,6 +216,9 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (39..50, _) if world.objects[0].record.parallel_job().is_some() => {
             edit_while_stops_are_refused(world, &mut rng)
         }
+        (50..56, _) if world.judge.accounts[0].failed_update.is_some() => world
+            .edit(0, |object| object.spec.workers ^= 1)
+            .map(|()| "other bounds, after a failed update"),
         (56..59, _) => world.request().map(|()| "a request for a rerun"),
         (59..61, Some(job)) => {
             world.cloud.jobs[job].is_behind ^= true;

@@ -37,7 +37,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::SkipSearch, "duplicate"),
     (Sabotage::IgnoreConflict, "nobody asked"),
     (Sabotage::EndLiftsHold, "the change is held"),
-    (Sabotage::AnyEditRetriesUpdate, "failed as an update"),
+    (Sabotage::AnyEditRetriesUpdate, "this release"),
     (Sabotage::AnyEditUndoesStop, "a person stopped the job"),
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
