@@ -111,6 +111,7 @@ fn random_histories_keep_every_promise() {
 
 #[test]
 fn each_fault_that_is_put_back_is_caught_by_the_run_in_ci() {
+    let mut missed = Vec::new();
     for &(sabotage, harm) in sabotage::EXPECTED_HARM {
         let (mut faults, mut others) = (
             (0..HISTORIES_IN_CI).filter_map(|seed| outcome_of(seed, Some(sabotage)).err()),
@@ -120,8 +121,9 @@ fn each_fault_that_is_put_back_is_caught_by_the_run_in_ci() {
             others.push(fault.clone());
             fault.contains(harm)
         });
-        assert!(is_caught, "{sabotage:?} brought about only {others:?}");
+        missed.extend((!is_caught).then(|| format!("{sabotage:?} brought about only {others:?}")));
     }
+    assert!(missed.is_empty(), "{missed:#?}");
 }
 
 #[test]
