@@ -20,6 +20,18 @@ free_port() {
   echo "$port"
 }
 
+# Fails if another cluster has taken one of its ports a moment before.
+start_etcd() {
+  local peer
+  etcd=http://127.0.0.1:$(free_port) peer=http://127.0.0.1:$(free_port)
+  etcd --data-dir="$dir/etcd" --unsafe-no-fsync --listen-client-urls="$etcd" --advertise-client-urls="$etcd" \
+    --listen-peer-urls="$peer" --initial-advertise-peer-urls="$peer" --initial-cluster="default=$peer" >"$dir/etcd.log" 2>&1 &
+  until grep -qs 'ready to serve client requests' "$dir/etcd.log"; do
+    kill -0 $! 2>/dev/null || return 1
+    sleep 0.1
+  done
+}
+
 start_api_server() {
   # Its own serving key also signs service account tokens.
   kube-apiserver --etcd-servers="$etcd" --cert-dir="$dir" --secure-port="$port" \
@@ -44,7 +56,9 @@ stop_api_server() {
 
 mkdir -p "$dir"
 chmod 700 "$dir"
-port=$(free_port) etcd=http://127.0.0.1:$(free_port) peer=http://127.0.0.1:$(free_port)
+tries=0
+until start_etcd; do ((++tries < 5)) || { tail "$dir/etcd.log" >&2 && exit 1; }; done
+port=$(free_port)
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "$token,admin,admin,system:masters" >"$dir/tokens"
 (umask 077 && cat >"$KUBECONFIG") <<EOF
@@ -55,8 +69,6 @@ clusters: [{name: local, cluster: {server: "https://127.0.0.1:$port", certificat
 users: [{name: user, user: {token: "$token"}}]
 contexts: [{name: local, context: {cluster: local, user: user, namespace: default}}]
 EOF
-etcd --data-dir="$dir/etcd" --unsafe-no-fsync --listen-client-urls="$etcd" --advertise-client-urls="$etcd" \
-  --listen-peer-urls="$peer" --initial-advertise-peer-urls="$peer" --initial-cluster="default=$peer" >"$dir/etcd.log" 2>&1 &
 start_api_server
 echo ready
 
