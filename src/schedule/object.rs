@@ -74,6 +74,10 @@ impl RunObject {
         })
     }
 
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
     pub(super) fn has_launched(&self) -> bool {
         !matches!(self.phase, Phase::Pending | Phase::WaitingForQuota | Phase::HeldBack)
     }

@@ -1,6 +1,6 @@
 //! One reconcile of a schedule: read it and its runs, decide, store the status, and then act.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions};
@@ -43,7 +43,8 @@ pub async fn reconcile(
     let Some(mut object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
         return Ok(None);
     };
-    let runs = list_runs(context, key).await?;
+    let old = ScheduleStatus::deserialize(&object.data["status"]).unwrap_or_default();
+    let runs = read_runs(context, key, &old).await?;
 
     let team = context.teams.of(&key.namespace)?;
     let surroundings = Surroundings {
@@ -81,7 +82,7 @@ pub async fn reconcile(
         refused_runs: refused_runs.clone(),
         ..Inputs::new(&subject, &assessment)
     };
-    let old = ScheduleStatus::deserialize(&object.data["status"]).unwrap_or_default();
+
     let decision = schedule::decide(&inputs, &old, &runs, now);
 
     let params = PostParams {
@@ -150,13 +151,17 @@ pub async fn reconcile(
     }))
 }
 
-async fn list_runs(context: &Context, key: &Key) -> Result<Vec<RunObject>, Error> {
+/// A live list would make etcd go through every job of the namespace, for each schedule. So the list comes from the API
+/// server's cache, and each run that is, or may be, under way is read live.
+async fn read_runs(context: &Context, key: &Key, status: &ScheduleStatus) -> Result<Vec<RunObject>, Error> {
     // The API server refuses such a label in a selector. A schedule with so long a name is invalid, and has no runs.
     if key.name.len() > 63 {
         return Ok(Vec::new());
     }
     let cluster = &context.schedules.cluster;
-    let params = ListParams::default().labels(&format!("{SCHEDULE_LABEL}={}", key.name));
+    let params = ListParams::default()
+        .labels(&format!("{SCHEDULE_LABEL}={}", key.name))
+        .match_any();
     let jobs = cluster
         .call(cluster.api::<Object>(&key.namespace).list(&params))
         .await?;
@@ -167,7 +172,31 @@ async fn list_runs(context: &Context, key: &Key) -> Result<Vec<RunObject>, Error
         });
         RunObject::read(&key.name, job.meta(), &status)
     };
-    Ok(jobs.iter().filter_map(read).collect())
+    let active: BTreeSet<&String> = status
+        .record
+        .iter()
+        .flat_map(|record| &record.active)
+        .map(|run| &run.name)
+        .collect();
+    let (mut runs, unsure): (Vec<_>, Vec<_>) = jobs
+        .iter()
+        .filter_map(read)
+        .partition(|run| run.has_ended() && !run.is_deleting && !active.contains(&run.name));
+    let names: BTreeSet<&String> = unsure.iter().map(|run| &run.name).chain(active).collect();
+    for name in names {
+        let job = cluster
+            .get(&Key {
+                name: name.clone(),
+                ..key.clone()
+            })
+            .await?;
+        runs.extend(
+            job.as_ref()
+                .filter(|job| job.schedule() == Some(&key.name))
+                .and_then(read),
+        );
+    }
+    Ok(runs)
 }
 
 async fn act(context: &Context, inputs: &Inputs<'_>, action: &Action, params: &PostParams) -> Result<(), Error> {
