@@ -141,6 +141,12 @@ impl<'a> Stage<'a> {
             .iter()
             .map(|arg| kubelet::expand(arg.as_str().unwrap(), &[]))
             .filter(|arg| !arg.starts_with("--listen"));
+        // An earlier release lacks the flags that the chart has gained since.
+        let help = (self.binary != BINARY).then(|| run(tool(&self.binary).args(["run", "--help"]), "").ok());
+        let args = args.filter(|arg| {
+            help.as_ref()
+                .is_none_or(|help| help.contains(arg.split('=').next().unwrap()))
+        });
         let replica = Server::start(
             tool(&self.binary)
                 .envs(self.env.clone())
