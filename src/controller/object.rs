@@ -238,6 +238,11 @@ impl Object {
             .former_owner(self.metadata.namespace.as_deref()?)
     }
 
+    /// The same object, if it is in this namespace.
+    pub fn former_owner_in_namespace(&self) -> Option<Key> {
+        Key::parse(&self.former_owner()?).filter(|old| Some(&old.namespace) == self.metadata.namespace.as_ref())
+    }
+
     pub fn created(&self) -> jiff::Timestamp {
         self.metadata
             .creation_timestamp

@@ -33,6 +33,10 @@ pub fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
         .filter(|(_, value)| !value.is_null())
 }
 
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 pub fn camel_case(name: &str) -> String {
     regex!("_([a-z])")
         .replace_all(name, |found: &regex::Captures| found[1].to_uppercase())

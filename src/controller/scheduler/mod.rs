@@ -154,11 +154,7 @@ impl Scheduler {
         let mut entries = self.entries.lock();
         let entry = entries.entry(key.clone()).or_default();
         (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
-        if let Some(old) = object
-            .former_owner()
-            .and_then(|name| Key::parse(&name))
-            .filter(|old| old.namespace == key.namespace)
-        {
+        if let Some(old) = object.former_owner_in_namespace() {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
         if entry.has_seen(object.version()) {

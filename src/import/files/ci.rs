@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::filled;
 use crate::import::Input;
-use crate::import::fields::entries;
+use crate::import::fields::{entries, items};
 use crate::import::shell::Script;
 use crate::text::{child_path, plain, regex};
 use crate::yaml::Document;
@@ -45,10 +45,6 @@ pub fn scripts(input: Input, document: &Document) -> Result<Vec<Script>, String>
         scripts.push(Script { offset, ..script });
     }
     Ok(scripts)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// One word of shell, in which only `${NAME}` has a meaning.

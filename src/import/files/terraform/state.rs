@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{CLASSIC, FLEX, Resource, is_set};
-use crate::import::fields::entries;
+use crate::import::fields::{entries, items};
 use crate::import::shell::Unresolved;
 use crate::import::{Imported, Input, Level};
 use crate::text::plain;
@@ -19,10 +19,6 @@ struct Instance<'a> {
     attributes: &'a Value,
     /// Each as an argument, and a key of it if only that is sensitive.
     sensitive: Vec<(String, Option<String>)>,
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn is_job(resource: &&Value) -> bool {
