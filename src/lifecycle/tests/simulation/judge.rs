@@ -176,6 +176,15 @@ impl Judge {
             self.note_adoption(truth, object, index);
             return Ok(());
         }
+        let namesake = job
+            .launch
+            .source
+            .filter(|_| job.launch.labels["dfo-owner"] == truth.objects[object].name);
+        if let Some(source) = namesake.filter(|_| !job.is_active() && self.accounts[object].latest.is_none()) {
+            // An object that is created again takes the last batch run of its name as its own.
+            self.accounts[object].latest = Some(Latest::new(index, source.spec, source.network));
+            return Ok(());
+        }
         // Until it runs, or if it fails, nothing tells a job without labels from the one that a launch was to start.
         let has_shown_itself = job.shows_labels() && !job.launch.labels.is_empty();
         match sent {
@@ -231,11 +240,12 @@ impl Judge {
             }
             self.accounts[object].rollback = None;
         }
-        if purpose.is_fresh() && matches!(it.spec.strategy, Strategy::Recreate | Strategy::Parallel) {
+        let is_requested = !self.accounts[object].requests.is_empty();
+        if purpose.is_fresh() && (is_requested || matches!(it.spec.strategy, Strategy::Recreate | Strategy::Parallel)) {
             // Whatever comes of this launch, the release is no longer one that failed only as an update.
             self.accounts[object].failed_update = None;
         }
-        if !self.accounts[object].requests.is_empty() {
+        if is_requested {
             // A person's request starts the count afresh, even if only its graph check comes of it.
             self.accounts[object].restarts = 0;
         }

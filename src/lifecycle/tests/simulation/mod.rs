@@ -68,7 +68,11 @@ fn random_histories_keep_every_promise() {
         {
             match outcome_of(seed, None) {
                 Ok(reached) => tally.add(&reached),
-                Err(fault) => faults.push((seed, fault)),
+                Err(fault) => {
+                    // A long run takes a while, and whoever waits can start on this one.
+                    println!("SEED={seed}: {}", crate::text::cut(&fault, 200));
+                    faults.push((seed, fault));
+                }
             }
         }
         (tally, faults)

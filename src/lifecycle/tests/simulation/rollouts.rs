@@ -146,8 +146,11 @@ pub fn check_record(account: &mut Account, cloud: &Cloud, object: &Object, recor
         return Err("a spec is kept as good that has not run for long enough".to_owned());
     }
     let is_from_labels = object.record.searched_for != Some(object.uid.to_string()) && record.kept_spec.is_none();
-    if record.rolled_back.is_some() && object.record.rolled_back.is_none() && !is_from_labels {
+    let rolled_back = |record: &Record| record.rolled_back.as_ref().map(|back| back.revision.clone());
+    if record.rolled_back.is_some() && rolled_back(record) != rolled_back(&object.record) && !is_from_labels {
         may_roll_back(account, cloud, object)?;
+        // From now on it is the rollback that holds the spec back, until any edit.
+        account.failed_update = None;
         account.rollback = Some(Rollback {
             may_launch: true,
             is_forgotten: false,
