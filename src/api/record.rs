@@ -133,7 +133,7 @@ impl Record {
     }
 
     /// The job, then its candidate.
-    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.job.iter().chain(&self.candidate)
     }
 

@@ -24,8 +24,8 @@ pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
     let inputs = known.inputs;
     // Status may have missed a later launch, so the end of a job is checked against the list once.
     record.needs_search = true;
-    // After a restore, the record may be from before the job ran.
-    let may_have_run = job.has_run() || inputs.is_restored(before);
+    // After a restore, the record may be from before the job ran, and labels do not say whether it did.
+    let may_have_run = job.has_run() || inputs.is_restored(before) || job.origin == JobOrigin::Found;
     if let (Some(job), Some(spec)) = (&mut record.job, inputs.spec.as_written())
         && may_have_run
         && job.job_type == Some(JobType::Streaming)

@@ -74,11 +74,12 @@ pub fn search(
     Ok(())
 }
 
-/// In mid-rollout, the old job may live on in one that has no labels, and the search has found only the new.
+/// The old job of a rollout may live on in one that has no labels, and the search has found only the new one, which
+/// may have been given up by now.
 fn is_old_job_updated_by_hand(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
-    let is_new_job =
-        |run: &Run| run.is_active() && run.attempt.purpose == Purpose::Parallel && run.attempt.number > attempt.number;
-    let is_alone = record.active_runs().count() == 1 && record.runs().last().is_some_and(is_new_job);
+    let is_new_job = |run: &Run| run.attempt.purpose == Purpose::Parallel && run.attempt.number > attempt.number;
+    let is_alone =
+        record.runs().next_back().is_some_and(is_new_job) && record.runs().rev().skip(1).all(|run| !run.is_active());
     if !known.inputs.is_restored(record) || !is_alone {
         return Ok(false);
     }

@@ -85,8 +85,15 @@ pub fn follow_new_job(known: Known, observed: &mut Observed) -> Result<(), Halt>
             break;
         };
         let job = known.facts.job(new.address(), id)?;
-        if labels::ownership(job, &known.inputs.owner) == Ownership::Theirs && !labels::is_inherited(job, &new) {
-            break;
+        match labels::ownership(job, &known.inputs.owner) {
+            Ownership::Theirs if !labels::is_inherited(job, &new) => break,
+            // The record is from a backup. The rollout is long over, and the operator has updated its job since.
+            Ownership::Ours | Ownership::Theirs if labels::read(job, new.address()).number > new.attempt.number => {
+                observed.record.candidate = Some(runs::found(known, &observed.record, job, new.address())?);
+                observed.past_runs.push(new);
+                break;
+            }
+            _ => {}
         }
         let attempt = Attempt {
             source: None,

@@ -1,7 +1,7 @@
 //! The search for jobs of ours that status does not record, since status can be lost or old.
 
 use super::observed::{ForeignJob, Observed};
-use super::{claims, finished, launch_in_doubt, runs};
+use super::{claims, finished, launch_in_doubt, runs, successors};
 use crate::api::*;
 use crate::lifecycle::facts::{Halt, Known};
 use crate::lifecycle::inputs::Inputs;
@@ -42,6 +42,12 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     }
     if is_first_search {
         search_beside(known, observed, &mut searched)?;
+    }
+    let record = &observed.record;
+    let has_ended_for_good = |old: &Run| !old.is_active() && old.state != JobState::Updated;
+    if record.job.as_ref().is_some_and(has_ended_for_good) && record.parallel_job().is_some_and(Run::is_active) {
+        // That rollout is over, and a later one may have failed.
+        successors::settle_candidate(known, observed);
     }
     // What an ended job means depends on the jobs that are active, and on those that came before it.
     searched.sort_by_key(|name| name.finished.first().map(|job| job.create_time));
@@ -202,7 +208,7 @@ pub fn addresses_to_remember(inputs: &Inputs, record: &Record) -> Vec<JobAddress
 /// Whether nothing of ours runs there, or is to.
 fn has_left(inputs: &Inputs, record: &Record, address: &JobAddress) -> bool {
     let spec_is_there = inputs.spec.valid().map(|spec| spec.address.same_region(address));
-    let is_over = match record.runs().filter(|job| job.address().same_as(address)).last() {
+    let is_over = match record.runs().rfind(|job| job.address().same_as(address)) {
         // An old record's word is taken only if the spec has moved on as well.
         Some(job) => !job.is_active() && (inputs.is_searched(record) || spec_is_there == Some(false)),
         None => inputs.is_searched(record),

@@ -102,6 +102,9 @@ pub fn settle_candidate(known: Known, observed: &mut Observed) {
         Outcome::UnderWay => return record.candidate = Some(candidate),
         Outcome::TakesOver => {
             record.last_failure = None;
+            if candidate.state.is_starting() {
+                record.previous_job = record.job.clone().map(Box::new);
+            }
             return observed.past_runs.extend(record.job.replace(Run {
                 overlap: Overlap::default(),
                 ..candidate
