@@ -49,8 +49,9 @@ generate: ## Write the CRDs and the reference pages, and the chart's values and 
 	hack/generate.sh
 
 simulate: ## Run the lifecycle through a million random histories
-	HISTORIES=1000000 cargo test --locked --config profile.dev.package.dataflow-operator.opt-level=3 \
-		--lib random_histories -- --nocapture
+	@# A history is mostly small allocations, and glibc is a third faster if it may keep more of them at hand.
+	HISTORIES=1000000 GLIBC_TUNABLES=glibc.malloc.tcache_count=1000 \
+		cargo test --locked --config hack/optimized.toml --lib random_histories -- --nocapture
 
 fuzz: ## Feed damaged input to the readers, for ten minutes (FUZZ_SECONDS)
 	hack/fuzz.sh
