@@ -34,6 +34,27 @@ impl JobState {
         )
     }
 
+    /// `Unknown` for a state that Google adds later.
+    pub fn known_name(&self) -> &'static str {
+        match self {
+            Self::Unknown | Self::Other(_) => "Unknown",
+            Self::Stopped => "Stopped",
+            Self::Queued => "Queued",
+            Self::Pending => "Pending",
+            Self::Running => "Running",
+            Self::Draining => "Draining",
+            Self::Cancelling => "Cancelling",
+            Self::Pausing => "Pausing",
+            Self::Paused => "Paused",
+            Self::ResourceCleaningUp => "ResourceCleaningUp",
+            Self::Done => "Done",
+            Self::Failed => "Failed",
+            Self::Cancelled => "Cancelled",
+            Self::Updated => "Updated",
+            Self::Drained => "Drained",
+        }
+    }
+
     pub fn is_starting(&self) -> bool {
         matches!(self, Self::Unknown | Self::Stopped | Self::Queued | Self::Pending)
     }
@@ -56,7 +77,7 @@ impl fmt::Display for JobState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Other(name) => f.write_str(name),
-            known => write!(f, "{known:?}"),
+            known => f.write_str(known.known_name()),
         }
     }
 }

@@ -84,7 +84,11 @@ impl<'a> Located<'a> {
 }
 
 fn shows_secret(line: &str, object: &Value) -> bool {
-    let mut parameters = object["spec"]["parameters"].as_object().into_iter().flatten();
+    let specs = [&object["spec"], &object["spec"]["jobTemplate"]["spec"]];
+    let mut parameters = specs
+        .into_iter()
+        .filter_map(|spec| spec["parameters"].as_object())
+        .flatten();
     parameters
         .any(|(name, value)| (line.contains(name) || line.contains(&plain(value))) && looks_secret(name, &plain(value)))
 }

@@ -75,15 +75,14 @@ impl Logs {
     }
 }
 
-/// One worker beside the main thread does, since the API server is the limit. More would only take memory and CPU.
+/// One thread does, since the API server is the limit. More would only take memory and CPU.
 fn serve<F: Future<Output = anyhow::Result<()>>>(
     logs: &Logs,
     work: impl FnOnce(futures::future::BoxFuture<'static, ()>) -> F,
 ) -> anyhow::Result<Output> {
     logs.start();
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
+    tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?
         .block_on(async {

@@ -34,6 +34,10 @@ pub enum Priority {
 impl Priority {
     pub const ALL: [Self; 3] = [Self::Edit, Self::News, Self::Backlog];
 
+    pub fn current() -> Self {
+        PRIORITY.try_get().unwrap_or(Self::Backlog)
+    }
+
     fn calls_at_once(self) -> usize {
         match self {
             Self::Edit | Self::News => 16,
@@ -121,8 +125,7 @@ impl Cluster {
     }
 
     pub async fn call<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let priority = PRIORITY.try_get().unwrap_or(Priority::Backlog);
-        let _slot = self.slots[priority as usize].acquire().await;
+        let _slot = self.slots[Priority::current() as usize].acquire().await;
         tokio::time::timeout(DEADLINE, call)
             .await
             .map_err(|_| Error::Timeout)?

@@ -357,7 +357,7 @@ impl<'a> FactFetcher<'a> {
             backs_off: decision.backs_off,
             wants_permit: self.wants_permit,
             permit: None,
-            place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason),
+            place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason.as_str()),
             standing: Some(Standing::new(decision.ready.reason, &decision.record, schedule)),
             job_ids: decision.record.runs().map(|run| run.id.as_str().into()).collect(),
         }

@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
-use super::object::Key;
 use super::plans::Standing;
+use super::scheduler::Standings;
 use crate::api::Metric;
 
 #[derive(Debug)]
 pub struct JobMetrics {
-    pub jobs: Vec<(Key, Arc<Standing>)>,
+    pub jobs: Standings,
     /// By job id, in the order of [`Metric::ALL`].
     pub readings: HashMap<String, [Option<f32>; 3]>,
 }
@@ -54,7 +53,7 @@ impl JobMetrics {
                 ("project", &job.project),
                 ("region", &job.region),
                 ("job_id", &job.job_id),
-                ("state", &job.state_label()),
+                ("state", job.state_label()),
                 ("reason", job.reason.as_str()),
                 ("schedule", &job.schedule),
             ];

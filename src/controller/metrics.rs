@@ -1,5 +1,6 @@
 //! The operator's own metrics. Every label value comes from a short, fixed list.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
@@ -25,7 +26,7 @@ const CHUNK_BYTES: usize = 60 << 10;
 
 #[derive(Default)]
 struct Gauges {
-    jobs: Family<[(&'static str, String); 2], Gauge>,
+    jobs: Family<[(&'static str, &'static str); 2], Gauge>,
     queue_depth: Gauge,
     poll_age: Gauge<f64, AtomicU64>,
     leader: Gauge,
@@ -119,11 +120,16 @@ impl Metrics {
         let gauges = self.gauges.lock();
         let (jobs, waiting) = context.scheduler.census();
         gauges.jobs.clear();
+        // Counted here first, since each use of a family takes its lock.
+        let mut counts = BTreeMap::new();
         for (_, job) in &jobs {
+            *counts.entry((job.state_label(), job.reason.as_str())).or_default() += 1;
+        }
+        for ((state, reason), count) in counts {
             gauges
                 .jobs
-                .get_or_create(&[("state", job.state_label()), ("reason", job.reason.as_str().to_owned())])
-                .inc();
+                .get_or_create(&[("state", state), ("reason", reason)])
+                .set(count);
         }
         gauges.queue_depth.set(waiting.try_into().unwrap_or(i64::MAX));
         gauges.poll_age.set(context.poller.oldest_age().as_secs_f64());
@@ -156,19 +162,17 @@ struct Chunks {
 impl Chunks {
     /// Fails once the scraper has hung up.
     fn send(&mut self) -> fmt::Result {
-        self.sender
-            .blocking_send(Ok(std::mem::take(&mut self.text)))
-            .map_err(|_| fmt::Error)
+        let full = std::mem::replace(&mut self.text, String::with_capacity(CHUNK_BYTES));
+        self.sender.blocking_send(Ok(full)).map_err(|_| fmt::Error)
     }
 }
 
 impl fmt::Write for Chunks {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.text += text;
-        if self.text.len() < CHUNK_BYTES {
-            Ok(())
-        } else {
-            self.send()
+        if self.text.len() + text.len() > CHUNK_BYTES {
+            self.send()?;
         }
+        self.text += text;
+        Ok(())
     }
 }

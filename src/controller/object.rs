@@ -14,7 +14,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::plans::QueuePlace;
-use crate::api::{Adoption, DataflowJob, FINALIZER, GROUP, JobStatus, Reason, Record, SCHEDULE_LABEL, Turn};
+use crate::api::{Adoption, DataflowJob, FINALIZER, GROUP, JobStatus, Record, SCHEDULE_LABEL, Turn};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -107,27 +107,36 @@ fn parse<T: DeserializeOwned + Default>(raw: &Option<Box<RawValue>>) -> T {
         .unwrap_or_default()
 }
 
-/// The few fields of a spec or a status that the scheduler reads.
+/// What the scheduler needs to know of an object.
+pub struct Outline {
+    /// Objects of one lane wait for the same Dataflow.
+    pub lane: String,
+    /// The object of the same namespace whose job this one takes over.
+    pub former_owner: Option<Key>,
+    pub job_id: Option<String>,
+    pub place: Option<QueuePlace>,
+}
+
 #[derive(Default, Deserialize)]
-struct Peek {
+struct SpecOutline {
     project: Option<String>,
     region: Option<String>,
+    adoption: Option<Adoption>,
+}
+
+/// The record and the reason may be a later release's, which must not hide the rest.
+#[derive(Default, Deserialize)]
+struct StatusOutline {
     #[serde(rename = "jobID")]
     job_id: Option<String>,
     reason: Option<String>,
     #[serde(rename = "jobState")]
     job_state: Option<String>,
-    adoption: Option<Adoption>,
+    record: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
-struct PeekAtTurn {
-    reason: Option<Reason>,
-    record: TurnInRecord,
-}
-
-#[derive(Default, Deserialize)]
-struct TurnInRecord {
+struct RecordOutline {
     turn: Option<Turn>,
 }
 
@@ -159,7 +168,7 @@ impl Object {
 
     /// Changes whenever what a schedule makes of this run can have changed.
     pub fn progress(&self) -> String {
-        let Peek { reason, job_state, .. } = parse(&self.status);
+        let StatusOutline { reason, job_state, .. } = parse(&self.status);
         format!("{} {reason:?} {job_state:?}", self.uid())
     }
 
@@ -215,32 +224,30 @@ impl Object {
             > 64 << 10
     }
 
-    /// Objects of one lane wait for the same Dataflow. The namespace stands in for what its policies give.
-    pub fn lane(&self) -> String {
-        let Peek { project, region, .. } = parse(&self.spec);
-        let namespace = || format!("@{}", self.key().namespace);
-        format!(
-            "{}/{}",
-            project.unwrap_or_else(namespace),
-            region.unwrap_or_else(namespace)
-        )
-    }
-
-    pub fn queue_place(&self) -> Option<QueuePlace> {
-        let PeekAtTurn { reason, record } = parse(&self.status);
-        QueuePlace::of(record.turn.as_ref(), reason?)
+    pub fn outline(&self) -> Outline {
+        let (spec, status): (SpecOutline, StatusOutline) = (parse(&self.spec), parse(&self.status));
+        let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
+        // The namespace stands in for what its policies give.
+        let or_default = |part: Option<String>| part.unwrap_or_else(|| format!("@{namespace}"));
+        let former_owner = spec
+            .adoption
+            .and_then(|adoption| Key::parse(&adoption.former_owner(namespace)?));
+        Outline {
+            lane: format!("{}/{}", or_default(spec.project), or_default(spec.region)),
+            former_owner: former_owner.filter(|old| old.namespace == namespace),
+            job_id: status.job_id,
+            place: QueuePlace::of(
+                parse::<RecordOutline>(&status.record).turn.as_ref(),
+                &status.reason.unwrap_or_default(),
+            ),
+        }
     }
 
     /// The object, as `namespace/name`, whose job this one takes over.
     pub fn former_owner(&self) -> Option<String> {
-        parse::<Peek>(&self.spec)
+        parse::<SpecOutline>(&self.spec)
             .adoption?
             .former_owner(self.metadata.namespace.as_deref()?)
-    }
-
-    /// The same object, if it is in this namespace.
-    pub fn former_owner_in_namespace(&self) -> Option<Key> {
-        Key::parse(&self.former_owner()?).filter(|old| Some(&old.namespace) == self.metadata.namespace.as_ref())
     }
 
     pub fn created(&self) -> jiff::Timestamp {
@@ -252,7 +259,7 @@ impl Object {
     }
 
     pub fn job_id(&self) -> Option<String> {
-        parse::<Peek>(&self.status).job_id
+        parse::<StatusOutline>(&self.status).job_id
     }
 }
 

@@ -35,10 +35,10 @@ pub enum QueuePlace {
 
 impl QueuePlace {
     /// One that cannot reach Dataflow holds nobody up.
-    pub fn of(turn: Option<&Turn>, reason: Reason) -> Option<Self> {
+    pub fn of(turn: Option<&Turn>, reason: &str) -> Option<Self> {
         match turn? {
             Turn::Held { .. } => Some(Self::HasTurn),
-            Turn::Waiting { since } => (reason == Reason::WaitingForTurn).then_some(Self::WaitsSince(*since)),
+            Turn::Waiting { since } => (reason == Reason::WaitingForTurn.as_str()).then_some(Self::WaitsSince(*since)),
         }
     }
 }
@@ -86,11 +86,7 @@ impl Standing {
     }
 
     /// A label has few values, so a state that Google adds later is `Unknown`.
-    pub fn state_label(&self) -> String {
-        match &self.state {
-            Some(JobState::Other(_)) => JobState::Unknown.to_string(),
-            Some(state) => state.to_string(),
-            None => "None".to_owned(),
-        }
+    pub fn state_label(&self) -> &'static str {
+        self.state.as_ref().map_or("None", JobState::known_name)
     }
 }

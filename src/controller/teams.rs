@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch::Sender;
 
-use super::cluster::Error;
+use super::cluster::{Error, Priority};
 use super::{Context, watch};
 use crate::api::{DataflowPolicy, PolicyStatus};
 use crate::lifecycle::condition;
@@ -24,7 +24,17 @@ type Labels = BTreeMap<String, String>;
 type Version = (Option<String>, Option<i64>);
 
 #[derive(Default)]
-pub struct Teams(Sender<Known>);
+pub struct Teams {
+    known: Sender<Known>,
+    /// By [`Priority`], so that a stop does not wait for the list of a backlog.
+    last_lists: [tokio::sync::Mutex<Option<LiveList>>; 3],
+}
+
+/// The policies, as the API server had them at some time after `asked`.
+struct LiveList {
+    asked: Instant,
+    policies: Arc<[Stored]>,
+}
 
 /// Each part is `None` until it has been listed.
 #[derive(Clone, Default)]
@@ -171,11 +181,11 @@ fn apply<K: ResourceExt, V>(
 
 impl Teams {
     pub fn of(&self, namespace: &str) -> Result<Team, Error> {
-        self.0.borrow().team(namespace).ok_or(Error::Stale("the namespace"))
+        self.known.borrow().team(namespace).ok_or(Error::Stale("the namespace"))
     }
 
     pub async fn until_loaded(&self) {
-        self.0
+        self.known
             .subscribe()
             .wait_for(|known| known.team("").is_none_or(|team| team.0.is_some()))
             .await
@@ -185,10 +195,9 @@ impl Teams {
     /// Reads the policies live before a job is launched or given up, since a watch can be behind or broken.
     pub async fn confirm(&self, context: &Context, namespace: &str, team: &Team) -> Result<(), Error> {
         let cluster = &context.cluster;
-        let policies: Vec<Stored> = match cluster.call(policy_api(context).list(&ListParams::default())).await {
-            Ok(list) => list.items.into_iter().map(stored).collect(),
-            Err(error) if error.code() == Some(404) || team.0.is_none() => Vec::new(),
-            Err(error) => return Err(error),
+        let policies = match self.list_live(context).await {
+            Err(error) if error.code() == Some(404) || team.0.is_none() => Arc::default(),
+            policies => policies?,
         };
         let labels = match policies.is_empty() {
             true => Labels::new(),
@@ -206,8 +215,24 @@ impl Teams {
         }
     }
 
+    /// Reconciles that ask while a list is under way all share the next one.
+    async fn list_live(&self, context: &Context) -> Result<Arc<[Stored]>, Error> {
+        let needed = Instant::now();
+        let mut last = self.last_lists[Priority::current() as usize].lock().await;
+        if let Some(list) = last.as_ref().filter(|list| list.asked > needed) {
+            return Ok(list.policies.clone());
+        }
+        let asked = Instant::now();
+        let list = context
+            .cluster
+            .call(policy_api(context).list(&ListParams::default()))
+            .await?;
+        let policies = list.items.into_iter().map(stored).collect();
+        Ok(last.insert(LiveList { asked, policies }).policies.clone())
+    }
+
     pub async fn watch(&self, context: &Arc<Context>) {
-        self.0.send_replace(Known::default());
+        self.known.send_replace(Known::default());
         let policies = async {
             let (mut events, mut list) = (
                 watch::events(policy_api(context), context.config.poll_interval, "DataflowPolicies"),
@@ -216,11 +241,11 @@ impl Teams {
             while let Some(event) = events.next().await {
                 match event {
                     Ok(event) => self
-                        .0
+                        .known
                         .send_modify(|known| apply(&mut known.policies, &mut list, event, stored)),
                     // Without its CRD there can be no policy.
                     Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
-                        self.0.send_modify(|known| known.policies = Some(BTreeMap::new()));
+                        self.known.send_modify(|known| known.policies = Some(BTreeMap::new()));
                     }
                     Err(_) => {}
                 }
@@ -235,7 +260,7 @@ impl Teams {
                 BTreeMap::new(),
             );
             while let Some(event) = events.next().await {
-                self.0.send_modify(|known| {
+                self.known.send_modify(|known| {
                     apply(&mut known.namespaces, &mut list, event, |namespace| {
                         namespace.labels().clone()
                     })
@@ -251,7 +276,7 @@ impl Teams {
     }
 
     async fn poke_affected(&self, context: &Arc<Context>) {
-        let mut changes = self.0.subscribe();
+        let mut changes = self.known.subscribe();
         let mut before = Known::default();
         while changes.changed().await.is_ok() {
             let now = changes.borrow_and_update().clone();
@@ -273,7 +298,7 @@ impl Teams {
     }
 
     async fn write_statuses(&self, context: &Context) {
-        let (api, mut changes) = (policy_api(context), self.0.subscribe());
+        let (api, mut changes) = (policy_api(context), self.known.subscribe());
         loop {
             let statuses = changes.borrow_and_update().statuses();
             for (name, status) in statuses {

@@ -64,10 +64,15 @@ fn users_text_cannot_become_a_command_and_a_password_is_not_repeated() {
         streaming(""),
         json!({"\n::add-mask::x %0A \u{1b}[2J": 1, "parameters": {"password": "hunter2-hunter2"}}),
     );
-    for format in ["github", "text"] {
+    let nightly = json!({"schedule": "0 2 * * *", "jobTemplate": {"spec": merged(batch(""), json!({"parameters": odd["parameters"]}))}});
+    let (job, schedule) = (
+        manifest("a", &odd),
+        merged(manifest("a", &nightly), json!({"kind": "DataflowSchedule"})),
+    );
+    for (format, object) in [("github", &job), ("text", &job), ("text", &schedule)] {
         let output = cli(
             &["validate", "-", "-o", format],
-            &serde_json::to_string_pretty(&manifest("a", &odd)).unwrap(),
+            &serde_json::to_string_pretty(object).unwrap(),
         )
         .stdout;
         assert!(

@@ -46,7 +46,7 @@ pub struct Scheduler {
     poll: Duration,
     /// A dry run calls nobody but the API server, so all objects share one lane.
     has_one_lane: bool,
-    entries: Mutex<HashMap<Key, Entry>>,
+    entries: Mutex<HashMap<Arc<Key>, Entry>>,
     lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
     /// Each reconcile takes one of its priority's.
     turns: [Semaphore; 3],
@@ -55,8 +55,10 @@ pub struct Scheduler {
     /// The namespaces that are being listed. `None` stands for all.
     open_lists: Mutex<HashSet<Option<String>>>,
     /// By the object that they name in `adoption.from`, or once did.
-    heirs: Mutex<HashMap<Key, BTreeSet<Key>>>,
+    heirs: Mutex<HashMap<Key, BTreeSet<Arc<Key>>>>,
 }
+
+pub type Standings = Vec<(Arc<Key>, Arc<Standing>)>;
 
 type Lane = (Box<str>, Priority);
 
@@ -96,7 +98,7 @@ impl Drop for Entry {
 }
 
 impl Entry {
-    fn wake(&mut self, worker: &Arc<impl Worker>, key: &Key, due: Due) {
+    fn wake(&mut self, worker: &Arc<impl Worker>, key: &Arc<Key>, due: Due) {
         self.due = due;
         match &self.task {
             Some((task, notify)) if !task.is_finished() => notify.notify_one(),
@@ -150,11 +152,16 @@ impl Scheduler {
     }
 
     pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
-        let key = object.key();
+        let (key, outline) = (object.key(), object.outline());
         let mut entries = self.entries.lock();
+        // The entry, its task and each scrape share one copy of the key.
+        let key = entries
+            .get_key_value(&key)
+            .map(|(known, _)| known.clone())
+            .unwrap_or_else(|| Arc::new(key));
         let entry = entries.entry(key.clone()).or_default();
         (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
-        if let Some(old) = object.former_owner_in_namespace() {
+        if let Some(old) = outline.former_owner {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
         if entry.has_seen(object.version()) {
@@ -169,12 +176,12 @@ impl Scheduler {
         } else if self.has_one_lane {
             Box::default()
         } else {
-            object.lane().into()
+            outline.lane.into()
         };
         // An event from before an adoption was stored must not undo its claim. Only a reconcile lets go of a job.
-        object.job_id().inspect(|id| entry.add_job(id));
+        outline.job_id.inspect(|id| entry.add_job(id));
         entry.is_edited = !is_listed && !entry.job_ids.is_empty();
-        entry.place = entry.place.or_else(|| object.queue_place());
+        entry.place = entry.place.or(outline.place);
         // A poke must not be lost to an event that turns out to be the echo of a write.
         let due = match std::mem::take(&mut entry.due) {
             Due::Poked => Due::Poked,
@@ -200,10 +207,12 @@ impl Scheduler {
 
     pub fn forget(&self, key: &Key) {
         self.entries.lock().remove(key);
+        self.forget_heir(key);
     }
 
     pub fn clear(&self) {
         self.entries.lock().clear();
+        self.heirs.lock().clear();
     }
 
     pub fn expect_lists(&self, count: usize) {
@@ -239,7 +248,7 @@ impl Scheduler {
     }
 
     /// Each object that has been reconciled, and how many wait for their reconcile.
-    pub fn census(&self) -> (Vec<(Key, Arc<Standing>)>, usize) {
+    pub fn census(&self) -> (Standings, usize) {
         let entries = self.entries.lock();
         let jobs = entries
             .iter()
@@ -272,9 +281,13 @@ impl Scheduler {
         } else {
             LANE_WIDTH
         };
-        self.lanes
-            .lock()
-            .entry((name, priority))
+        let (mut lanes, lane) = (self.lanes.lock(), (name, priority));
+        if !lanes.contains_key(&lane) {
+            // Specs choose the names, so lanes that nobody is in must not pile up.
+            lanes.retain(|_, slots| Arc::strong_count(slots) > 1);
+        }
+        lanes
+            .entry(lane)
             .or_insert_with(|| Arc::new(Semaphore::new(width)))
             .clone()
     }
@@ -285,6 +298,7 @@ impl Scheduler {
         let is_due = entries.get(key).is_some_and(|entry| !matches!(entry.due, Due::No));
         if !is_due {
             entries.remove(key);
+            self.forget_heir(key);
         }
         !is_due
     }

@@ -12,8 +12,8 @@ impl Scheduler {
         let mut entries = self.entries.lock();
         let other = entries
             .iter()
-            .find(|(other, entry)| entry.has_job(id) && *other != key)
-            .map(|(other, _)| other.clone());
+            .find(|(other, entry)| entry.has_job(id) && ***other != *key)
+            .map(|(other, _)| Key::clone(other));
         if let (None, Some(entry)) = (&other, entries.get_mut(key)) {
             entry.add_job(id);
         }
@@ -22,12 +22,20 @@ impl Scheduler {
 
     /// The objects of its namespace whose `adoption.from` names this one.
     pub fn heirs(&self, key: &Key) -> Vec<String> {
-        let (entries, mut heirs) = (self.entries.lock(), self.heirs.lock());
-        let Some(known) = heirs.get_mut(key) else {
-            return Vec::new();
-        };
-        known.retain(|heir| entries.contains_key(heir));
-        known.iter().map(Key::to_string).collect()
+        let heirs = self.heirs.lock();
+        heirs
+            .get(key)
+            .into_iter()
+            .flatten()
+            .map(|heir| heir.to_string())
+            .collect()
+    }
+
+    pub(super) fn forget_heir(&self, heir: &Key) {
+        self.heirs.lock().retain(|_, heirs| {
+            heirs.remove(heir);
+            !heirs.is_empty()
+        });
     }
 
     /// Whether the watch has shown that the object is being deleted, and all that happened in its namespace before.
@@ -46,7 +54,7 @@ impl Scheduler {
         let own = (QueuePlace::WaitsSince(waiting_since), &key.name);
         let neighbours = entries
             .iter()
-            .filter(|(other, _)| other.namespace == key.namespace && *other != key);
+            .filter(|(other, _)| other.namespace == key.namespace && other.name != key.name);
         let mut ahead: Vec<_> = neighbours
             .filter_map(|(other, entry)| Some((entry.place?, &other.name)))
             .filter(|other| *other < own)

@@ -25,7 +25,7 @@ enum Turn {
     ObjectIsGone,
 }
 
-pub async fn tend(worker: Arc<impl Worker>, key: Key, notify: Arc<Notify>) {
+pub async fn tend(worker: Arc<impl Worker>, key: Arc<Key>, notify: Arc<Notify>) {
     let scheduler = worker.scheduler();
     let (mut waits, mut plans) = (growing_waits(scheduler.poll), Plans::default());
     loop {

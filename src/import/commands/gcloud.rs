@@ -11,6 +11,7 @@ use crate::settings::table::{
 };
 use crate::settings::{Route, Setting};
 use crate::text::{did_you_mean, quoted, regex};
+use crate::yaml::{self, Budget};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -306,7 +307,8 @@ impl Reader<'_> {
             let definition = draft.spec["pipeline"]["yaml"]["definition"].as_str().map(str::to_owned);
             let parsed: Value = definition
                 .as_deref()
-                .and_then(|text| serde_saphyr::from_str(text).ok())
+                .and_then(|text| yaml::parse(text, &mut Budget::of_mebibytes(8)).ok()?.pop())
+                .map(|document| document.value)
                 .unwrap_or_default();
             if let (None, Some(region)) = (draft.get(&REGION), parsed["options"].get("region")) {
                 draft.set(&REGION, region.clone());
