@@ -165,6 +165,17 @@ impl Cloud {
     }
 
     pub fn enter(&mut self, index: usize, state: JobState) {
+        // Which of a rollout's two jobs ended first shows in their times, as it does at Google.
+        let has_just_ended = |job: &&Job| !job.is_active() && job.since >= self.now;
+        let is_in_rollout = |job: &Job| job.launch.purpose == Purpose::Parallel;
+        let tie = self
+            .jobs
+            .iter()
+            .filter(has_just_ended)
+            .find(|other| is_in_rollout(other) || is_in_rollout(&self.jobs[index]));
+        let since = tie
+            .filter(|_| state.is_terminal())
+            .map_or(self.now, |other| other.since + Duration::from_micros(100));
         self.jobs[index].shows_labels_without_graph = state == Failed && self.has(Switch::LabelledFailures);
         let job = &mut self.jobs[index];
         job.has_graph |= matches!(state, Pending | Running);
@@ -179,7 +190,7 @@ impl Cloud {
             };
         }
         self.has_seen_failure |= state == Failed;
-        (job.state, job.since) = (state, self.now);
+        (job.state, job.since) = (state, since);
     }
 
     /// What Cloud Monitoring says of a job. Its first readings come late.

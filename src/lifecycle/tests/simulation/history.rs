@@ -105,6 +105,15 @@ pub fn run(world: &mut World) -> Kept {
     if world.objects[0].record.job.is_none() {
         world.edit(0, |object| object.from = None)?;
     }
+    let lost = world.judge.accounts[0]
+        .latest
+        .as_ref()
+        .filter(|latest| latest.is_lost.is_some());
+    if lost.is_some_and(|lost| !world.objects[0].has_recorded(&world.cloud.jobs[lost.job].id)) {
+        // If the operator finds a person's stop only now, it cannot know that the edit came after that.
+        settle(world, true)?;
+        world.edit(0, |object| object.spec.code = 4)?;
+    }
     settle(world, false)?;
     let mut rng = world.rng.fork();
     check_plan(world, |spec| (0..2).for_each(|_| random_edit(spec, &mut rng, 0)))?;

@@ -1,4 +1,5 @@
-//! Seeded random histories of edits and faults. `HISTORIES` says how many, and `SEED` tells the story of one.
+//! Seeded random histories of edits and faults. `HISTORIES` says how many, and `FIRST` from which seed on.
+//! `SEED` tells the story of one.
 
 pub mod account;
 mod answers;
@@ -60,11 +61,15 @@ fn random_histories_keep_every_promise() {
     if let Some(seed) = number("SEED") {
         return assert!(outcome_of(seed, None).is_ok(), "{}", story_of(seed));
     }
-    let (histories, next_seed) = (number("HISTORIES").unwrap_or(HISTORIES_IN_CI), AtomicU64::new(0));
+    let (histories, first) = (
+        number("HISTORIES").unwrap_or(HISTORIES_IN_CI),
+        number("FIRST").unwrap_or(0),
+    );
+    let next_seed = AtomicU64::new(first);
     let work = || {
         let (mut tally, mut faults) = (Tally::default(), Vec::new());
-        for seed in
-            std::iter::repeat_with(|| next_seed.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < histories)
+        for seed in std::iter::repeat_with(|| next_seed.fetch_add(1, Ordering::Relaxed))
+            .take_while(|it| *it < first + histories)
         {
             match outcome_of(seed, None) {
                 Ok(reached) => tally.add(&reached),

@@ -145,7 +145,8 @@ pub fn check_record(account: &mut Account, cloud: &Cloud, object: &Object, recor
     {
         return Err("a spec is kept as good that has not run for long enough".to_owned());
     }
-    let is_from_labels = object.record.searched_for != Some(object.uid.to_string()) && record.kept_spec.is_none();
+    let is_from_labels = object.record.searched_for != Some(object.uid.to_string())
+        && (record.kept_spec.is_none() || object.read_only.is_some());
     let rolled_back = |record: &Record| record.rolled_back.as_ref().map(|back| back.revision.clone());
     if record.rolled_back.is_some() && rolled_back(record) != rolled_back(&object.record) && !is_from_labels {
         may_roll_back(account, cloud, object)?;

@@ -134,7 +134,11 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         _ if object.is_deleting => object.is_gone() && has_nothing_running,
         _ if spec.is_stopped => has_nothing_running,
         // Like any object that is created again, it takes a batch run of its name that nobody has as its own.
-        Some(Reason::Succeeded) if index == 1 && super::moves::has_old_name_again(world) => true,
+        Some(Reason::Succeeded | Reason::StoppedExternally)
+            if index == 1 && !spec.is_streaming && super::moves::has_old_name_again(world) =>
+        {
+            true
+        }
         Some(Reason::Running | Reason::Succeeded) => {
             is_lost || latest.is_some_and(|(latest, _)| has_converged(world, index, latest))
         }

@@ -236,7 +236,11 @@ impl Spec {
         let judge = || {
             let mut spec = judged.json();
             spec["restart"] = judged.restarts.json();
-            inputs_under(spec, &[policy.read()])
+            let mut inputs = inputs_under(spec, &[policy.read()]);
+            let update = &mut inputs.behaviour.update;
+            (update.parallel.overlap, update.parallel.timeout) = (duration("30s"), duration("3m"));
+            update.stable_after = duration("40s");
+            inputs
         };
         let mut inputs =
             KNOWN.with_borrow_mut(|known| known.entry((judged, judged_under)).or_insert_with(judge).clone());
@@ -245,12 +249,9 @@ impl Spec {
         if self.restarts != judged.restarts {
             behaviour.restart = serde_json::from_value(self.restarts.json()).unwrap();
         }
-        let update = &mut behaviour.update;
-        (update.parallel.overlap, update.parallel.timeout) = (duration("30s"), duration("3m"));
         if self.rolls_back {
-            update.rollback = Rollback::OnFailure;
+            behaviour.update.rollback = Rollback::OnFailure;
         }
-        update.stable_after = duration("40s");
         if self.adoption != Adoption::Never {
             behaviour.adoption.policy = AdoptionPolicy::Required;
         }
