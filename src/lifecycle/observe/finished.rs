@@ -28,7 +28,7 @@ pub fn search(
         let (attempt, record) = (labels::read(job, address), &mut observed.record);
         record.attempt = record.attempt.max(attempt.number);
         record.last_request = record.last_request.max(attempt.request);
-        if is_old_job_updated_by_hand(known, record, job, &attempt)? {
+        if outlives_new_job(known, record, job, &attempt)? {
             let old = runs::found(known, record, job, address)?;
             let displaced = record.job.replace(old);
             match record.candidate {
@@ -45,7 +45,7 @@ pub fn search(
             break;
         }
         // The record has seen how this rollout ended.
-        let is_settled = attempt.purpose == Purpose::Parallel
+        let is_settled = attempt.purpose != Purpose::Launch
             && attempt.number <= highest_recorded
             && !known.inputs.is_restored(record);
         if (is_settled && record.job.is_some()) || !has_taken_over(known, record, job, &attempt)? {
@@ -74,17 +74,25 @@ pub fn search(
     Ok(())
 }
 
-/// The old job of a rollout may live on in one that has no labels, and the search has found only the new one, which
-/// may have been given up by now.
-fn is_old_job_updated_by_hand(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
-    let is_new_job = |run: &Run| run.attempt.purpose == Purpose::Parallel && run.attempt.number > attempt.number;
-    let is_alone =
-        record.runs().next_back().is_some_and(is_new_job) && record.runs().rev().skip(1).all(|run| !run.is_active());
-    if !known.inputs.is_restored(record) || !is_alone {
+/// Whether this is the old job of a rollout, of which the search has found only the new. It may live on in a job that
+/// has no labels, or have ended after the new one was given up.
+fn outlives_new_job(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
+    let is_new_job = |run: &&Run| run.attempt.purpose == Purpose::Parallel && run.attempt.number > attempt.number;
+    let is_alone = record.runs().rev().skip(1).all(|run| !run.is_active());
+    let Some(new) = record
+        .runs()
+        .next_back()
+        .filter(is_new_job)
+        .filter(|_| is_alone && known.inputs.is_restored(record))
+    else {
         return Ok(false);
-    }
+    };
     let last = known.facts.last_successor(&attempt.address, job)?;
-    Ok(!last.state.is_terminal() && labels::ownership(last, &known.inputs.owner) == Ownership::Nobodys)
+    Ok(if last.state.is_terminal() {
+        new.ended_at.is_some() && new.ended_at < last.current_state_time
+    } else {
+        labels::ownership(last, &known.inputs.owner) == Ownership::Nobodys
+    })
 }
 
 /// Whether a finished job of ours says more about the present than the recorded one does.
@@ -93,8 +101,14 @@ fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
     let is_later = job
         .create_time
         .map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
+    // An update by hand makes a newer job, but does not undo what the operator tried before it.
+    let is_later_try = recorded.origin == JobOrigin::UpdatedExternally
+        && recorded.is_active()
+        && attempt.number > recorded.attempt.number;
     // A recorded job that never ran may be a guess, which a labelled success of the same attempt corrects.
-    is_later || (!recorded.has_run() && job.state == JobState::Done && attempt.number >= recorded.attempt.number)
+    is_later
+        || is_later_try
+        || (!recorded.has_run() && job.state == JobState::Done && attempt.number >= recorded.attempt.number)
 }
 
 /// Whether the job has been the object's job, and not only a graph check or a replacement that came to nothing.

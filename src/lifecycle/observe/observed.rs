@@ -33,11 +33,14 @@ impl<'a> Observed<'a> {
         self.record.runs().chain(&self.past_runs).any(|run| run.id == id)
     }
 
-    /// Whether the job is the object's, or has been, and is not only a replacement that has yet to take over.
+    /// Whether the job is the object's or has been, so that no earlier try matters. A replacement that has yet to take
+    /// over does not count, and nor does an update by hand.
     pub fn has_taken_over(&self, id: &str) -> bool {
-        let took_over = |run: &Run| run.id == id && run.has_run() && run.attempt.purpose != Purpose::Check;
-        self.record.job.as_ref().is_some_and(|job| job.id == id)
-            || self.record.runs().chain(&self.past_runs).any(took_over)
+        let is_current = self.record.job.as_ref().is_some_and(|job| job.id == id);
+        self.record.runs().chain(&self.past_runs).any(|run| {
+            let has_run = run.has_run() && run.attempt.purpose != Purpose::Check;
+            run.id == id && (is_current || has_run) && run.origin != JobOrigin::UpdatedExternally
+        })
     }
 
     pub fn foreign_job_at(&self, address: &JobAddress) -> Option<&ForeignJob<'a>> {
@@ -68,6 +71,7 @@ impl<'a> Observed<'a> {
         if run.origin == JobOrigin::Launched {
             record.launch_error = None;
         }
+        let is_beside_run = |other: &Run| other.is_active() || other.attempt.number > run.attempt.number;
         let displaced = match &record.job {
             _ if run.attempt.purpose == Purpose::Check => record.candidate.replace(run),
             Some(job)
@@ -86,7 +90,7 @@ impl<'a> Observed<'a> {
             }
             // Neither replaces the ended job any more: one has taken over since, and the other replaces that.
             Some(job)
-                if !job.is_active() && run.is_active() && record.candidate.as_ref().is_some_and(Run::is_active) =>
+                if !job.is_active() && run.is_active() && record.candidate.as_ref().is_some_and(is_beside_run) =>
             {
                 if let Some(candidate) = &mut record.candidate
                     && candidate.attempt.purpose != Purpose::Check

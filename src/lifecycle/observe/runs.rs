@@ -195,11 +195,20 @@ pub fn run_of(known: Known, job: &Job, attempt: Attempt, origin: JobOrigin) -> R
     )
 }
 
-/// Google's pages disagree on whether a template takes the utilization hint at launch, so it is set again.
+/// A run for a job that the operator has just launched.
 pub fn launched(inputs: &Inputs, mut run: Run) -> Run {
+    // Google's pages disagree on whether a template takes the utilization hint at launch, so it is set again.
     let spec = inputs.spec.valid().filter(|spec| spec.scales_in_flight);
     let has_hint = spec.is_some_and(|spec| spec.bounds.worker_utilization_hint.is_some());
     run.needs_scaling = has_hint && run.attempt.method == LaunchMethod::Template;
+    // Or noting them would take a write of its own, at the first look at a job that has not started.
+    if let Some(spec) = inputs
+        .spec
+        .valid()
+        .filter(|spec| spec.fingerprints.scale == run.attempt.fingerprints.scale)
+    {
+        run.bounds.clone_from(&spec.own_bounds);
+    }
     run
 }
 
