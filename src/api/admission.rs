@@ -1,9 +1,10 @@
 //! The API server's checks of a spec against the CRD, done offline from the same schema.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use kube::core::cel::{CompiledSchema, compile_schema, validate_compiled};
+use parking_lot::Mutex;
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -302,7 +303,7 @@ fn unknown_field_hint(schema: &Value, field: &str, name: &str) -> String {
 
 fn matches(pattern: &str, text: &str) -> bool {
     static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> = LazyLock::new(Mutex::default);
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = COMPILED.lock();
     let regex = compiled
         .entry(pattern.to_owned())
         .or_insert_with(|| Regex::new(pattern).ok());

@@ -29,6 +29,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
+use axum::serve::ListenerExt;
 pub use cluster::Cluster;
 pub use config::{Config, endpoint};
 use futures::FutureExt;
@@ -127,6 +128,8 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         tracing::info!("shutting down");
         tokio::time::timeout(SHUTDOWN_GRACE, context.scheduler.hold_all_turns()).await
     };
+    // A scrape is sent in pieces, and the last would otherwise wait for the scraper to acknowledge the one before.
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     // A panic in any of these ends the process. Reconciles and polls run as tasks, which are started again.
     let closed = tokio::select! {
         closed = finish => closed,

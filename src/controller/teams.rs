@@ -26,8 +26,7 @@ type Version = (Option<String>, Option<i64>);
 #[derive(Default)]
 pub struct Teams {
     known: Sender<Known>,
-    /// By [`Priority`], so that a stop does not wait for the list of a backlog.
-    last_lists: [tokio::sync::Mutex<Option<LiveList>>; 3],
+    last_list: tokio::sync::Mutex<Option<LiveList>>,
 }
 
 /// The policies, as the API server had them at some time after `asked`.
@@ -215,19 +214,24 @@ impl Teams {
         }
     }
 
-    /// Reconciles that ask while a list is under way all share the next one.
+    /// The reconciles of a backlog that ask while a list is under way all share the next one. Others cannot wait.
     async fn list_live(&self, context: &Context) -> Result<Arc<[Stored]>, Error> {
-        let needed = Instant::now();
-        let mut last = self.last_lists[Priority::current() as usize].lock().await;
-        if let Some(list) = last.as_ref().filter(|list| list.asked > needed) {
-            return Ok(list.policies.clone());
+        let list = async || {
+            let list = context
+                .cluster
+                .call(policy_api(context).list(&ListParams::default()))
+                .await?;
+            Ok(list.items.into_iter().map(stored).collect())
+        };
+        if Priority::current() != Priority::Backlog {
+            return list().await;
         }
-        let asked = Instant::now();
-        let list = context
-            .cluster
-            .call(policy_api(context).list(&ListParams::default()))
-            .await?;
-        let policies = list.items.into_iter().map(stored).collect();
+        let needed = Instant::now();
+        let mut last = self.last_list.lock().await;
+        if let Some(shared) = last.as_ref().filter(|shared| shared.asked > needed) {
+            return Ok(shared.policies.clone());
+        }
+        let (asked, policies) = (Instant::now(), list().await?);
         Ok(last.insert(LiveList { asked, policies }).policies.clone())
     }
 

@@ -150,3 +150,17 @@ fn written_strings_are_read_back_as_strings() {
         assert_eq!(values(&to_yaml(&value).unwrap()), Ok(vec![value]), "{text:?}");
     }
 }
+
+#[test]
+fn every_annotation_that_a_person_may_write_is_known() {
+    let annotated = |pairs: &str| flaws(&JOB.replace("name: a", &format!("name: a\n  annotations: {{{pairs}}}")));
+    for (name, right, wrong) in [
+        ("paused", "'true'", "always"),
+        ("rerun", "'2026-01-31T12:00:00Z'", "now"),
+        ("trigger", "'2026-01-31T12:00:00Z'", "now"),
+        ("hand-over-to", "shop/orders", "orders"),
+    ] {
+        let count = |value| annotated(&format!("dataflow-operator.dev/{name}: {value}")).len();
+        assert_eq!([count(right), count(wrong)], [0, 1], "{name}");
+    }
+}

@@ -107,11 +107,13 @@ pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
         api::RERUN_ANNOTATION | api::TRIGGER_ANNOTATION => {
             value.as_str().is_none_or(|text| api::request_time(text).is_some())
         }
+        api::HAND_OVER_ANNOTATION => value.as_str().is_none_or(|text| text.contains('/')),
         _ => WRITTEN_BY_TOOLS.contains(&key) || !key.starts_with(api::GROUP),
     };
     let hint = match key {
         api::RERUN_ANNOTATION => "write an RFC 3339 time, or use `kubectl dataflow rerun`".to_owned(),
         api::TRIGGER_ANNOTATION => "write an RFC 3339 time, or use `kubectl dataflow trigger`".to_owned(),
+        api::HAND_OVER_ANNOTATION => "write the new object as NAMESPACE/NAME".to_owned(),
         _ => format!("to pause the object, write {}: \"true\"", api::PAUSED_ANNOTATION),
     };
     (!is_right).then(|| {

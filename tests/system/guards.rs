@@ -217,7 +217,7 @@ fn an_illegal_name_is_the_one_error_and_a_generated_one_is_none() {
 }
 
 #[test]
-fn validate_applies_the_policies_in_its_own_input_where_they_are_known_to_apply() {
+fn validate_and_render_apply_the_policies_in_their_own_input_where_they_are_known_to_apply() {
     let objects = format!(
         "{}\n---\n{}\n---\n",
         manifest("a", &streaming("")),
@@ -227,6 +227,11 @@ fn validate_applies_the_policies_in_its_own_input_where_they_are_known_to_apply(
     let validate = |more: &str| cli(&["validate", "-"], &format!("{objects}{more}"));
     assert!(validate(&namespace("a").to_string()).stdout.contains("policy-limit"));
     validate(&namespace("b").to_string()).ok();
+    let rendered = cli(&["render", "-"], &format!("{objects}{}", namespace("a")));
+    assert!(
+        rendered.code == 1 && rendered.stderr.contains("policy-limit"),
+        "{rendered:?}"
+    );
     let unknown = validate("");
     assert!(
         unknown.code == 0 && unknown.stderr.contains("is not applied to default"),
