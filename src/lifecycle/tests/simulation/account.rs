@@ -108,6 +108,7 @@ pub fn release(spec: &Spec) -> impl PartialEq + use<> {
 /// What a batch job does, labels aside.
 pub fn work(spec: &Spec) -> impl PartialEq + use<> {
     (
+        spec.pipeline,
         spec.code,
         spec.workers,
         spec.network,

@@ -25,7 +25,7 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Resul
     };
     // A Direct run that is removed just as it succeeds leaves no trace of that.
     if job.state == JobState::Done && !(job.is_direct && latest.was_asked_to_stop) {
-        return if spec.code == latest.spec.code {
+        return if (spec.pipeline, spec.code) == (latest.spec.pipeline, latest.spec.code) {
             Err("duplicate of a finished batch")
         } else {
             Ok(Grounds::Spec)

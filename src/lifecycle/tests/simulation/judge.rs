@@ -1,6 +1,6 @@
 //! Whether anybody asked for what the operator does. It goes by the manual, and shares no code with the lifecycle.
 
-use super::account::{Account, Excuse, Grounds, Latest, why_lost};
+use super::account::{Account, Ending, Excuse, Grounds, Latest, why_lost};
 use super::cloud::Cloud;
 use super::grounds::*;
 use super::object::Object;
@@ -182,7 +182,15 @@ impl Judge {
             .filter(|_| job.launch.labels["dfo-owner"] == truth.objects[object].name);
         if let Some(source) = namesake.filter(|_| !job.is_active() && self.accounts[object].latest.is_none()) {
             // An object that is created again takes the last batch run of its name as its own.
-            self.accounts[object].latest = Some(Latest::new(index, source.spec, source.network));
+            let ending = Ending {
+                is_edited_since: true,
+                holds_change: false,
+                is_over: true,
+            };
+            self.accounts[object].latest = Some(Latest {
+                ending: Some(ending),
+                ..Latest::new(index, source.spec, source.network)
+            });
             return Ok(());
         }
         // Until it runs, or if it fails, nothing tells a job without labels from the one that a launch was to start.

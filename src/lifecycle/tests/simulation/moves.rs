@@ -115,6 +115,7 @@ fn create_old_name(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
         wake: Some(world.cloud.now),
         ..Tracking::default()
     };
+    world.judge.accounts[1] = Default::default();
     world.tally.count("the old name again");
     Ok("the old name is created again")
 }
@@ -126,7 +127,9 @@ pub fn check_one_owner(objects: &[Object]) -> Kept {
         .record
         .active_runs()
         .find(|run| run.former_owner.is_some() && other.has_recorded(&run.id));
-    match shared.filter(|_| !other.is_deleting && heir.record.searched_for == Some(heir.uid.to_string())) {
+    match shared
+        .filter(|_| !other.is_deleting && !heir.is_gone() && heir.record.searched_for == Some(heir.uid.to_string()))
+    {
         Some(run) => Err(format!("two owners of {}", run.id)),
         None => Ok(()),
     }

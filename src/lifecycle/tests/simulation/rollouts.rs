@@ -40,8 +40,9 @@ pub fn follow(account: &mut Account, cloud: &Cloud, spec: &Spec) {
     };
     let (new_job, old_job) = (&cloud.jobs[beside.new.job], &cloud.jobs[old.job]);
     let is_new_given_up = beside.new.was_asked_to_stop && is_ending(new_job);
-    let is_old_given_up = is_ending(old_job) && (old.was_asked_to_stop || beside.is_committed);
-    if !new_job.is_active() && (is_new_given_up || !is_old_given_up) {
+    let is_old_given_up = is_ending(old_job) && (old.was_asked_to_stop || (beside.is_committed && old_job.is_active()));
+    let has_outlived_old = !old_job.is_active() && old_job.since < new_job.since;
+    if !new_job.is_active() && (is_new_given_up || !(is_old_given_up || has_outlived_old)) {
         let has_failed = beside.has_timed_out
             || (new_job.state == JobState::Failed && new_job.failure != QUOTA_REFUSAL && !beside.new.was_asked_to_stop);
         let is_current =

@@ -147,7 +147,22 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         _ if !may_stall => false,
         Some(Reason::RecreateRequired) => {
             let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec, world.policy));
-            spec.strategy == Strategy::Update && (is_needed || is_lost)
+            // With the point of no return lost, the old job of a rollout counts again if it outlives the new one.
+            let recorded = object.record.job.as_ref().and_then(|run| cloud.index_of(&run.id));
+            let is_needed_for_old = recorded.filter(|_| account.has_ever_lost_status).is_some_and(|old| {
+                let source = cloud.lineage(old).find_map(|job| cloud.jobs[job].launch.source);
+                let has_outlived_new =
+                    latest.is_some_and(|(_, new)| !new.is_active() && new.since < cloud.jobs[old].since);
+                source.filter(|_| has_outlived_new).is_some_and(|source| {
+                    needs_recreate(
+                        &Latest::new(old, source.spec, source.network),
+                        &cloud.jobs[old],
+                        spec,
+                        world.policy,
+                    )
+                })
+            });
+            spec.strategy == Strategy::Update && (is_needed || is_needed_for_old || is_lost)
         }
         Some(Reason::RolledBack) => {
             let says_it_runs = world.tracking[index]
