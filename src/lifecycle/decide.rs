@@ -175,13 +175,18 @@ fn situation<'a>(known: Known<'a>, observed: &'a Observed) -> Situation<'a> {
 }
 
 fn decision(known: Known, mut observed: Observed, (ready, action): Choice) -> Decision {
-    request::refuse_if_stalled(&mut observed.record, &ready);
+    let has_refused = request::refuse_if_stalled(&mut observed.record, &ready);
     turns::release(known.inputs, &mut observed.record, ready.reason);
     let shown = rollback::report(known.inputs, &observed.record, ready.clone());
     defaults::remember(known.inputs, &mut observed.record, shown.reason);
     let situation = situation(known, &observed);
+    let wake = match has_refused {
+        // It may have been only the request that was held back.
+        true => Some(later(known.now, known.inputs.timing.poll / 10)),
+        false => next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),
+    };
     Decision {
-        wake: next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),
+        wake,
         backs_off: ready.reason.health() == Health::Unknown,
         finished_launchers: finished_launchers(situation),
         addresses: addresses_to_remember(known.inputs, &observed.record),

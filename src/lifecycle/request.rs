@@ -133,15 +133,18 @@ pub fn note_launches(record: &mut Record) {
     }
 }
 
-/// What only a person can clear is not waited out.
-pub fn refuse_if_stalled(record: &mut Record, ready: &ReadyCondition) {
-    if ready.reason.health() == Health::Stalled && record.intent.is_none() {
+/// What only a person can clear is not waited out. Returns whether a request was refused.
+pub fn refuse_if_stalled(record: &mut Record, ready: &ReadyCondition) -> bool {
+    let is_refused =
+        ready.reason.health() == Health::Stalled && record.intent.is_none() && record.open_request().is_some();
+    if is_refused {
         close(
             record,
             RequestResult::Refused,
             message::request_refused(&Objection::Condition(ready.clone())),
         );
     }
+    is_refused
 }
 
 /// The request whose answer will not change, for the annotation that outlives status.

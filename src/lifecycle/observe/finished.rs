@@ -89,7 +89,7 @@ fn outlives_new_job(known: Known, record: &Record, job: &Job, attempt: &Attempt)
     };
     let last = known.facts.last_successor(&attempt.address, job)?;
     Ok(if last.state.is_terminal() {
-        new.ended_at.is_some() && new.ended_at < last.current_state_time
+        new.state != JobState::Updated && new.ended_at.is_some() && new.ended_at < last.current_state_time
     } else {
         labels::ownership(last, &known.inputs.owner) == Ownership::Nobodys
     })

@@ -45,8 +45,8 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     }
     let record = &observed.record;
     let has_ended_for_good = |old: &Run| !old.is_active() && old.state != JobState::Updated;
-    if record.job.as_ref().is_some_and(has_ended_for_good) && record.parallel_job().is_some_and(Run::is_active) {
-        // That rollout is over, and a later one may have failed.
+    if record.job.as_ref().is_some_and(has_ended_for_good) && record.candidate.as_ref().is_some_and(Run::is_active) {
+        // That job may have taken over long ago, and a later try may have failed.
         successors::settle_candidate(known, observed);
     }
     // What an ended job means depends on the jobs that are active, and on those that came before it.

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::simulation::cloud::{Submission, error};
-use super::simulation::spec::{Pipeline, Spec, Strategy};
+use super::simulation::spec::{Pipeline, Policy, Spec, Strategy};
 use super::simulation::world::World;
-use crate::api::{JobState, Purpose, Reason, Record};
+use crate::api::{JobState, Purpose, Reason, Record, RequestAnswer, RequestResult};
 use crate::lifecycle::Action;
 use crate::lifecycle::decide::after;
 
@@ -272,4 +272,30 @@ fn the_old_job_is_remembered_if_the_one_that_took_over_turns_out_to_be_a_strange
     world.poll();
     let decision = world.decide(&world.inputs(), &world.object().record.clone());
     assert_eq!(decision.record.job.map(|job| job.id).as_deref(), Some("job-0"));
+}
+
+#[test]
+fn a_request_that_a_new_default_holds_back_leaves_a_running_job_ready() {
+    let mut world = World::settled(Pipeline::Template, true);
+    world.request().unwrap();
+    let mut record = world.object().record.clone();
+    let (requested_at, result) = (world.object().rerun.clone().unwrap(), RequestResult::Accepted);
+    record.rerun = Some(RequestAnswer {
+        requested_at,
+        result,
+        message: String::new(),
+    });
+    world.write(0, |object| object.record = record);
+    world
+        .set_policy(Policy {
+            network: 1,
+            ..world.policy
+        })
+        .unwrap();
+    world.run_for(5).unwrap();
+    let answer = world.object().record.rerun.as_ref().map(|answer| answer.result);
+    assert_eq!(
+        (world.reason(), answer),
+        (Reason::Running, Some(RequestResult::Refused))
+    );
 }
