@@ -1,18 +1,18 @@
 //! The readers of `import`.
 
+use fastrand::Rng;
+
 use super::fuzz;
 use crate::import::{Options, Variables, import};
 use crate::manifest::Source;
 
 /// The file's name chooses the reader.
-fn fuzz_import(name: &str, samples: &[&str], scraps: &[&str]) {
-    fuzz(samples, scraps, |text, rng| {
-        let variables = Variables::from_iter(rng.bool().then(|| ("REGION".to_owned(), "us-east1".to_owned())));
-        let imported = import(&[Source::new(name, text)], &Options::default(), &variables, &|_, _| {
-            None
-        });
-        imported.is_ok_and(|imported| !imported.drafts.is_empty())
+fn gives_a_draft(name: &str, text: &str, rng: &mut Rng) -> bool {
+    let variables = Variables::from_iter(rng.bool().then(|| ("REGION".to_owned(), "us-east1".to_owned())));
+    let imported = import(&[Source::new(name, text)], &Options::default(), &variables, &|_, _| {
+        None
     });
+    imported.is_ok_and(|imported| !imported.drafts.is_empty())
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn shell() {
         "$(", ")", "${", "}", "${a:-", "$((", "$[", "]", "[", "(", "{ ", "`", "\"", "'", "\\", "\n", ";", "|", "<<E\n", "\nE\n",
         "$(: \")\" ", "@(", "$'", "#", " ", "é", "for a in 1 2 3; do ", "done;", "A=$A$A;", "f() { f; f; };", "--", "=", "$@",
     ];
-    fuzz_import("f.sh", &samples, &scraps);
+    fuzz(&samples, &scraps, |text, rng| gives_a_draft("f.sh", text, rng));
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn makefiles() {
         "$(", ")", "${", "}", "$$", "$(F)", "$(shell ", "\n", "\n\t", "\\\n", "F = $(F)$(F)\n", "F := $(F)$(F)\n", "F += ",
         "ifeq\n", "endif\n", ":", "=", "#", "\"", "'", "é", " ", "[", "*a, ", "&a ",
     ];
-    fuzz_import("Makefile", &samples, &scraps);
+    fuzz(&samples, &scraps, |text, rng| gives_a_draft("Makefile", text, rng));
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn guides() {
         "```", "```\n", "\n", "\n\n", "> ", "- ", "1. ", "    ", "[", "]", "](", "<", ">", "{", "}", "*", "_", "`", "\\", "\\\n",
         "$ ", "$(", "\"", "'", "é", "\t", "\ngcloud ", "<a>", "[AAA]",
     ];
-    fuzz_import("README.md", &samples, &scraps);
+    fuzz(&samples, &scraps, |text, rng| gives_a_draft("README.md", text, rng));
 }
 
 #[test]
@@ -70,7 +70,15 @@ fn terraform() {
         "(", ")", "[", "]", "{", "}", "\"", "${", "%{ if true }", "%{ endif }", "\"${", "}\"", "!", "-", "1 + ", " / 0", "true ? 1 : ",
         "local.a", ".a", "[0]", "[*]", ".*", "lower(", "\n", "#", "/*", "<<E\n", "\nE\n", "é", " ", "9999999999", "1e999", "a = 1\n",
     ];
-    fuzz_import("main.tf", &samples, &scraps);
+    // Little damage leaves a whole file valid, so a third sample is only a template, which is put into a resource.
+    let template = "gs://${lower(local.a)}/%{ if var.REGION == \"\" }a%{ else }${1 + 2 * 3}%{ endif }/and-a-longer-path/${[1, 2][0]}.json";
+    let start = "locals { a = \"A\" }\nresource \"google_dataflow_job\" \"j\" {\n  template_gcs_path = <<END\n";
+    fuzz(&[samples[0], samples[1], template], &scraps, |text, rng| {
+        match text.contains("resource") {
+            true => gives_a_draft("main.tf", text, rng),
+            false => gives_a_draft("main.tf", &format!("{start}{text}\nEND\n}}\n"), rng),
+        }
+    });
 }
 
 /// The YAML and JSON that is not a manifest of ours.
@@ -88,5 +96,5 @@ fn ci_files_state_and_config_connector() {
         "\n", ": ", "- ", "&e ", "*e", "*e, ", "[", "]", "{", "}", "${{ ", " }}", "${", "$_A", "$$", "$(", "\"", "'", "\\", "é", " ",
         "null", "1", ",", ".", "---\n", "\"a\": 1, ",
     ];
-    fuzz_import("f.yaml", &samples, &scraps);
+    fuzz(&samples, &scraps, |text, rng| gives_a_draft("f.yaml", text, rng));
 }

@@ -88,6 +88,8 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
     let job = |job_type, state| {
         ran.map(|ran| settled_job(ran.attempt(1, Purpose::Launch, ran.address.clone()), job_type, state))
     };
+    let has_good_spec = ran.is_some() && old.is_some_and(|old| old.inputs.behaviour.update.rolls_back());
+    let effect = |inputs, job| effect(inputs, job, has_good_spec);
     let as_streaming = effect(&inputs, job(JobType::Streaming, JobState::Running));
     let as_batch = effect(
         &inputs,
@@ -205,7 +207,7 @@ fn effects_on_an_unknown_job(inputs: &Inputs) -> Vec<Effect> {
             fingerprints,
             ..spec.attempt(1, Purpose::Launch, spec.address.clone())
         };
-        effect(inputs, Some(settled_job(attempt, job_type, state))).0
+        effect(inputs, Some(settled_job(attempt, job_type, state)), false).0
     };
     let mut effects: Vec<Effect> = possible.map(effect_on).collect();
     effects.dedup();
@@ -291,7 +293,7 @@ impl Forecast {
     }
 }
 
-fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
+fn effect(inputs: &Inputs, job: Option<Run>, has_good_spec: bool) -> (Effect, Option<String>) {
     let job_type = job.as_ref().and_then(|job| job.job_type);
     // A job that has failed is taken to have used its restarts, so that only the edit launches anything.
     let record = Record {
@@ -300,7 +302,7 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
         ..Record::default()
     };
     let step = next_step(Situation::of_record(inputs, &record, Timestamp::UNIX_EPOCH));
-    let safeguards = message::safeguards(inputs, &step);
+    let safeguards = message::safeguards(inputs, &step, has_good_spec);
     let (effect, note) = match step {
         _ if inputs.is_orphaning() => {
             return (
@@ -315,7 +317,7 @@ fn effect(inputs: &Inputs, job: Option<Run>) -> (Effect, Option<String>) {
         Step::Adopt => {
             return (
                 Effect::None,
-                Some("The running job is adopted as it is. If there is none, nothing is launched.".to_owned()),
+                Some("The running job is adopted as it is, so its cost is not new. If there is none, nothing is launched.".to_owned()),
             );
         }
         Step::Launch(_) if job_type.is_some() => (

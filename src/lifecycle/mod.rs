@@ -56,6 +56,6 @@ pub use message::bad_end;
 pub use observe::is_monitored;
 pub use reconcile::{Environment, Write, reconcile};
 pub use request::{MOST_AGE, MOST_AHEAD};
-pub use rollback::{last_good_to_run, with_last_good};
+pub use rollback::{is_on_trial, last_good_to_run, with_last_good};
 pub use state::has_launched;
 pub use status::{Report, findings_that_fit, status};

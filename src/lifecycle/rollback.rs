@@ -84,6 +84,13 @@ pub fn review(step: Step, situation: Situation, spec: &DesiredJob) -> Step {
     }
 }
 
+/// Whether the running job has yet to show that its spec is good.
+pub fn is_on_trial(record: &Record) -> bool {
+    let on_trial = record.job.as_ref().filter(|job| job.is_active() && job.trial.is_some());
+    record.rolled_back.is_none()
+        && on_trial.is_some_and(|job| record.good_spec != Some(spec_digest(&job.attempt.fingerprints)))
+}
+
 pub fn is_revision_missing(inputs: &Inputs, record: &Record) -> bool {
     record.kept_spec.is_none() || matches!(inputs.last_good, LastGood::Missing)
 }

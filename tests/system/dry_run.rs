@@ -40,7 +40,7 @@ fn the_examples_get_the_status_that_the_offline_commands_foretell() {
         );
         assert_eq!(stage.get(name)["metadata"].get("finalizers"), None);
     }
-    let wrong = stage.expect("wrong", "InvalidSpec: Fix: use 2816 or 3072");
+    let wrong = stage.expect("wrong", "InvalidSpec: Fix: use 3072");
     assert_eq!(
         (&wrong["findings"][1]["rule"], wrong.get("request")),
         (&json!("custom-machine"), None)

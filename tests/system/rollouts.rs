@@ -155,14 +155,12 @@ fn an_update_that_runs_but_is_not_healthy_is_rolled_back() {
         streaming(&format!("update: {{rollback: OnFailure, stableAfter: 1s}}, {HEALTH}")),
         "Running",
     );
-    until("the revision", || {
-        stage.get("orders")["status"]["record"]["keptSpec"].is_string()
-    });
-    let status = stage.edit(
-        "orders",
-        "labels: {emulator-lag: 1h}",
-        "RolledBack: The last good spec is Running",
-    );
+    stage.plugin("wait orders --stable").ok();
+    assert!(stage.plugin("status orders").ok().contains("A good spec is kept"));
+    stage.patch("orders", "spec: {labels: {emulator-lag: 1h}}");
+    let waited = stage.plugin("wait orders --stable");
+    assert!(waited.code == 1 && waited.stdout.contains("RolledBack"), "{waited:?}");
+    let status = stage.expect("orders", "RolledBack: The last good spec is Running");
     assert!(status.to_string().contains("system lag"));
     assert_eq!(stage.states(), ["UPDATED", "UPDATED", "RUNNING"]);
 
@@ -263,7 +261,7 @@ fn plan_and_a_dry_run_say_that_state_is_lost_and_output_doubled() {
         "dryRun: true, region: us-east1",
         "DryRun: Both would write output",
     );
-    assert!(status.to_string().contains("last good one comes back") && stage.writes() == ["launch"]);
+    assert!(status.to_string().contains("no good spec has been kept") && stage.writes() == ["launch"]);
 
     let [old, new] = [String::new(), ", region: us-east1".to_owned()]
         .map(|more| file(&manifest("orders", &streaming(&format!("{spec}{more}"))).to_string()));
@@ -280,5 +278,12 @@ fn plan_and_a_dry_run_say_that_state_is_lost_and_output_doubled() {
             .iter()
             .all(|words| row["notes"].to_string().contains(words)),
         "{row}"
+    );
+
+    let before_rollback = file(&manifest("orders", &streaming("")).to_string());
+    assert!(
+        cli(&["plan", path(&before_rollback), path(&new)], "")
+            .ok()
+            .contains("cannot be rolled back")
     );
 }

@@ -181,6 +181,14 @@ fn a_failed_run_blocks_no_sync_and_deleting_the_schedule_stops_what_runs() {
         ("Scheduled", &json!("Failed"))
     );
     stage.expect_warning("RunFailed", "backfill yearly");
+    let shown = stage.plugin("status yearly").ok();
+    assert!(
+        shown
+            .lines()
+            .any(|line| line.starts_with("Failed") && line.contains("2024-"))
+            && shown.contains("--from 2024-01-01 --to 2024-12-31"),
+        "{shown}"
+    );
     assert!(stage.plugin("status").ok().contains("dfs/yearly") && stage.plugin("wait dfs/yearly").code == 1);
 
     apply(&stage, &with_labels("null"));

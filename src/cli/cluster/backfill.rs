@@ -133,7 +133,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let mut summary = one_line(&format!("{name}: {:?}. {}", backfill.state, backfill.message)) + "\n";
     if !backfill.failed.is_empty() {
         summary += &format!(
-            "Failed: {}\nThe same command without --rerun tries only those again.\n",
+            "Failed: {}\nRemove the cause. A backfill of the same days then runs only those, unless you give --rerun.\n",
             local_times(&schedule, &backfill.failed)
         );
     }

@@ -7,7 +7,11 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::table::{BAD, BUSY, GOOD};
-use crate::api::{JobStatus, Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult, ScheduleStatus};
+use crate::api::{
+    BackfillRequest, BackfillState, JobStatus, Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult,
+    SCHEDULE_LABEL, ScheduleStatus,
+};
+use crate::lifecycle::is_on_trial;
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -49,6 +53,8 @@ pub struct Standing {
     pub status: JobStatus,
     #[serde(skip)]
     pub schedule: Option<ScheduleStatus>,
+    #[serde(skip)]
+    is_run: bool,
 }
 
 impl Standing {
@@ -122,6 +128,7 @@ impl Standing {
                 .or(find("LastRunSucceeded"))
                 .map(|condition| condition.reason.clone()),
             schedule: is_schedule.then(|| ScheduleStatus::deserialize(stored).unwrap_or_default()),
+            is_run: object.labels().contains_key(SCHEDULE_LABEL),
             job_id: status.job_id.clone(),
             job_state: status.job_state.clone(),
             status,
@@ -144,6 +151,13 @@ impl Standing {
         }
     }
 
+    /// The request of the last backfill, if that is over and has left failures.
+    fn failed_backfill(&self) -> Option<BackfillRequest> {
+        let backfill = self.schedule.as_ref()?.backfill.as_ref()?;
+        let has_failures = backfill.state != BackfillState::Running && !backfill.failed.is_empty();
+        serde_json::from_str(&backfill.request).ok().filter(|_| has_failures)
+    }
+
     /// The message has the cause. This has the command.
     pub fn next_thing_to_do(&self) -> String {
         let command = |verb: &str| format!("kubectl dataflow {verb} {} -n {}", self.name, self.namespace);
@@ -155,6 +169,12 @@ impl Standing {
                 "Run `kubectl dataflow doctor` on the manifest. If the cause is not in the spec, remove it, then: {}",
                 command("rerun")
             ),
+            (_, "JobFailed" | "DeadlineExceeded") if self.is_run => format!(
+                "Read `{}`. To try again with this run's spec: {}. If you correct the schedule, use `backfill` instead.",
+                command("logs"),
+                command("rerun")
+            ),
+            (_, "WaitingForHandover") => "Do as the message says, unless a sync that is under way will.".to_owned(),
             (_, "JobFailed" | "UpdateFailed" | "DeadlineExceeded") => format!(
                 "Read `{}`. Then correct the spec, or try again: {}",
                 command("logs"),
@@ -166,8 +186,20 @@ impl Standing {
             ),
             (_, "StoppedExternally") => format!("Find out who stopped it. To run it again: {}", command("rerun")),
             _ if self.is_paused && self.schedule.is_some() => format!("To go on: {}", command("resume")),
+            (Level::Ready | Level::Unhealthy, _) if let Some(request) = self.failed_backfill() => format!(
+                "Remove the cause, then run the failed times again: {} --from {} --to {}",
+                command("backfill"),
+                request.from,
+                request.to
+            ),
             (Level::Unhealthy, _) if self.schedule.is_some() => {
-                "Remove the cause, and run the backfill that the message gives.".to_owned()
+                "Remove the cause, and run the backfill command that is shown for the last run.".to_owned()
+            }
+            (Level::Unhealthy, _) if is_on_trial(&self.status.record) && self.status.record.kept_spec.is_some() => {
+                format!(
+                    "Read `{}`. If the job is still not healthy after spec.update.stableAfter, the spec is rolled back.",
+                    command("logs")
+                )
             }
             (Level::Unhealthy, _) => format!(
                 "Look for work that keeps failing with `{}`. If there is none, raise spec.scaling.maxWorkers.",

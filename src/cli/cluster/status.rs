@@ -11,8 +11,9 @@ use serde_json::json;
 use super::connection::{Connection, ConnectionArgs, in_words, object_names};
 use super::standing::{Level, Standing};
 use super::table::*;
-use crate::api::{Kind, Run, RunResult, ScheduleStatus};
+use crate::api::{Kind, Record, Run, RunResult, ScheduleStatus};
 use crate::cli::{Output, json_text, tell};
+use crate::lifecycle::is_on_trial;
 use crate::text::cut;
 
 const EVENTS_SHOWN: usize = 8;
@@ -70,7 +71,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let mut table = Table::default();
     describe_readiness(&standing, &mut table);
     match &standing.schedule {
-        Some(schedule) => describe_schedule(schedule, &mut table),
+        Some(schedule) => describe_schedule(&standing, schedule, &mut table),
         None => describe_job(&standing, &mut table),
     }
     describe_findings(&standing, &mut table);
@@ -178,9 +179,15 @@ fn describe_findings(standing: &Standing, table: &mut Table) {
     }
 }
 
-fn describe_schedule(status: &ScheduleStatus, table: &mut Table) {
+fn describe_schedule(standing: &Standing, status: &ScheduleStatus, table: &mut Table) {
     if !status.active.is_empty() {
         table.row(HEADING, ["Active", &status.active.join(", ")]);
+    }
+    if let Some(last) = standing
+        .condition("LastRunSucceeded")
+        .filter(|last| last.status == "False")
+    {
+        table.row(HEADING, ["Last run", &last.message]);
     }
     if let Some(time) = status.last_successful_time {
         table.row(HEADING, ["Last success", &time.to_string()]);
@@ -190,6 +197,15 @@ fn describe_schedule(status: &ScheduleStatus, table: &mut Table) {
             HEADING,
             ["Backfill", &format!("{:?}: {}", backfill.state, backfill.message)],
         );
+    }
+    let failed: Vec<String> = status
+        .backfill
+        .iter()
+        .flat_map(|backfill| &backfill.failed)
+        .map(Timestamp::to_string)
+        .collect();
+    if !failed.is_empty() {
+        table.row(HEADING, ["Failed", &cut(&failed.join(", "), 1000)]);
     }
     if !status.recent_runs.is_empty() {
         table.section("Recent runs");
@@ -209,6 +225,16 @@ fn describe_schedule(status: &ScheduleStatus, table: &mut Table) {
                 &run.message,
             ],
         );
+    }
+}
+
+/// `None` unless a good spec is kept or sought.
+fn rollback_text(record: &Record) -> Option<&'static str> {
+    match (is_on_trial(record), &record.kept_spec) {
+        (true, Some(_)) => Some("This spec has yet to prove itself. The last good one is kept."),
+        (true, None) => Some("This spec has yet to prove itself, and there is no earlier one to go back to."),
+        (false, Some(_)) if record.rolled_back.is_none() => Some("A good spec is kept to go back to."),
+        (false, _) => None,
     }
 }
 
@@ -233,9 +259,6 @@ fn describe_job(standing: &Standing, table: &mut Table) {
             ],
         ),
     }
-    if let Some(run) = &record.candidate {
-        table.row(HEADING, ["New job", &job(run)]);
-    }
     if let Some(health) = standing.condition("Healthy") {
         let style = match health.status.as_str() {
             "True" => GOOD,
@@ -255,6 +278,18 @@ fn describe_job(standing: &Standing, table: &mut Table) {
             ]
             .into_iter(),
         );
+    }
+    if let Some(run) = &record.candidate {
+        table.row(HEADING, ["New job", &job(run)]);
+    }
+    if let Some(health) = record.candidate.as_ref().and_then(|run| run.health.as_ref()) {
+        table.row(
+            HEADING,
+            ["Its health", &format!("{:?}: {}", health.reason, health.message)],
+        );
+    }
+    if let Some(text) = rollback_text(record) {
+        table.row(HEADING, ["Rollback", text]);
     }
     if let Some(answer) = &status.rerun {
         table.row(

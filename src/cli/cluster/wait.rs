@@ -9,6 +9,7 @@ use super::standing::{Level, Standing};
 use super::table::Format;
 use crate::api::{BackfillState, ScheduleStatus};
 use crate::cli::{Output, json_text, one_line, tell};
+use crate::lifecycle::is_on_trial;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +19,9 @@ pub struct Args {
     /// Exit with 1 after this long, such as 30m [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
+    /// With rollback on, also wait until the spec has proved good, or has been rolled back
+    #[arg(long)]
+    stable: bool,
     /// The format of the output
     #[arg(long, short, default_value = "text")]
     output: Format,
@@ -41,12 +45,13 @@ fn open_work(status: &ScheduleStatus) -> Option<String> {
         .or(runs)
 }
 
-fn has_arrived(standing: &Standing) -> bool {
+fn has_arrived(standing: &Standing, args: &Args) -> bool {
     let is_ready = standing.level == Level::Ready
         || (standing.level == Level::Unhealthy
             && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
     let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
-    is_ready && !is_batch_run_going && standing.schedule.as_ref().and_then(open_work).is_none()
+    let awaits_trial = args.stable && is_on_trial(&standing.status.record);
+    is_ready && !is_batch_run_going && !awaits_trial && standing.schedule.as_ref().and_then(open_work).is_none()
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
@@ -54,7 +59,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (kind, object) = connection.find(&args.name).await?;
     let mut standing = Standing::of(&object);
     let mut shown = String::new();
-    while !has_arrived(&standing) && standing.level != Level::Stalled {
+    while !has_arrived(&standing, args) && standing.level != Level::Stalled {
         let work = standing.schedule.as_ref().and_then(open_work);
         let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.message));
         if step != shown {
@@ -90,6 +95,6 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     };
     Ok(Output {
         stdout,
-        has_failed: !has_arrived(&standing) || has_failed_run,
+        has_failed: !has_arrived(&standing, args) || has_failed_run,
     })
 }

@@ -48,7 +48,7 @@ fn script(input: Input, offset: usize, code: &str) -> Script {
     let code = regex!(r#"(?m)\b([A-Z_]+)=(""|'');?$"#).replace_all(&code, "$1=<$1>");
     // What a guide tells its reader to fill in: <a name>, [NAME], {a_name} and, if the user gives it a value, a bare NAME.
     let blank = regex!(
-        r"<([A-Za-z][-\w ./]{0,60})>|\[([A-Z][-A-Z_0-9]{2,60})\]|\$\{?\w+|\{\{|\{([A-Za-z]+[_/][\w./]{1,60})\}|\b([A-Z][A-Z_0-9]{2,})\b=?"
+        r"(?-u)<([A-Za-z][-\w ./]{0,60})>|\[([A-Z][-A-Z_0-9]{2,60})\]|\$\{?\w+|\{\{|\{([A-Za-z]+[_/][\w./]{1,60})\}|\b([A-Z][A-Z_0-9]{2,})\b=?"
     );
     let mut placeholders = Vec::new();
     let fill = |found: &Captures| {

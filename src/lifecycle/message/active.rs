@@ -19,7 +19,7 @@ pub fn starting(job: &Run) -> ReadyCondition {
 pub fn running(job: &Run) -> ReadyCondition {
     let origin = match job.origin {
         JobOrigin::Launched | JobOrigin::Found => "",
-        JobOrigin::Adopted => " It was adopted, and the spec of that time is taken to describe it.",
+        JobOrigin::Adopted => " It was adopted as it ran, and is replaced only when the spec is edited.",
         JobOrigin::UpdatedExternally => {
             " It comes from an update that the operator did not make, and may differ from the spec."
         }

@@ -103,6 +103,10 @@ pub fn outcome(job: &Run) -> String {
         (Some(cause), _) => format!("Failed: {}.", foreign(cause)),
         _ if job.state == JobState::Updated => "Replaced by an update.".to_owned(),
         (_, End::Succeeded) => "Succeeded.".to_owned(),
+        (_, End::StoppedByUs) if job.overlap != Overlap::default() && !job.overlap.is_committed => format!(
+            "Given up, and {} by the operator.",
+            job.state.to_string().to_lowercase()
+        ),
         (_, End::StoppedByUs) => format!("{} by the operator.", job.state),
         (_, End::OutOfTime) => "Ran past spec.batch.maxRuntime.".to_owned(),
         _ => format!("{}, not by the operator.", job.state),

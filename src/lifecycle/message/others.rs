@@ -33,7 +33,7 @@ pub fn nothing_to_adopt(
     } else {
         format!("has the id {id}")
     };
-    let next = "Correct the spec, or remove spec.adoption to launch one.";
+    let next = "If the job runs under another name, set spec.adoption.jobID to its id. If none runs, remove spec.adoption to launch one.";
     ready(
         NothingToAdopt,
         format!("No active job in {project}/{region} {sought}. {next}"),

@@ -59,7 +59,9 @@ pub fn paused(step: &Step) -> ReadyCondition {
 
 pub fn dry_run(inputs: &Inputs, step: &Step, record: &Record, read_only: ReadOnly) -> ReadyCondition {
     let forecast = format!("Dry run: the spec is valid, and the operator would {}.", would(step));
-    let forecast = [vec![forecast], safeguards(inputs, step)].concat().join(" ");
+    let forecast = [vec![forecast], safeguards(inputs, step, record.kept_spec.is_some())]
+        .concat()
+        .join(" ");
     match bad_end(record) {
         Some(end) => ready(end.reason, format!("{} {forecast}", end.message)),
         None if read_only == ReadOnly::Offline && record.is_live() => ready(DryRun, format!("{UNWATCHED} {forecast}")),

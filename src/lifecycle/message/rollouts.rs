@@ -90,7 +90,7 @@ pub fn waiting_for_turn(limit: usize, ahead: &[String]) -> ReadyCondition {
 }
 
 /// For `plan` and a dry run: what else bears on a step that replaces a running job.
-pub fn safeguards(inputs: &Inputs, step: &Step) -> Vec<String> {
+pub fn safeguards(inputs: &Inputs, step: &Step, has_good_spec: bool) -> Vec<String> {
     if !matches!(
         step,
         Step::Update | Step::CheckGraph | Step::StartParallel | Step::Stop(.., StopCause::Recreate)
@@ -100,10 +100,9 @@ pub fn safeguards(inputs: &Inputs, step: &Step) -> Vec<String> {
     let turn = inputs
         .max_concurrent
         .map(|limit| format!("It waits its turn: a policy allows {limit} rollouts at once in the namespace."));
-    let rollback = inputs
-        .behaviour
-        .update
-        .rolls_back()
-        .then(|| "If the new spec cannot run, or is not healthy, the last good one comes back.".to_owned());
-    turn.into_iter().chain(rollback).collect()
+    let rollback = inputs.behaviour.update.rolls_back().then_some(match has_good_spec {
+true => "If the new spec cannot run, or is not healthy, the last good one comes back.",
+false => "This change cannot be rolled back, as no good spec has been kept yet. Turn on rollback first, and wait for stableAfter.",
+});
+    turn.into_iter().chain(rollback.map(str::to_owned)).collect()
 }
