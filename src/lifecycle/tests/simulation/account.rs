@@ -159,7 +159,9 @@ impl Account {
     /// A new job of this object has come to be.
     pub fn note_launch(&mut self, index: usize, job: &Job, source: Source) -> Grounds {
         let grounds = self.launches[source.serial];
-        self.has_lost_status = false;
+        // A launcher from before the loss can start a job beside one that stays lost.
+        self.has_lost_status &=
+            job.launch.purpose == Purpose::Parallel && self.latest.as_ref().is_some_and(|old| old.is_lost.is_some());
         self.has_left_parallel = false;
         let is_for =
             |time: &Timestamp| job.launch.labels["dfo-more"].ends_with(&format!("_r-{}", time.as_millisecond()));

@@ -141,6 +141,17 @@ pub fn excuse(truth: Truth, account: &Account, object: &Object, purpose: Purpose
             return Some(Excuse::JobOutOfSight);
         }
     }
+    let last_try = truth.cloud.jobs.iter().rfind(|job| {
+        job.launch
+            .labels
+            .get("dfo-owner")
+            .is_some_and(|owner| owner == object.name)
+    });
+    let is_request_open = object.rerun.is_some() && object.answered != object.rerun;
+    if account.has_lost_status && is_request_open && last_try.is_some_and(|job| !job.is_active() && !job.shows_labels())
+    {
+        return Some(Excuse::UnlabelledJobForgotten);
+    }
     if purpose != Purpose::Launch {
         return None;
     }

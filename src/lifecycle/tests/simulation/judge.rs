@@ -51,7 +51,7 @@ impl Judge {
         }
         for (index, object) in truth.objects.iter().enumerate() {
             let account = &mut self.accounts[index];
-            rollouts::follow(account, cloud, &object.spec);
+            rollouts::follow(account, cloud, object);
             for (job, excuse) in rollouts::lost_jobs(account, truth, object) {
                 self.excuses.push(excuse);
                 self.abandoned.push(job);

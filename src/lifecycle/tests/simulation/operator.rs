@@ -262,12 +262,16 @@ impl Environment for Operator<'_> {
         let mut record = decision.record.clone();
         sabotage::spoil_record(self.world.sabotage, &mut record);
         if record != self.object().record {
-            let index = self.index;
-            self.world.ask_judge(|judge, truth| {
-                rollouts::check_record(&mut judge.accounts[index], truth.cloud, &truth.objects[index], &record)
-            })?;
-            statements::check_turn(self.world, index, decision)?;
+            self.world.ask_judge(|_, _| Ok(()))?;
             self.check_claims(&record)?;
+            let (index, world) = (self.index, &mut *self.world);
+            rollouts::check_record(
+                &mut world.judge.accounts[index],
+                &world.cloud,
+                &world.objects[index],
+                &record,
+            )?;
+            statements::check_turn(self.world, index, decision)?;
             self.world.tally.count_record(&record);
             self.world.note(|world| {
                 format!(

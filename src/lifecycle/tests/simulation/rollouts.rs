@@ -27,6 +27,13 @@ fn is_ending(job: &Job) -> bool {
     !job.is_active() || job.state.is_stopping()
 }
 
+fn is_labelled_as_rollback(job: &Job) -> bool {
+    job.launch
+        .labels
+        .get("dfo-attempt")
+        .is_some_and(|label| label.contains("back"))
+}
+
 impl Beside {
     fn is_outdated(&self, job: &Job, spec: &Spec) -> bool {
         self.new.has_other_release(spec) || Latest::may_have_moved(job, spec)
@@ -34,12 +41,15 @@ impl Beside {
 }
 
 /// Ends the rollout once one of its jobs is the only one.
-pub fn follow(account: &mut Account, cloud: &Cloud, spec: &Spec) {
+pub fn follow(account: &mut Account, cloud: &Cloud, Object { spec, record, .. }: &Object) {
     let (Some(beside), Some(old)) = (&account.beside, &account.latest) else {
         return;
     };
     let (new_job, old_job) = (&cloud.jobs[beside.new.job], &cloud.jobs[old.job]);
-    let is_new_given_up = beside.new.was_asked_to_stop && is_ending(new_job);
+    // If the operator's own request was refused, the stop is a person's.
+    let is_stopped_by_operator =
+        !new_job.is_stopped_by_hand || record.parallel_job().is_some_and(|new| new.stop.is_some());
+    let is_new_given_up = beside.new.was_asked_to_stop && is_ending(new_job) && is_stopped_by_operator;
     let is_old_given_up = is_ending(old_job) && (old.was_asked_to_stop || (beside.is_committed && old_job.is_active()));
     let has_outlived_old = !old_job.is_active() && old_job.since < new_job.since;
     if !new_job.is_active() && (is_new_given_up || !(is_old_given_up || has_outlived_old)) {
@@ -147,7 +157,11 @@ pub fn check_record(account: &mut Account, cloud: &Cloud, object: &Object, recor
         return Err("a spec is kept as good that has not run for long enough".to_owned());
     }
     let is_from_labels = object.record.searched_for != Some(object.uid.to_string())
-        && (record.kept_spec.is_none() || object.read_only.is_some());
+        && record.runs().any(|run| {
+            cloud
+                .index_of(&run.id)
+                .is_some_and(|job| is_labelled_as_rollback(&cloud.jobs[job]))
+        });
     let rolled_back = |record: &Record| record.rolled_back.as_ref().map(|back| back.revision.clone());
     if record.rolled_back.is_some() && rolled_back(record) != rolled_back(&object.record) && !is_from_labels {
         may_roll_back(account, cloud, object)?;
@@ -191,15 +205,9 @@ pub fn note_lost_status(account: &mut Account, cloud: &Cloud) {
         .as_ref()
         .map(|beside| &beside.new)
         .or(account.latest.as_ref());
-    let is_shown = newest.map(|latest| &cloud.jobs[latest.job]).is_some_and(|job| {
-        job.state == JobState::Running
-            && account.beside.is_none()
-            && job
-                .launch
-                .labels
-                .get("dfo-attempt")
-                .is_some_and(|label| label.contains("back"))
-    });
+    let is_shown = newest
+        .map(|latest| &cloud.jobs[latest.job])
+        .is_some_and(|job| job.state == JobState::Running && account.beside.is_none() && is_labelled_as_rollback(job));
     if let Some(rollback) = &mut account.rollback {
         rollback.is_forgotten |= !is_shown || rollback.may_launch;
     }

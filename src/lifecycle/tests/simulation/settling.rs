@@ -147,13 +147,16 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         _ if !may_stall => false,
         Some(Reason::RecreateRequired) => {
             let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec, world.policy));
-            // With the point of no return lost, the old job of a rollout counts again if it outlives the new one.
+            // After a lost status, an earlier job counts again if it has outlived the new job of a rollout, or if the
+            // later one was a Direct run that has been removed.
             let recorded = object.record.job.as_ref().and_then(|run| cloud.index_of(&run.id));
             let is_needed_for_old = recorded.filter(|_| account.has_ever_lost_status).is_some_and(|old| {
                 let source = cloud.lineage(old).find_map(|job| cloud.jobs[job].launch.source);
-                let has_outlived_new =
-                    latest.is_some_and(|(_, new)| !new.is_active() && new.since < cloud.jobs[old].since);
-                source.filter(|_| has_outlived_new).is_some_and(|source| {
+                let counts_again = latest.is_some_and(|(latest, new)| {
+                    !new.is_active()
+                        && (new.since < cloud.jobs[old].since || (new.is_direct && latest.was_asked_to_stop))
+                });
+                source.filter(|_| counts_again).is_some_and(|source| {
                     needs_recreate(
                         &Latest::new(old, source.spec, source.network),
                         &cloud.jobs[old],
@@ -186,7 +189,9 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
                 || was_stopped_by_hand
                 || account.has_ever_lost_status
         }
-        Some(Reason::StoppedExternally) => has_nothing_running && (was_stopped_by_hand || account.has_ever_lost_status),
+        Some(Reason::StoppedExternally) => {
+            has_nothing_running && (was_stopped_by_hand || account.has_ever_lost_status || is_lost)
+        }
         Some(Reason::DeadlineExceeded) => cloud.jobs.iter().any(|job| job.created + MAX_RUNTIME <= job.since),
         _ => false,
     }
