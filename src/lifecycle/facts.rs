@@ -212,10 +212,8 @@ impl Facts {
             else {
                 break;
             };
-            let Some(successor) = self.job_if_known(address, id)? else {
-                break;
-            };
-            job = successor;
+            // Dataflow forgets the older job first, so not knowing this one is an error like any other.
+            job = self.job(address, id)?;
         }
         Ok(job)
     }

@@ -42,13 +42,19 @@ pub fn search(
             .as_ref()
             .is_some_and(|recorded| !outranks(job, &attempt, recorded))
         {
+            // The old job of a rollout may stand behind an update that came to nothing.
+            let is_mere_try = !attempt.purpose.is_fresh() && job.state != JobState::Updated;
+            let has_new_job = record.runs().any(|run| run.attempt.purpose == Purpose::Parallel);
+            if is_mere_try && has_new_job && known.inputs.is_restored(record) {
+                continue;
+            }
             break;
         }
         // The record has seen how this rollout ended.
         let is_settled = attempt.purpose != Purpose::Launch
             && attempt.number <= highest_recorded
             && !known.inputs.is_restored(record);
-        if (is_settled && record.job.is_some()) || !has_taken_over(known, record, job, &attempt)? {
+        if (is_settled && record.job.is_some()) || !has_taken_over(known, record, job, &attempt, ids)? {
             last_try.get_or_insert((job, attempt));
             continue;
         }
@@ -59,11 +65,13 @@ pub fn search(
         }
         break;
     }
+    // Once the operator has stopped a job, what was tried beside it holds nothing back.
+    let was_stopped_since = |old: &Run| !old.is_active() && old.stop.is_some() && old.origin != JobOrigin::Found;
     let record = &mut observed.record;
     if let Some((job, attempt)) = last_try
         && (job.state == JobState::Failed || attempt.purpose == Purpose::Parallel)
         && attempt.number > highest_recorded
-        && record.job.is_some()
+        && record.job.as_ref().is_some_and(|old| !was_stopped_since(old))
         && record
             .candidate
             .as_ref()
@@ -103,7 +111,7 @@ fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
         .map_or(attempt.number > recorded.attempt.number, |time| time > recorded.since);
     // An update by hand makes a newer job, but does not undo what the operator tried before it.
     let is_later_try = recorded.origin == JobOrigin::UpdatedExternally
-        && recorded.is_active()
+        && (recorded.is_active() || attempt.purpose == Purpose::Parallel)
         && attempt.number > recorded.attempt.number;
     // A recorded job that never ran may be a guess, which a labelled success of the same attempt corrects.
     is_later
@@ -112,7 +120,7 @@ fn outranks(job: &Job, attempt: &Attempt, recorded: &Run) -> bool {
 }
 
 /// Whether the job has been the object's job, and not only a graph check or a replacement that came to nothing.
-fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt) -> Result<bool, Halt> {
+fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt, listed: &[&str]) -> Result<bool, Halt> {
     match (attempt.purpose, &job.replace_job_id) {
         (Purpose::Launch, _) => Ok(true),
         (Purpose::Check, _) => Ok(false),
@@ -139,7 +147,10 @@ fn has_taken_over(known: Known, record: &Record, job: &Job, attempt: &Attempt) -
             Ok(false)
         }
         (Purpose::Update, Some(id)) => {
-            let old = known.facts.job_if_known(&attempt.address, id)?;
+            let old = match listed.contains(&id.as_str()) {
+                true => Some(known.facts.job(&attempt.address, id)?),
+                false => known.facts.job_if_known(&attempt.address, id)?,
+            };
             let is_replaced = |old: &Job| {
                 old.state == JobState::Updated && old.replaced_by_job_id.as_ref().is_none_or(|by| *by == job.id)
             };

@@ -1,6 +1,6 @@
 //! The record while it is brought up to date, and the other jobs that came up on the way.
 
-use crate::api::{JobAddress, JobOrigin, Purpose, Record, Run};
+use crate::api::{JobAddress, JobOrigin, JobState, Purpose, Record, Run};
 use crate::lifecycle::labels::Ownership;
 use crate::wire::Job;
 
@@ -71,7 +71,9 @@ impl<'a> Observed<'a> {
         if run.origin == JobOrigin::Launched {
             record.launch_error = None;
         }
-        let is_beside_run = |other: &Run| other.is_active() || other.attempt.number > run.attempt.number;
+        let is_beside_run = |other: &Run| {
+            other.is_active() || other.state == JobState::Updated || other.attempt.number > run.attempt.number
+        };
         let displaced = match &record.job {
             _ if run.attempt.purpose == Purpose::Check => record.candidate.replace(run),
             Some(job)

@@ -22,6 +22,19 @@ pub fn refresh(known: Known, record: &mut Record, is_fresh: bool) -> Result<(), 
             *role.of(record) = refreshed(known, run, trusts_poll)?;
         }
     }
+    let has_ended_early = record
+        .job
+        .as_ref()
+        .is_some_and(|old| !old.is_active() && old.stop.is_none());
+    if has_ended_early && record.parallel_job().is_some() {
+        // The new job takes over only if it has not ended first, which the poll may not show yet.
+        record.candidate = record
+            .candidate
+            .take()
+            .map(|new| refreshed(known, new, false))
+            .transpose()?
+            .flatten();
+    }
     match &record.job {
         None => record.job = record.previous_job.take().map(|job| *job),
         Some(job) if !job.state.is_starting() => record.previous_job = None,

@@ -51,10 +51,26 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     }
     // What an ended job means depends on the jobs that are active, and on those that came before it.
     searched.sort_by_key(|name| name.finished.first().map(|job| job.create_time));
-    for Searched { address, finished } in &searched {
+    let search_finished = |observed: &mut Observed, Searched { address, finished }: &Searched| {
         let ids: Vec<&str> = finished.iter().map(|job| job.id.as_str()).collect();
         let result = finished::search(known, observed, address, &ids, highest_recorded);
-        unless_left(inputs, &observed.record, address, result)?;
+        unless_left(inputs, &observed.record, address, result)
+    };
+    let mut searched_without_job = Vec::new();
+    for name in &searched {
+        search_finished(observed, name)?;
+        searched_without_job.extend(observed.record.job.is_none().then_some(name));
+    }
+    if observed
+        .record
+        .job
+        .as_ref()
+        .is_some_and(|job| job.state == JobState::Updated)
+    {
+        // A job that lives on by hand can be older than a failed rollout under another name.
+        searched_without_job
+            .into_iter()
+            .try_for_each(|name| search_finished(observed, name))?;
     }
     let knew_where = !addresses.is_empty() || inputs.spec.valid().is_some();
     let is_sure = knew_where && observed.unlabelled_job().is_none();
@@ -148,9 +164,15 @@ fn search_launchers(known: Known, observed: &mut Observed) -> Result<(), Halt> {
     let is_restored = record.searched_for.is_some() && known.inputs.is_restored(record);
     let is_later_run = |intent: &Intent| {
         let mut runs = record.runs();
+        let is_same_attempt = |run: &Run| {
+            let (ours, its) = (&run.attempt, &intent.attempt);
+            ours.number == its.number
+                && ours.address.same_as(&its.address)
+                && ours.fingerprints.run == its.fingerprints.run
+        };
         match intent.attempt.method {
             LaunchMethod::Direct => runs.all(|run| run.since < intent.since),
-            _ => is_restored && runs.all(|run| run.since < intent.since && run.attempt.number != newest.number()),
+            _ => is_restored && runs.all(|run| run.since < intent.since && !is_same_attempt(run)),
         }
     };
     let is_unrecorded = newest.number() > record.attempt || newest.intent.as_ref().is_some_and(is_later_run);

@@ -36,7 +36,9 @@ pub fn follow(known: Known, observed: &mut Observed) -> Result<(), Halt> {
 /// `None` if the successor is another owner's.
 fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Result<Option<Run>, Halt> {
     let job = known.facts.job(old.address(), id)?;
-    if let Some(candidate) = observed.record.candidate.take_if(|candidate| candidate.id == id) {
+    let candidate = observed.record.candidate.take_if(|candidate| candidate.id == id);
+    // A graph check never takes over, so this job was only mistaken for one.
+    if let Some(candidate) = candidate.filter(|candidate| candidate.attempt.purpose != Purpose::Check) {
         return runs::with_state(known, candidate, job).map(Some);
     }
     match labels::ownership(job, &known.inputs.owner) {
