@@ -4,6 +4,8 @@
 mod import;
 mod specs;
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -20,11 +22,26 @@ fn fuzz(samples: &[&str], scraps: &[&str], read: impl Fn(&str, &mut Rng) -> bool
         number("SEED").unwrap_or(0),
         number("FUZZ_SECONDS").map(|it| Instant::now() + Duration::from_secs(it)),
     );
+    let target = std::thread::current().name().unwrap_or_default().to_owned();
+    // A run that is out of memory or stack cannot say anything, so the seed is on record before each round.
+    let seeds = std::env::var("FUZZ_LOG")
+        .ok()
+        .map(|folder| File::create(format!("{folder}/{target}")).unwrap());
     let (mut rounds, mut accepted) = (0, 0);
     while end.map_or(rounds < ROUNDS_IN_CI, |end| Instant::now() < end) {
         let (seed, started) = (first + rounds, Instant::now());
+        seeds
+            .iter()
+            .for_each(|file| file.write_all_at(format!("SEED={seed}\n").as_bytes(), 0).unwrap());
         let mut rng = Rng::with_seed(seed);
         let text = damaged(samples, scraps, &mut rng);
+        if rounds == 0 && end.is_some() {
+            println!(
+                "{target} starts with {} bytes: {:?}",
+                text.len(),
+                crate::text::cut(&text, 600)
+            );
+        }
         let shown = || format!("SEED={seed}: {:?}", crate::text::cut(&text, 600));
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| read(&text, &mut rng)));
         accepted += u64::from(result.unwrap_or_else(|_| panic!("{}", shown())));
@@ -35,7 +52,7 @@ fn fuzz(samples: &[&str], scraps: &[&str], read: impl Fn(&str, &mut Rng) -> bool
         );
         rounds += 1;
     }
-    let target = std::thread::current().name().unwrap_or_default().to_owned();
+
     println!("{target}: {rounds} inputs, of which {accepted} were read to the end");
     assert!(accepted * 10 > rounds);
 }

@@ -130,6 +130,7 @@ fn scripts_that_expand_or_nest_are_refused() {
         ";".repeat(1_000_000),
         format!("for a in {}; do {launch}; done", "1 ".repeat(9000)),
         format!("A='a a'\n{}{launch} $A", "A=\"$A $A\"\n".repeat(22)),
+        format!("{}{launch} $A", "A=$A$A;".repeat(40)),
     ] {
         is_refused_with_its_limit("import", &script);
     }

@@ -16,6 +16,8 @@ use crate::text::regex;
 
 /// For all the words of a script together, since a variable can double at each line.
 const MOST_EXPANDED: usize = 32 << 20;
+/// Two small allocations, and a place in a list that may be half empty.
+const UNRESOLVED_BYTES: usize = 192;
 
 /// A variable or substitution that only running the script would settle.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +48,7 @@ impl Word {
             + self
                 .unresolved
                 .iter()
-                .map(|it| 64 + it.text.len() + it.variable.len())
+                .map(|it| UNRESOLVED_BYTES + it.text.len() + it.variable.len())
                 .sum::<usize>()
     }
 }
