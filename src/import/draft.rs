@@ -194,10 +194,14 @@ impl Draft {
         }
     }
 
-    pub(super) fn holds(&self, text: &str) -> bool {
-        self.spec
-            .to_string()
-            .contains(json!(text).to_string().trim_matches('"'))
+    fn holds(&self, text: &str) -> bool {
+        self.text_finder()(text)
+    }
+
+    /// Says whether the spec holds a text. The spec is written out once, however many texts are looked for.
+    pub(super) fn text_finder(&self) -> impl Fn(&str) -> bool {
+        let written = self.spec.to_string();
+        move |text| written.contains(json!(text).to_string().trim_matches('"'))
     }
 
     /// For a value that must not be printed.

@@ -132,13 +132,12 @@ fn unresolved(draft: &Draft, command: &Command, script: &Script) -> Vec<Unresolv
     let all = words.flat_map(|word| &word.unresolved).take(MOST_WORDS).cloned();
     // An HTTP client's other words, such as its token, are no part of the job. Nor is where gcloud is installed.
     let is_request = command.words.iter().any(|word| rest::is_launch_url(&word.text));
+    let is_in_spec = draft.text_finder();
     let of_words =
-        all.filter(|it| !(is_request || regex!(r"(?i-u)^\$\{?gcloud").is_match(&it.text)) || draft.holds(&it.text));
+        all.filter(|it| !(is_request || regex!(r"(?i-u)^\$\{?gcloud").is_match(&it.text)) || is_in_spec(&it.text));
     let placeholders = script.placeholders.iter().take(MOST_WORDS).map(|name| Unresolved {
         text: format!("${{{name}}}"),
         variable: name.clone(),
     });
-    of_words
-        .chain(placeholders.filter(|it| draft.holds(&it.text)))
-        .collect()
+    of_words.chain(placeholders.filter(|it| is_in_spec(&it.text))).collect()
 }
