@@ -41,10 +41,11 @@ fn validate_marks_the_line_in_every_format() {
             .contains('\x1b')
     );
     let expected = json!({
-        "rule": "custom-machine", "severity": "Error", "field": "spec.workers.machineType", "message": "3000 MB is too little for 6 N2 vCPUs",
-        "hint": "use at least 3072 MB", "object": "default/wrong", "file": "examples/wrong.yaml", "line": 13, "column": 5,
+        "rule": "custom-machine", "severity": "Error", "field": "spec.workers.machineType",
+        "message": "memory is in MB and must be a multiple of 256, which 3000 is not",
+        "hint": "use 3072", "object": "default/wrong", "file": "examples/wrong.yaml", "line": 13, "column": 5,
     });
-    assert_eq!(validate("json").json()[1], expected);
+    assert_eq!(validate("json").json(), json!([expected]));
     let location =
         json!({"artifactLocation": {"uri": "examples/wrong.yaml"}, "region": {"startLine": 13, "startColumn": 5}});
     assert_eq!(

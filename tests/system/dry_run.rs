@@ -42,7 +42,7 @@ fn the_examples_get_the_status_that_the_offline_commands_foretell() {
     }
     let wrong = stage.expect("wrong", "InvalidSpec: Fix: use 3072");
     assert_eq!(
-        (&wrong["findings"][1]["rule"], wrong.get("request")),
+        (&wrong["findings"][0]["rule"], wrong.get("request")),
         (&json!("custom-machine"), None)
     );
     assert_eq!(condition(&stage.get("wrong"), "Stalled")["status"], "True");
