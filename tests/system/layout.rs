@@ -49,7 +49,7 @@ fn a_module_uses_only_those_above_it_in_the_map() {
     let rank = |module: &str| order.iter().position(|name| *name == module);
     for (name, code) in modules("src")
         .into_iter()
-        .filter(|(name, _)| !["lib", "main", "fuzz"].contains(&name.as_str()))
+        .filter(|(name, _)| !["lib", "main"].contains(&name.as_str()) && !name.starts_with("fuzz::"))
     {
         let module = name.split("::").next().unwrap();
         for used in names_after("crate", &code).iter().filter(|used| rank(used).is_some()) {
