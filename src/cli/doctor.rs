@@ -41,8 +41,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-    cluster.add_own_policies(&manifests)?;
+    let cluster = Cluster::read(&args.cluster, &manifests)?;
     let jobs: Vec<Job> = cluster.jobs(&manifests).collect();
     if jobs.is_empty() {
         return Err(input::nothing_in(&sources, &args.paths));

@@ -128,7 +128,7 @@ impl<'a> Cluster<'a> {
             .filter(|manifest| manifest.kind_name() == "Namespace")
             .map(labels_of)
             .collect();
-        let cluster = Self {
+        let mut cluster = Self {
             args,
             policies,
             own_policies: Vec::new(),
@@ -141,7 +141,8 @@ impl<'a> Cluster<'a> {
             cluster.policies.len() <= MOST_POLICIES,
             "--policy holds more than the limit of {MOST_POLICIES} policies"
         );
-        if let Some(namespaces) = cluster.unknown_namespaces(manifests) {
+        let unknown = cluster.unknown_namespaces(manifests);
+        if let Some(namespaces) = &unknown {
             for policy in cluster
                 .policies
                 .iter()
@@ -153,12 +154,12 @@ impl<'a> Cluster<'a> {
                 ));
             }
         }
+        cluster.add_own_policies(manifests, unknown.as_deref())?;
         Ok(cluster)
     }
 
     /// Applies the policies among the `manifests` too. One of the same name under `--policy` is taken in its place.
-    pub fn add_own_policies(&mut self, manifests: &[Manifest]) -> anyhow::Result<()> {
-        let unknown = self.unknown_namespaces(manifests);
+    fn add_own_policies(&mut self, manifests: &[Manifest], unknown_namespaces: Option<&str>) -> anyhow::Result<()> {
         for manifest in manifests
             .iter()
             .filter(|manifest| manifest.kind() == Some(Kind::Policy))
@@ -168,7 +169,7 @@ impl<'a> Cluster<'a> {
                 "there are more than the limit of {MOST_POLICIES} policies"
             );
             let policy = Policy::read(&manifest.name(), manifest.json()["spec"].clone());
-            if let Some(namespaces) = unknown.as_ref().filter(|_| policy.selects_by_other_than(NAME_LABEL)) {
+            if let Some(namespaces) = unknown_namespaces.filter(|_| policy.selects_by_other_than(NAME_LABEL)) {
                 tell(format!(
                     "note: the policy {} is not applied to {namespaces}; give that Namespace too, and its labels decide",
                     policy.name

@@ -57,7 +57,6 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
     let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-    cluster.add_own_policies(&manifests)?;
     cluster.run_time = args.at;
     let (mut rendered, mut has_failed) = (Vec::new(), false);
     for job in cluster.jobs(&manifests) {

@@ -72,7 +72,6 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
     let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-    cluster.add_own_policies(&manifests)?;
     cluster.templates = args
         .template_metadata
         .iter()

@@ -43,8 +43,7 @@ impl Object {
 pub fn read(path: &PathBuf, args: &ClusterArgs, prices: &Prices, now: Timestamp) -> anyhow::Result<Objects> {
     let sources = input::read(std::slice::from_ref(path))?;
     let manifests = manifest::objects(&sources)?;
-    let (mut cluster, mut claims, mut objects) = (Cluster::read(args, &manifests)?, Claims::default(), Objects::new());
-    cluster.add_own_policies(&manifests)?;
+    let (cluster, mut claims, mut objects) = (Cluster::read(args, &manifests)?, Claims::default(), Objects::new());
     for job in cluster.jobs(&manifests) {
         let mut assessment = cluster.assess(&job);
         let duplicate = claims.add(&job, &assessment);
