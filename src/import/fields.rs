@@ -48,7 +48,7 @@ pub fn add_all(draft: &mut Draft, object: &Value) {
 }
 
 pub fn add(draft: &mut Draft, written: &str, value: &Value) {
-    let items = || value.as_array().into_iter().flatten().map(plain);
+    let texts = || items(value).map(plain);
     let mut add_entries = |path| entries(value).for_each(|(key, value)| draft.put_entry(path, key, &plain(value)));
     match camel_case(written).as_str() {
         "parameters" if value.is_object() => add_entries("parameters"),
@@ -60,10 +60,10 @@ pub fn add(draft: &mut Draft, written: &str, value: &Value) {
         "templateGcsPath" | "gcsPath" => draft.put("pipeline.classicTemplate.path", value.clone()),
         "containerSpecGcsPath" => draft.put("pipeline.flexTemplate.path", value.clone()),
         "additionalExperiments" if value.is_array() => {
-            items().for_each(|item| draft.add_service_item(Route::Experiment, &item))
+            texts().for_each(|item| draft.add_service_item(Route::Experiment, &item))
         }
         "additionalPipelineOptions" if value.is_array() => {
-            items().for_each(|item| draft.push("pipelineOptions", item.trim_start_matches('-')))
+            texts().for_each(|item| draft.push("pipelineOptions", item.trim_start_matches('-')))
         }
         "update" => draft.drop_update("update"),
         "validateOnly" => draft.note(Level::Note, "validateOnly is left out; spec.dryRun does the same here"),

@@ -146,13 +146,14 @@ impl Machine {
         };
         let (series, step) = (self.series.to_uppercase(), limits.mb_step);
         let mut faults = Vec::new();
+        let rounded_up = u64::from(memory).next_multiple_of(step.into());
         if memory % step != 0 {
             let least = self.vcpus.map_or(1, |vcpus| limits.mb_per_vcpu.0 * vcpus);
             let below = Some(memory / step * step)
                 .filter(|below| *below >= least.max(1))
                 .map(|below| format!("{below} or "))
                 .unwrap_or_default();
-            let fix = format!("use {below}{}", u64::from(memory).next_multiple_of(step.into()));
+            let fix = format!("use {below}{rounded_up}");
             faults.push((
                 format!("memory is in MB and must be a multiple of {step}, which {memory} is not"),
                 fix,
@@ -167,7 +168,7 @@ impl Machine {
         }
         let (least, most) = (limits.mb_per_vcpu.0 * vcpus, limits.mb_per_vcpu.1 * vcpus);
         // Rounding up may mend this too, and one mistake gets one finding.
-        if u64::from(memory).next_multiple_of(step.into()) < u64::from(least) {
+        if rounded_up < u64::from(least) {
             let fix = format!("use at least {} MB", least.next_multiple_of(step));
             faults.push((format!("{memory} MB is too little for {vcpus} {series} vCPUs"), fix));
         }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::wrappers::{Invocation, invocation};
 use crate::api::Language;
+use crate::import::fields::items;
 use crate::import::shell::Command;
 use crate::import::{Draft, Level};
 use crate::settings::table::{
@@ -259,7 +260,7 @@ impl Reader {
                 .ok()
                 .filter(|_| entry.meaning == Meaning::Setting(setting))
         };
-        let options = self.draft.spec["pipelineOptions"].as_array().into_iter().flatten();
+        let options = items(&self.draft.spec["pipelineOptions"]);
         let found = options.enumerate().find_map(|(index, item)| Some((index, read(item)?)));
         if let Some((index, value)) = found
             && is_redundant(&mut self.draft, value)

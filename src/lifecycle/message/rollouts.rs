@@ -100,9 +100,12 @@ pub fn safeguards(inputs: &Inputs, step: &Step, has_good_spec: bool) -> Vec<Stri
     let turn = inputs
         .max_concurrent
         .map(|limit| format!("It waits its turn: a policy allows {limit} rollouts at once in the namespace."));
-    let rollback = inputs.behaviour.update.rolls_back().then_some(match has_good_spec {
-true => "If the new spec cannot run, or is not healthy, the last good one comes back.",
-false => "This change cannot be rolled back, as no good spec has been kept yet. Turn on rollback first, and wait for stableAfter.",
-});
-    turn.into_iter().chain(rollback.map(str::to_owned)).collect()
+    let rollback = if has_good_spec {
+        "If the new spec cannot run, or is not healthy, the last good one comes back."
+    } else {
+        "This change cannot be rolled back, as no good spec has been kept yet. \
+         Turn on rollback first, and wait for stableAfter."
+    };
+    let rollback = inputs.behaviour.update.rolls_back().then(|| rollback.to_owned());
+    turn.into_iter().chain(rollback).collect()
 }

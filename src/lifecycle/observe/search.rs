@@ -59,7 +59,9 @@ pub fn search<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), H
     let mut searched_without_job = Vec::new();
     for name in &searched {
         search_finished(observed, name)?;
-        searched_without_job.extend(observed.record.job.is_none().then_some(name));
+        if observed.record.job.is_none() {
+            searched_without_job.push(name);
+        }
     }
     if observed
         .record
