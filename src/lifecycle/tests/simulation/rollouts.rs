@@ -158,9 +158,10 @@ pub fn check_record(account: &mut Account, cloud: &Cloud, object: &Object, recor
     }
     let is_from_labels = object.record.searched_for != Some(object.uid.to_string())
         && record.runs().any(|run| {
-            cloud
-                .index_of(&run.id)
-                .is_some_and(|job| is_labelled_as_rollback(&cloud.jobs[job]))
+            // A job that was updated by hand has no labels, but the search reads those of the jobs before it.
+            let mut lineage = cloud.index_of(&run.id).into_iter().flat_map(|job| cloud.lineage(job));
+            let launched = lineage.find(|&job| cloud.jobs[job].launch.source.is_some());
+            launched.is_some_and(|job| is_labelled_as_rollback(&cloud.jobs[job]))
         });
     let rolled_back = |record: &Record| record.rolled_back.as_ref().map(|back| back.revision.clone());
     if record.rolled_back.is_some() && rolled_back(record) != rolled_back(&object.record) && !is_from_labels {
