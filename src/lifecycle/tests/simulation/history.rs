@@ -176,6 +176,7 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         .filter(|(_, job)| job.is_active() && !job.is_direct);
     let active = rng.choice(active.map(|(index, _)| index).collect::<Vec<_>>());
     let is_direct = world.objects[0].spec.is_direct();
+    let may_lose_status = loses_status && !world.objects[0].is_deleting && !moves::has_old_name_again(world);
     let event = match (rng.u8(..65), active) {
         (0..16, _) => world
             .edit(0, |object| random_edit(&mut object.spec, &mut rng, jobs))
@@ -183,9 +184,7 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (16..19, _) => world
             .edit(0, |object| object.spec = earlier.own_spec())
             .map(|()| "revert"),
-        (19..22, _) if loses_status && !world.objects[0].is_deleting && !moves::has_old_name_again(world) => {
-            lose_status(world, earlier.record)
-        }
+        (19..22, _) if may_lose_status => lose_status(world, earlier.record),
         (22..24, _) => {
             let read_only = rng
                 .choice([None, None, None, Some(ReadOnly::Paused), Some(ReadOnly::DryRun)])
@@ -224,6 +223,12 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         (38, _) if rng.u8(..4) == 0 => world.edit(0, |object| object.is_deleting = true).map(|()| "deleted"),
         (39..50, _) if world.objects[0].record.parallel_job().is_some() => {
             edit_while_stops_are_refused(world, &mut rng)
+        }
+        (39, Some(_)) if may_lose_status && world.objects[0].spec.strategy == Strategy::Update => {
+            // Or few histories would have a job that only the search under other names can find.
+            world.edit(0, |object| object.spec.name ^= 1)?;
+            world.note(|world| super::story::event(world, "a new name"));
+            lose_status(world, earlier.record)
         }
         (50..56, _) if world.judge.accounts[0].failed_update.is_some() => world
             .edit(0, |object| object.spec.workers ^= 1)

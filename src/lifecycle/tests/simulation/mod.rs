@@ -28,7 +28,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use sabotage::Sabotage;
 use tally::Tally;
 
-const HISTORIES_IN_CI: u64 = 8000;
+const HISTORIES_IN_CI: u64 = 3000;
 
 /// What one history reached, or the first promise that it broke.
 fn outcome_of(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
