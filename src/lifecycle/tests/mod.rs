@@ -3,6 +3,7 @@
 mod golden;
 mod readers;
 mod recovery;
+mod rollout_recovery;
 mod scenarios;
 mod simulation;
 

@@ -1,15 +1,13 @@
 //! Faults that take several mishaps at once, which random histories meet too seldom to guard.
 
-use std::time::Duration;
-
 use super::simulation::cloud::{Submission, error};
 use super::simulation::spec::{Pipeline, Policy, Spec, Strategy};
 use super::simulation::world::World;
-use crate::api::{JobState, Purpose, Reason, Record, RequestAnswer, RequestResult};
+use crate::api::{JobState, Reason, Record, RequestAnswer, RequestResult};
 use crate::lifecycle::Action;
 use crate::lifecycle::decide::after;
 
-fn restore(world: &mut World, record: Record) {
+pub(super) fn restore(world: &mut World, record: Record) {
     world
         .restore(|object| (object.record, object.uid) = (record, object.uid + 1))
         .unwrap();
@@ -160,118 +158,6 @@ fn a_look_at_a_job_that_has_not_started_costs_no_write() {
     world.cloud.enter(0, JobState::Pending);
     world.reconcile().unwrap();
     assert_eq!(world.object().version, version);
-}
-
-/// A job that a person has updated, and whose next release then failed beside it. With the record from before both.
-fn with_failed_rollout(pipeline: Pipeline) -> (World, Record) {
-    let mut world = World::settled_on(Spec {
-        strategy: Strategy::Parallel,
-        ..Spec::new(pipeline, true)
-    });
-    let backup = world.object().record.clone();
-    world.edit(0, |object| object.spec.code = 1).unwrap();
-    run_until(&mut world, |world| {
-        world.cloud.jobs.get(1).is_some_and(|new| new.has_graph)
-    });
-    world.cloud.enter(1, JobState::Failed);
-    world.run_for(10).unwrap();
-    let update = Submission {
-        purpose: Purpose::Update,
-        name: "name-0".to_owned(),
-        ..Submission::default()
-    };
-    world.cloud.submit(update, Duration::ZERO).unwrap();
-    world.run_for(40).unwrap();
-    assert_eq!(world.reason(), Reason::UpdateFailed);
-    (world, backup)
-}
-
-fn run_until(world: &mut World, is_there: impl Fn(&World) -> bool) {
-    for _ in 0..200 {
-        if is_there(world) {
-            return;
-        }
-        world.run_for(1).unwrap();
-    }
-    panic!("it never got there");
-}
-
-#[test]
-fn a_restore_forgets_neither_a_failed_rollout_nor_the_old_job_that_a_person_has_updated() {
-    for pipeline in [Pipeline::Template, Pipeline::Program] {
-        for has_backup in [true, false] {
-            let (mut world, backup) = with_failed_rollout(pipeline);
-            restore(&mut world, if has_backup { backup } else { Record::default() });
-            world.run_for(40).unwrap();
-            let job = world.object().record.job.as_ref().map(|job| job.id.as_str());
-            assert_eq!(
-                (world.reason(), job, world.actions().len()),
-                (Reason::UpdateFailed, Some("job-2"), 0)
-            );
-        }
-    }
-}
-
-/// With the record from when the new job of the rollout had just been launched.
-fn rolled_out() -> (World, Record) {
-    let mut world = World::settled_on(Spec {
-        strategy: Strategy::Parallel,
-        ..Spec::new(Pipeline::Template, true)
-    });
-    world.edit(0, |object| object.spec.code = 1).unwrap();
-    world.reconcile().unwrap();
-    let backup = world.object().record.clone();
-    world.run_for(60).unwrap();
-    assert_eq!(
-        (world.reason(), &world.cloud.jobs[0].state),
-        (Reason::Running, &JobState::Drained)
-    );
-    (world, backup)
-}
-
-#[test]
-fn a_record_from_the_middle_of_a_rollout_knows_a_later_update_for_the_operators_own() {
-    let (mut world, backup) = rolled_out();
-    world.change(|spec| (spec.strategy, spec.code) = (Strategy::Update, 2));
-    restore(&mut world, backup);
-    world.run_for(40).unwrap();
-    assert_eq!((world.reason(), world.actions().len()), (Reason::Running, 0));
-}
-
-#[test]
-fn a_record_from_before_a_rollout_finds_that_the_one_after_it_has_failed() {
-    let (mut world, mut backup) = rolled_out();
-    backup.candidate = None;
-    world.edit(0, |object| object.spec.code = 2).unwrap();
-    run_until(&mut world, |world| {
-        world.cloud.jobs.get(2).is_some_and(|new| new.has_graph)
-    });
-    world.cloud.enter(2, JobState::Failed);
-    world.run_for(10).unwrap();
-    restore(&mut world, backup);
-    world.run_for(40).unwrap();
-    assert_eq!((world.reason(), world.actions().len()), (Reason::UpdateFailed, 0));
-}
-
-#[test]
-fn the_old_job_is_remembered_if_the_one_that_took_over_turns_out_to_be_a_strangers() {
-    let mut world = World::settled_on(Spec {
-        strategy: Strategy::Parallel,
-        ..Spec::new(Pipeline::Template, true)
-    });
-    world.edit(0, |object| object.spec.code = 1).unwrap();
-    world.reconcile().unwrap();
-    world.cloud.enter(0, JobState::Failed);
-    world.poll();
-    world.reconcile().unwrap();
-    world.cloud.jobs[1]
-        .launch
-        .labels
-        .insert("dfo-owner".to_owned(), "another".to_owned());
-    world.cloud.enter(1, JobState::Running);
-    world.poll();
-    let decision = world.decide(&world.inputs(), &world.object().record.clone());
-    assert_eq!(decision.record.job.map(|job| job.id).as_deref(), Some("job-0"));
 }
 
 #[test]
