@@ -187,19 +187,16 @@ impl Draft {
                 );
             }
         }
+        let is_in_spec = self.text_finder();
         for item in unresolved.iter().take(MOST_FLAWS) {
-            if !left_out.contains(&&item.text) || self.holds(&item.text) {
+            if !left_out.contains(&&item.text) || is_in_spec(&item.text) {
                 self.mark_unresolved(item);
             }
         }
     }
 
-    fn holds(&self, text: &str) -> bool {
-        self.text_finder()(text)
-    }
-
     /// Says whether the spec holds a text. The spec is written out once, however many texts are looked for.
-    pub(super) fn text_finder(&self) -> impl Fn(&str) -> bool {
+    pub(super) fn text_finder(&self) -> impl Fn(&str) -> bool + use<> {
         let written = self.spec.to_string();
         move |text| written.contains(json!(text).to_string().trim_matches('"'))
     }
