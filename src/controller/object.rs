@@ -111,8 +111,6 @@ fn parse<T: DeserializeOwned + Default>(raw: &Option<Box<RawValue>>) -> T {
 pub struct Outline {
     /// Objects of one lane wait for the same Dataflow.
     pub lane: String,
-    /// The object of the same namespace whose job this one takes over.
-    pub former_owner: Option<Key>,
     pub job_id: Option<String>,
     pub place: Option<QueuePlace>,
 }
@@ -229,12 +227,8 @@ impl Object {
         let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
         // The namespace stands in for what its policies give.
         let or_default = |part: Option<String>| part.unwrap_or_else(|| format!("@{namespace}"));
-        let former_owner = spec
-            .adoption
-            .and_then(|adoption| Key::parse(&adoption.former_owner(namespace)?));
         Outline {
             lane: format!("{}/{}", or_default(spec.project), or_default(spec.region)),
-            former_owner: former_owner.filter(|old| old.namespace == namespace),
             job_id: status.job_id,
             place: QueuePlace::of(
                 parse::<RecordOutline>(&status.record).turn.as_ref(),

@@ -138,7 +138,6 @@ impl Scheduler {
             entries,
             lanes,
             room: Room::new(has_one_lane),
-
             turns,
             lists_to_come,
             open_lists,
@@ -152,7 +151,7 @@ impl Scheduler {
     }
 
     pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
-        let (key, outline) = (object.key(), object.outline());
+        let key = object.key();
         let mut entries = self.entries.lock();
         // The entry, its task and each scrape share one copy of the key.
         let key = entries
@@ -161,7 +160,8 @@ impl Scheduler {
             .unwrap_or_else(|| Arc::new(key));
         let entry = entries.entry(key.clone()).or_default();
         (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
-        if let Some(old) = outline.former_owner {
+        let former_owner = object.former_owner().and_then(|old| Key::parse(&old));
+        if let Some(old) = former_owner.filter(|old| old.namespace == key.namespace) {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
         if entry.has_seen(object.version()) {
@@ -171,6 +171,7 @@ impl Scheduler {
             }
             return;
         }
+        let outline = object.outline();
         entry.lane = if object.is_large() {
             LANE_OF_LARGE_OBJECTS.into()
         } else if self.has_one_lane {

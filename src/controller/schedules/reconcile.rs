@@ -183,19 +183,16 @@ async fn read_runs(context: &Context, key: &Key, status: &ScheduleStatus) -> Res
         .filter_map(read)
         .partition(|run| run.has_ended() && !run.is_deleting && !active.contains(&run.name));
     let names: BTreeSet<&String> = unsure.iter().map(|run| &run.name).chain(active).collect();
-    for name in names {
-        let job = cluster
-            .get(&Key {
-                name: name.clone(),
-                ..key.clone()
-            })
-            .await?;
-        runs.extend(
-            job.as_ref()
-                .filter(|job| job.schedule() == Some(&key.name))
-                .and_then(read),
-        );
-    }
+    let read_live = |name: &String| {
+        let run = Key {
+            name: name.clone(),
+            ..key.clone()
+        };
+        async move { cluster.get(&run).await }
+    };
+    let live = futures::future::try_join_all(names.into_iter().map(read_live)).await?;
+    let own = live.iter().flatten().filter(|job| job.schedule() == Some(&key.name));
+    runs.extend(own.filter_map(read));
     Ok(runs)
 }
 
