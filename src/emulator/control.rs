@@ -140,22 +140,11 @@ impl Control {
             }
             ("POST", ["faults"]) => {
                 let fault: Fault = read(request.json()?)?;
-                if !fault.call.as_deref().is_none_or(|call| {
-                    [
-                        "launch",
-                        "validate",
-                        "list",
-                        "get",
-                        "update",
-                        "messages",
-                        "metrics",
-                        "timeSeries",
-                    ]
-                    .contains(&call)
-                }) {
-                    return Err(Refusal::invalid(
-                        "call must be launch, validate, list, get, update, messages, metrics or timeSeries.",
-                    ));
+                if fault.call.as_deref().is_some_and(|call| !Call::NAMES.contains(&call)) {
+                    return Err(Refusal::invalid(format!(
+                        "call must be one of {}.",
+                        Call::NAMES.join(", ")
+                    )));
                 }
                 self.faults.push(fault);
             }

@@ -252,7 +252,6 @@ impl Launch {
             .and_then(Value::as_str);
         let launch = Self {
             template: template.unwrap_or(gcs_path).to_owned(),
-            environment: environment.clone(),
             route,
             project: project.to_owned(),
             region: region.to_owned(),
@@ -276,15 +275,18 @@ impl Launch {
             parameters,
             experiments,
             script,
+            environment,
             request,
         };
-        launch
-            .fault(&launch.template, &body, &environment)
-            .map_or(Ok(()), |fault| Err(Refusal::invalid(fault)))?;
-        Ok(launch)
+        match launch.mistake(&body) {
+            Some(mistake) => Err(Refusal::invalid(mistake)),
+            None => Ok(launch),
+        }
     }
 
-    fn fault(&self, path: &str, body: &Value, environment: &Value) -> Option<String> {
+    /// Why Dataflow would refuse a request whose fields are all known and of their types.
+    fn mistake(&self, body: &Value) -> Option<String> {
+        let (path, environment) = (&self.template, &self.environment);
         let is_label = |text: &str| {
             text.chars().count() <= 63
                 && text

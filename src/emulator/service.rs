@@ -43,6 +43,10 @@ pub enum Kind<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// All that [`Self::name`] can give.
+    #[rustfmt::skip]
+    pub const NAMES: [&'static str; 8] = ["launch", "validate", "list", "get", "update", "messages", "metrics", "timeSeries"];
+
     pub fn parse(request: &Request<'a>) -> Result<Self, Refusal> {
         let unknown = || {
             Refusal::not_found(format!(
