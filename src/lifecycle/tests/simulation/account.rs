@@ -325,16 +325,17 @@ pub fn why_lost(index: usize, cloud: &Cloud, object: &Object, policy: Policy) ->
     let is_in_sight = known.chain(of_spec).chain(alternate).any(|(searched, name)| {
         searched == region && (name == job.launch.name || (job.is_active() && launched.shows_labels()))
     });
+    // An object that was restored without status looks like a new one, also if a launcher leads it to the job.
+    let looks_new = record.job.is_none() && (object.addresses.is_empty() || job.since <= object.created);
+    let is_ending = !job.is_active() || job.state.is_stopping();
+    let is_end_forgotten = (spec.is_streaming || !job.has_graph) && is_ending && looks_new;
     if launched.is_forgotten {
         Some(Excuse::HistoryExpired)
-    } else if !is_in_sight {
+    } else if !is_in_sight && !is_end_forgotten {
         Some(Excuse::JobOutOfSight)
     } else if !job.is_active() && !launched.shows_labels() {
         Some(Excuse::UnlabelledJobForgotten)
     } else {
-        // An object that was restored without status looks like a new one.
-        let looks_new = record.job.is_none() && (object.addresses.is_empty() || job.since <= object.created);
-        let is_ending = !job.is_active() || job.state.is_stopping();
-        ((spec.is_streaming || !job.has_graph) && is_ending && looks_new).then_some(Excuse::EndForgotten)
+        is_end_forgotten.then_some(Excuse::EndForgotten)
     }
 }
