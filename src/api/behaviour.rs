@@ -133,6 +133,16 @@ pub enum UpdateStrategy {
     Parallel,
 }
 
+impl UpdateStrategy {
+    /// Whether a change that an update cannot make has to wait, also once the job has ended.
+    pub fn forbids_recreate(self) -> bool {
+        match self {
+            Self::Update => true,
+            Self::Recreate | Self::UpdateOrRecreate | Self::Parallel => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct StopPolicy {

@@ -55,7 +55,7 @@ fn is_too_late(
 
 /// A job's end is no permission for a change that the strategy held back while it ran.
 fn change_is_held(situation: Situation, job: &Run, spec: &DesiredJob) -> Option<ReadyCondition> {
-    let is_held = job.holds_change && situation.inputs.behaviour.update.strategy == UpdateStrategy::Update;
+    let is_held = job.holds_change && situation.inputs.behaviour.update.strategy.forbids_recreate();
     match change(&job.attempt, spec) {
         Change::Recreate(obstacle) if is_held => Some(message::recreate_required(job, obstacle)),
         _ => None,

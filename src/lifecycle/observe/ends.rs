@@ -54,7 +54,7 @@ pub fn count_new_end(known: Known, before: &Record, record: &mut Record) {
 /// An edit from before a streaming job's end asked for what it cost then, and not for a new job.
 fn note_waiting_change(job: &mut Run, spec: &DesiredJob, strategy: UpdateStrategy) {
     match change(&job.attempt, spec) {
-        Change::Recreate(_) => job.holds_change = strategy == UpdateStrategy::Update,
+        Change::Recreate(_) => job.holds_change = strategy.forbids_recreate(),
         Change::Scale => job.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale),
         Change::Update | Change::None => {}
     }
