@@ -222,6 +222,19 @@ impl Judge {
             .replaced_by
             .filter(|&next| jobs[next].launch.labels.is_empty())
             .unwrap_or(index);
+        // As with a launch, an object that has lost a job can take another in its place.
+        let lost = self.accounts[object].latest.as_ref().filter(|old| old.job != index);
+        if let Some(Latest {
+            job,
+            is_lost: Some(excuse),
+            ..
+        }) = lost.cloned()
+            && jobs[job].is_active()
+            && self.owners[job] == Some(object)
+        {
+            self.excuses.push(excuse);
+            self.abandoned.push(job);
+        }
         let (spec, account) = (truth.objects[object].spec, &mut self.accounts[object]);
         if account.latest.as_ref().is_some_and(|latest| latest.job == index) {
             self.excuses.push(Excuse::AdoptedJobForgotten);
