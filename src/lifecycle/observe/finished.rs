@@ -65,19 +65,29 @@ pub fn search(
         }
         break;
     }
-    // Once the operator has stopped a job, what was tried beside it holds nothing back.
-    let was_stopped_since = |old: &Run| !old.is_active() && old.stop.is_some() && old.origin != JobOrigin::Found;
-    let record = &mut observed.record;
-    if let Some((job, attempt)) = last_try
-        && (job.state == JobState::Failed || attempt.purpose == Purpose::Parallel)
-        && attempt.number > highest_recorded
-        && record.job.as_ref().is_some_and(|old| !was_stopped_since(old))
-        && record
-            .candidate
-            .as_ref()
-            .is_none_or(|other| !other.is_active() && other.attempt.number < attempt.number)
-    {
-        record.candidate = Some(runs::found(known, record, job, address)?);
+    match last_try {
+        Some((job, attempt)) if attempt.number > highest_recorded => {
+            note_missed_try(known, &mut observed.record, job, &attempt)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Makes a replacement that status has missed the candidate, so that its end is dealt with like any other's.
+fn note_missed_try(known: Known, record: &mut Record, job: &Job, attempt: &Attempt) -> Result<(), Halt> {
+    let Some(old) = &record.job else { return Ok(()) };
+    let has_bearing = job.state == JobState::Failed || attempt.purpose == Purpose::Parallel;
+    let is_latest = record
+        .candidate
+        .as_ref()
+        .is_none_or(|other| !other.is_active() && other.attempt.number < attempt.number);
+    if !has_bearing || !is_latest {
+        return Ok(());
+    }
+    // Once the operator has stopped a job, what was tried beside it holds nothing back. But it may still have to be stopped.
+    let was_stopped_since = !old.is_active() && old.stop.is_some() && old.origin != JobOrigin::Found;
+    if !was_stopped_since || !known.facts.last_successor(&attempt.address, job)?.state.is_terminal() {
+        record.candidate = Some(runs::found(known, record, job, &attempt.address)?);
     }
     Ok(())
 }

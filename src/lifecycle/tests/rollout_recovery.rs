@@ -7,6 +7,7 @@ use super::simulation::cloud::Submission;
 use super::simulation::spec::{Pipeline, Spec, Strategy};
 use super::simulation::world::World;
 use crate::api::{JobOrigin, JobState, Purpose, Reason, Record};
+use crate::lifecycle::ReadOnly;
 
 fn settled_in_parallel(pipeline: Pipeline) -> World {
     World::settled_on(Spec {
@@ -15,10 +16,10 @@ fn settled_in_parallel(pipeline: Pipeline) -> World {
     })
 }
 
-fn update_by_hand(world: &mut World) {
+fn update_by_hand(world: &mut World, name: &str) {
     let update = Submission {
         purpose: Purpose::Update,
-        name: "name-0".to_owned(),
+        name: name.to_owned(),
         ..Submission::default()
     };
     world.cloud.submit(update, Duration::ZERO).unwrap();
@@ -44,7 +45,7 @@ fn with_failed_rollout(pipeline: Pipeline) -> (World, Record) {
     let backup = world.object().record.clone();
     world.edit(0, |object| object.spec.code = 1).unwrap();
     fail_at_start(&mut world, 1);
-    update_by_hand(&mut world);
+    update_by_hand(&mut world, "name-0");
     assert_eq!(world.reason(), Reason::UpdateFailed);
     (world, backup)
 }
@@ -149,7 +150,7 @@ fn a_restore_during_a_rollout_finds_the_old_job_behind_an_update_that_failed() {
     let mut world = World::settled(Pipeline::Template, true);
     world.edit(0, |object| object.spec.code = 1).unwrap();
     fail_at_start(&mut world, 1);
-    update_by_hand(&mut world);
+    update_by_hand(&mut world, "name-0");
     world
         .edit(0, |object| {
             (object.spec.strategy, object.spec.code) = (Strategy::Parallel, 2)
@@ -166,7 +167,7 @@ fn a_restore_during_a_rollout_finds_the_old_job_behind_an_update_that_failed() {
 #[test]
 fn an_object_that_is_created_again_finds_a_failed_rollout_between_two_updates_by_hand() {
     let (mut world, _) = with_failed_rollout(Pipeline::Template);
-    update_by_hand(&mut world);
+    update_by_hand(&mut world, "name-0");
     world.objects[0].created = world.cloud.now;
     restore(&mut world, Record::default());
     world.run_for(40).unwrap();
@@ -177,7 +178,7 @@ fn an_object_that_is_created_again_finds_a_failed_rollout_between_two_updates_by
 fn a_job_that_was_taken_for_a_graph_check_and_has_taken_over_is_an_update_by_hand() {
     let mut world = World::settled(Pipeline::Template, true);
     let mut record = world.object().record.clone();
-    update_by_hand(&mut world);
+    update_by_hand(&mut world, "name-0");
     let mut check = record.job.clone().unwrap();
     (check.id, check.state) = ("job-1".to_owned(), JobState::Done);
     (check.attempt.number, check.attempt.purpose) = (2, Purpose::Check);
@@ -187,4 +188,25 @@ fn a_job_that_was_taken_for_a_graph_check_and_has_taken_over_is_an_update_by_han
         (ids(&record), record.job.as_ref().map(|job| job.origin)),
         (vec!["job-1"], Some(JobOrigin::UpdatedExternally))
     );
+}
+
+#[test]
+fn a_stop_after_a_restore_reaches_a_new_job_that_a_person_updated_before_the_old_one_failed() {
+    let mut world = settled_in_parallel(Pipeline::Template);
+    let backup = world.object().record.clone();
+    world.edit(0, |object| object.spec.code = 1).unwrap();
+    world.reconcile().unwrap();
+    world
+        .edit(0, |object| object.read_only = Some(ReadOnly::DryRun))
+        .unwrap();
+    world.run_for(10).unwrap();
+    update_by_hand(&mut world, "name-0-alt");
+    world.cloud.enter(0, JobState::Failed);
+    restore(&mut world, backup);
+    world.run_for(5).unwrap();
+    world
+        .edit(0, |object| (object.read_only, object.spec.is_stopped) = (None, true))
+        .unwrap();
+    world.run_for(40).unwrap();
+    assert_eq!(world.cloud.jobs[2].state, JobState::Drained);
 }
