@@ -131,6 +131,7 @@ fn scripts_that_expand_or_nest_are_refused() {
         format!("for a in {}; do {launch}; done", "1 ".repeat(9000)),
         format!("A='a a'\n{}{launch} $A", "A=\"$A $A\"\n".repeat(22)),
         format!("{}{launch} $A", "A=$A$A;".repeat(40)),
+        format!("{launch} {}", "''".repeat(500_000)),
     ] {
         is_refused_with_its_limit("import", &script);
     }
@@ -140,6 +141,20 @@ fn scripts_that_expand_or_nest_are_refused() {
         &format!("R=$(curl -H \"Bearer $(token)\" -d \"{{{body}}}\")\n{launch}"),
     )
     .ok();
+}
+
+#[test]
+fn the_long_words_of_one_script_take_no_memory_while_the_next_is_read() {
+    let folder = TempDir::new().unwrap();
+    for number in 0..40 {
+        let script = format!("echo {number}{}", r"a\b".repeat(25_000));
+        std::fs::write(folder.path().join(format!("{number}.sh")), script).unwrap();
+    }
+    let launch =
+        "gcloud dataflow flex-template run a --project=acme-prod --template-file-gcs-location=gs://acme/t.json";
+    std::fs::write(folder.path().join("launch.sh"), launch).unwrap();
+    let manifests = capped(&["import", folder.path().to_str().unwrap()], "").ok();
+    assert!(manifests.contains("gs://acme/t.json"));
 }
 
 #[test]

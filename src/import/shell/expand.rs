@@ -1,9 +1,8 @@
 //! From a word as it is written to the words that it stands for.
 
-use brush_parser::ParserOptions;
-use brush_parser::word::{self, Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
+use brush_parser::word::{Parameter, ParameterExpr, SpecialParameter, WordPiece, WordPieceWithSource};
 
-use super::{Reader, Unresolved, Word, limits};
+use super::{Reader, Unresolved, Word, limits, tokens};
 use crate::text::regex;
 
 impl Reader<'_> {
@@ -57,8 +56,7 @@ impl Reader<'_> {
 
     pub(super) fn expand(&mut self, raw: &str, line: usize, splits: bool) -> Result<Vec<Word>, String> {
         self.spend(limits::cost_of_word(raw).map_err(|limit| format!("line {line}: {limit}"))?)?;
-        let pieces = word::parse(raw, &ParserOptions::default())
-            .map_err(|_| format!("line {line} has a word that cannot be read"))?;
+        let pieces = tokens::pieces_of(raw).ok_or_else(|| format!("line {line} has a word that cannot be read"))?;
         let mut words = vec![Word::default()];
         self.add_pieces(raw, &pieces, line, splits, &mut words)?;
         if splits && (!raw.contains(['"', '\'']) || raw.contains('@')) {

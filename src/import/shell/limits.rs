@@ -9,6 +9,8 @@ const MOST_BYTES: usize = 1 << 20;
 const MOST_TOKENS: usize = 200_000;
 /// Each may be inside the one before. The stack has room for that.
 const MOST_SUBSTITUTIONS: usize = 1000;
+/// Each can start a piece of a word, which takes a few hundred bytes.
+const MOST_MARKS_IN_WORD: usize = 50_000;
 /// For brackets inside one word, and for loops and calls.
 pub const MOST_NESTING: usize = 8;
 
@@ -34,6 +36,11 @@ pub fn check_script(script: &str) -> Result<(), String> {
 
 /// What it costs to parse a word. The parser backtracks, and its time grows fourfold with each level of brackets.
 pub fn cost_of_word(word: &str) -> Result<usize, String> {
+    if word.matches(['"', '\'', '`', '\\', '$']).count() > MOST_MARKS_IN_WORD {
+        return Err(format!(
+            "a word has more quotes, backslashes and variables than the limit of {MOST_MARKS_IN_WORD}"
+        ));
+    }
     let Some(first) = regex!(r"[$@!?*+]\(|\$[{\[]").find(word) else {
         return Ok(word.len());
     };
