@@ -239,13 +239,8 @@ impl<'a> FactFetcher<'a> {
 
     async fn other_owner(&self, id: &str) -> Result<Option<String>, CallError> {
         self.until_all_are_listed().await?;
-        let scheduler = &self.context.scheduler;
-        Ok(scheduler
-            .claim(self.key, id)
-            .map(|other| match other.namespace == self.key.namespace {
-                true => format!("the DataflowJob {}", other.name),
-                false => "a DataflowJob in another namespace".to_owned(),
-            }))
+        let other = self.context.scheduler.claim(self.key, id);
+        Ok(other.map(|key| key.to_string()))
     }
 
     async fn launchers(&mut self, record: &Record) -> Result<Vec<lifecycle::Launcher>, CallError> {

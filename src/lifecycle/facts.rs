@@ -36,7 +36,7 @@ pub enum Query {
     /// A job's readings in the project's latest shared reply from Cloud Monitoring.
     Readings(JobAddress, String),
     Launchers,
-    /// Which other object has this job in its status.
+    /// Which other object has this job in its status, as `namespace/name`.
     OtherOwner(String),
     /// Another object, by `namespace/name`, as the API server has it now.
     Peer(String),

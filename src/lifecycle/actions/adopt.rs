@@ -28,7 +28,7 @@ pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &Desired
     };
     let run = match labels::ownership(job, &known.inputs.owner) {
         Ownership::Ours => match known.facts.other_owner(&job.id)? {
-            Some(other) => return Err(message::adopted_by_another(job, other).into()),
+            Some(other) => return Err(message::adopted_by_another(job, &known.inputs.handover.own_name, other).into()),
             None => found(known, &observed.record, job, &address)?,
         },
         Ownership::TooEarly => return Err(message::adoption_waits_for_labels(job).into()),
@@ -94,7 +94,7 @@ fn has_no_other_owner(known: Known, job: &Job, address: &JobAddress) -> Result<(
             .and_then(|job| job.replace_job_id.as_ref());
     }
     match known.facts.other_owner(&job.id)? {
-        Some(other) => Err(message::adopted_by_another(job, other).into()),
+        Some(other) => Err(message::adopted_by_another(job, &known.inputs.handover.own_name, other).into()),
         None => Ok(()),
     }
 }

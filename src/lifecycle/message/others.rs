@@ -67,7 +67,12 @@ pub fn replaced_anothers(job: &Job) -> ReadyCondition {
     )
 }
 
-pub fn adopted_by_another(job: &Job, other: &str) -> ReadyCondition {
+/// Both names are `namespace/name`. Another namespace's names are not for this one's readers.
+pub fn adopted_by_another(job: &Job, own: &str, other: &str) -> ReadyCondition {
+    let other = match (own.split_once('/'), other.split_once('/')) {
+        (Some((ours, _)), Some((theirs, name))) if ours == theirs => format!("the DataflowJob {name}"),
+        _ => "a DataflowJob in another namespace".to_owned(),
+    };
     ready(NameConflict, format!("Job {} has been adopted by {other}.", job.id))
 }
 

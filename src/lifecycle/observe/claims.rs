@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::api::{JobAddress, Record};
+use crate::api::{JobAddress, JobOrigin, Record, Run};
 use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN, Peer};
 use crate::lifecycle::inputs::{Inputs, later};
 use crate::lifecycle::labels::{self, Ownership};
@@ -99,7 +99,7 @@ pub fn is_taken(known: Known, record: &Record, job: &Job, address: &JobAddress) 
     let mut next = Some(job);
     for _ in 0..LONGEST_CHAIN {
         let Some(job) = next else { break };
-        if known.facts.other_owner(&job.id)?.is_some() {
+        if is_in_another_status(known, job)? {
             return Ok(true);
         }
         next = job
@@ -110,4 +110,19 @@ pub fn is_taken(known: Known, record: &Record, job: &Job, address: &JobAddress) 
             .flatten();
     }
     Ok(false)
+}
+
+/// Dataflow may answer a launch with a job that had the name already. Until the other object sees the labels, its
+/// status then names a job that it has no claim to.
+pub fn is_in_another_status(known: Known, job: &Job) -> Result<bool, Halt> {
+    let Some(name) = known.facts.other_owner(&job.id)? else {
+        return Ok(false);
+    };
+    let is_taken_for_own_launch =
+        |run: &Run| run.id == job.id && run.origin == JobOrigin::Launched && run.former_owner.is_none();
+    let is_mistaken = |other: &Peer| {
+        labels::owner_of(job).is_some_and(|label| label != other.owner)
+            && other.record.runs().any(is_taken_for_own_launch)
+    };
+    Ok(!known.facts.peer(name)?.is_some_and(is_mistaken))
 }

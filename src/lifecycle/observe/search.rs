@@ -91,7 +91,7 @@ fn check_recorded_job(known: Known, record: &mut Record) -> Result<(), Halt> {
     let shown = known.facts.job(job.address(), &job.id)?;
     let is_unlabelled = labels::ownership(shown, &known.inputs.owner) == Ownership::Nobodys;
     let may_have_moved = !known.facts.heirs()?.is_empty() && job.former_owner.is_none();
-    if !(is_unlabelled || may_have_moved) || known.facts.other_owner(&job.id)?.is_none() {
+    if !(is_unlabelled || may_have_moved) || !claims::is_in_another_status(known, shown)? {
         record.job = Some(runs::with_bounds(known.inputs, job, shown));
     }
     Ok(())

@@ -185,3 +185,16 @@ fn a_request_that_a_new_default_holds_back_leaves_a_running_job_ready() {
         (Reason::Running, Some(RequestResult::Refused))
     );
 }
+
+#[test]
+fn a_restored_object_keeps_its_job_though_another_takes_it_for_the_result_of_its_own_launch() {
+    let mut world = World::settled(Pipeline::Template, true);
+    world.create(world.object().spec);
+    let mut mistaken = world.object().record.clone();
+    mistaken.job.as_mut().unwrap().state = JobState::Queued;
+    world.write(1, |rival| rival.record = mistaken);
+    world.edit(0, |object| object.spec.name = 1).unwrap();
+    restore(&mut world, Record::default());
+    world.reconcile().unwrap();
+    assert_eq!((world.reason(), world.actions().len()), (Reason::RecreateRequired, 0));
+}

@@ -34,7 +34,7 @@ pub fn look_up(world: &mut World, index: usize, query: &Query) -> Result<Answer,
         Query::OtherOwner(id) => Answer::OtherOwner(
             other
                 .filter(|other| other.has_recorded(id))
-                .map(|other| other.name.to_owned()),
+                .map(|other| other.handover().own_name),
         ),
         Query::Peer(name) => Answer::Peer(
             other
