@@ -25,8 +25,6 @@ use crate::manifest::Source;
 const MOST_LAUNCHES: usize = 2000;
 /// For the text of all manifests together.
 const MOST_BYTES: usize = 8 << 20;
-/// The parsers of shell and HCL recurse. Each has limits on its input that keep it within this.
-const STACK_BYTES: usize = 192 << 20;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
@@ -87,29 +85,23 @@ pub fn import(
     variables: &Variables,
     read_file: ReadFile,
 ) -> anyhow::Result<Imported> {
-    let read_all = || {
-        let mut imported = Imported::default();
-        for source in sources {
-            files::read(
-                Input {
-                    source,
-                    options,
-                    variables,
-                    read_file,
-                },
-                sources,
-                &mut imported,
-            )?;
-        }
-        imported.finish(options);
-        Ok(imported)
-    };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, read_all)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    let mut imported = Imported::default();
+    for source in sources {
+        let input = Input {
+            source,
+            options,
+            variables,
+            read_file,
+        };
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new()
+                .stack_size(files::stack_bytes(source))
+                .spawn_scoped(scope, || files::read(input, sources, &mut imported))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+    }
+    imported.finish(options);
+    Ok(imported)
 }
 
 impl Imported {

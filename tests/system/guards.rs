@@ -144,6 +144,14 @@ fn scripts_that_expand_or_nest_are_refused() {
 }
 
 #[test]
+fn a_ci_file_of_a_mebibyte_is_imported() {
+    let launch = "dataflow, jobs, run, a, --project=acme-prod, --region=us-east1, --gcs-location=gs://acme/t";
+    let other = "a, ".repeat(330_000);
+    let build = format!("steps:\n- name: gcr.io/cloud-builders/gcloud\n  args: [{launch}]\n  waitFor: [{other}]\n");
+    assert!(capped(&["import", "-"], &build).ok().contains("gs://acme/t"));
+}
+
+#[test]
 fn the_long_words_of_one_script_take_no_memory_while_the_next_is_read() {
     let folder = TempDir::new().unwrap();
     for number in 0..40 {

@@ -72,6 +72,15 @@ fn kind(source: &Source) -> Kind {
     })
 }
 
+/// The parsers of HCL and shell recurse, and each has limits on its input that keep it within this. A stack counts against
+/// a limit on memory even while it is not used, so only HCL gets the large one.
+pub fn stack_bytes(source: &Source) -> usize {
+    match kind(source) {
+        Kind::Terraform => 192 << 20,
+        Kind::Shell | Kind::Makefile | Kind::Markdown | Kind::Data | Kind::Code => 32 << 20,
+    }
+}
+
 pub fn read(input: Input, all: &[Source], out: &mut Imported) -> anyhow::Result<()> {
     let (source, before) = (input.source, (out.drafts.len(), out.notes.len()));
     let result = match kind(source) {
