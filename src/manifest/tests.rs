@@ -164,3 +164,37 @@ fn every_annotation_that_a_person_may_write_is_known() {
         assert_eq!([count(right), count(wrong)], [0, 1], "{name}");
     }
 }
+
+#[test]
+fn the_budget_has_room_for_ten_thousand_jobs_that_set_many_fields() {
+    let job = "---
+apiVersion: dataflow-operator.dev/v1alpha1
+kind: DataflowJob
+metadata: {name: job-1000}
+spec:
+  project: acme-001
+  region: europe-west1
+  type: Streaming
+  pipeline: {language: Java, flexTemplate: {path: gs://acme-templates/orders/1.4.0.json}}
+  parameters:
+    inputSubscription: projects/acme-001/subscriptions/orders-1000
+    outputTable: acme-001:shop.orders_1000
+    deadLetterTable: acme-001:shop.orders_1000_errors
+    query: SELECT id, customer, total, currency, placed_at FROM orders WHERE placed_at > @since
+    release: a
+  tempLocation: gs://acme-dataflow/tmp
+  serviceAccountEmail: worker@acme-001.iam.gserviceaccount.com
+  kmsKey: projects/acme-keys/locations/europe-west1/keyRings/dataflow/cryptoKeys/orders
+  labels: {team: shop, tier: gold}
+  network: {subnetwork: regions/europe-west1/subnetworks/data, publicIPs: false}
+  scaling: {initialWorkers: 2, maxWorkers: 20}
+  workers: {machineType: n2-standard-4, disk: {sizeGB: 50}}
+  streaming: {engine: true}
+  experiments: [use_runner_v2]
+  restart: {policy: Never}
+";
+    // One mebibyte's share of them, which is quicker.
+    let count = 10_000_usize.div_ceil(super::BUDGET_MEBIBYTES);
+    let read = crate::yaml::parse(&job.repeat(count), &mut crate::yaml::Budget::of_mebibytes(1));
+    assert_eq!(read.map(|documents| documents.len()), Ok(count));
+}

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 /// About the memory of one value and its position, without its text.
 pub const VALUE_COST: usize = 128;
+/// A key takes less: it is only a text, and shares its position with its value.
+const KEY_COST: usize = 64;
 /// What a mapping takes besides, for its table.
 pub const MAPPING_COST: usize = 256;
 
@@ -45,6 +47,11 @@ impl Budget {
         self.spend(cost)
     }
 
+    /// The value that was last paid for is a key.
+    pub(super) fn keep_as_key(&mut self) {
+        self.held = self.held.saturating_sub(VALUE_COST - KEY_COST);
+    }
+
     pub(super) fn held(&self) -> usize {
         self.held
     }
@@ -60,7 +67,7 @@ pub fn measure(value: &Value) -> (usize, usize) {
     match value {
         Value::Array(items) => items.iter().map(measure).fold((VALUE_COST, 0), add),
         Value::Object(entries) => {
-            let keys: usize = entries.keys().map(|key| VALUE_COST + key.len()).sum();
+            let keys: usize = entries.keys().map(|key| KEY_COST + key.len()).sum();
             entries
                 .values()
                 .map(measure)

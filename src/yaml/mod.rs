@@ -201,6 +201,7 @@ impl<'a> Reader<'a> {
                 |text| matches!(scalar::resolve(text), typed if !typed.is_string() && plain(&typed) != text),
             );
             let key = self.node(event, depth + 1)?;
+            self.budget.keep_as_key();
             let event = self.next()?;
             let Document { value, mark: inner } = self.node(event, depth + 1)?;
             if is_merge {

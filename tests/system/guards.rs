@@ -98,6 +98,7 @@ fn huge_manifests_are_refused_or_cut_short() {
         "a: 1\n---\n".repeat(3_000_000),
         "kind: DataflowJob\n---\n".repeat(1_400_000),
         format!("[{}]", "1,".repeat(15_000_000)),
+        (0..800_000).map(|key| format!("k{key}: 1\n")).collect(),
     ] {
         is_refused_with_its_limit("validate", &input);
     }
