@@ -153,6 +153,14 @@ fn a_ci_file_of_a_mebibyte_is_imported() {
 }
 
 #[test]
+fn a_workflow_of_many_steps_is_imported() {
+    let launch = "gcloud dataflow jobs run a --project=acme-prod --region=us-east1 --gcs-location=gs://acme/t";
+    let others = "    - run: ''\n".repeat(30_000);
+    let workflow = format!("jobs:\n  a:\n    steps:\n{others}    - run: {launch}\n");
+    assert!(capped(&["import", "-"], &workflow).ok().contains("gs://acme/t"));
+}
+
+#[test]
 fn the_long_words_of_one_script_take_no_memory_while_the_next_is_read() {
     let folder = TempDir::new().unwrap();
     for number in 0..40 {

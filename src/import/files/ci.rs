@@ -27,10 +27,11 @@ pub fn scripts(input: Input, document: &Document) -> Result<Vec<Script>, String>
         entries(section).map(|(name, job)| (child_path(&child_path("", outer), name), job))
     });
     let workflows = sections.chain(jobs).flat_map(|(path, job)| {
+        let exports = exporting_scripts(job);
         items(&job["steps"]).enumerate().filter_map(move |(index, step)| {
             Some((
                 format!("{path}.steps[{index}].run"),
-                workflow_step(input, [root, job, step])?,
+                workflow_step(input, [root, job, step], &exports)?,
             ))
         })
     });
@@ -146,8 +147,17 @@ fn build_step(input: Input, root: &Value, step: &Value) -> Option<(&'static str,
     ))
 }
 
+/// A step can set a variable for those after it.
+fn exporting_scripts(job: &Value) -> Vec<&str> {
+    items(&job["steps"])
+        .filter_map(|step| step["run"].as_str())
+        .filter(|run| run.contains("GITHUB_ENV"))
+        .take(20)
+        .collect()
+}
+
 /// `levels` are the workflow, the job and the step, each of which can set variables.
-fn workflow_step(input: Input, levels: [&Value; 3]) -> Option<Script> {
+fn workflow_step(input: Input, levels: [&Value; 3], exports: &[&str]) -> Option<Script> {
     let run = levels[2]["run"].as_str()?;
     let (mut known, mut placeholders, mut prelude) = (HashMap::new(), Vec::new(), String::new());
     // `${{ vars.REGION }}` and the like become the variable REGION.
@@ -172,12 +182,6 @@ fn workflow_step(input: Input, levels: [&Value; 3]) -> Option<Script> {
             .replace_all(text, fill)
             .into_owned()
     };
-    // A step can set a variable for those after it.
-    let exports: Vec<&str> = items(&levels[1]["steps"])
-        .filter_map(|step| step["run"].as_str())
-        .filter(|run| run.contains("GITHUB_ENV"))
-        .take(20)
-        .collect();
     let is_settled = |(name, _): &(&String, &Value)| !exports.iter().any(|run| run.contains(&format!("{name}=")));
     for (name, value) in levels
         .iter()
