@@ -262,8 +262,7 @@ impl Environment for Operator<'_> {
         let mut record = decision.record.clone();
         sabotage::spoil_record(self.world.sabotage, &mut record);
         if record != self.object().record {
-            // The judge catches up with the cloud before it is shown the record.
-            self.world.ask_judge(|_, _| Ok(()))?;
+            self.world.let_judge_catch_up()?;
             self.check_claims(&record)?;
             let (index, world) = (self.index, &mut *self.world);
             rollouts::check_record(

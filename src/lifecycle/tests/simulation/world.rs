@@ -126,8 +126,12 @@ impl World {
         question(&mut self.judge, truth)
     }
 
+    pub fn let_judge_catch_up(&mut self) -> Kept {
+        self.ask_judge(|_, _| Ok(()))
+    }
+
     pub fn watch(&mut self) -> Kept {
-        self.ask_judge(|_, _| Ok(()))?;
+        self.let_judge_catch_up()?;
         for job in std::mem::take(&mut self.judge.abandoned) {
             self.stop_by_hand(job, JobState::Cancelled);
         }
