@@ -239,9 +239,15 @@ impl Object {
 
     /// The object, as `namespace/name`, whose job this one takes over.
     pub fn former_owner(&self) -> Option<String> {
-        parse::<SpecOutline>(&self.spec)
-            .adoption?
-            .former_owner(self.metadata.namespace.as_deref()?)
+        // This is asked at every event, and few specs have the field.
+        let spec = self.spec.as_ref().filter(|spec| spec.get().contains("adoption"))?;
+        let adoption = serde_json::from_str::<SpecOutline>(spec.get()).ok()?.adoption?;
+        adoption.former_owner(self.metadata.namespace.as_deref()?)
+    }
+
+    /// The same, unless it is in another namespace.
+    pub fn former_owner_in_namespace(&self) -> Option<Key> {
+        Key::parse(&self.former_owner()?).filter(|old| Some(&old.namespace) == self.metadata.namespace.as_ref())
     }
 
     pub fn created(&self) -> jiff::Timestamp {

@@ -15,15 +15,10 @@ pub fn label_of(context: &Context, key: &Key) -> String {
 }
 
 pub fn handover_of(context: &Context, object: &Object) -> Handover {
-    let (key, from) = (object.key(), object.former_owner());
-    let neighbour = from
-        .as_deref()
-        .and_then(Key::parse)
-        .filter(|old| old.namespace == key.namespace);
     Handover {
-        own_name: key.to_string(),
-        former_label: neighbour.map(|old| label_of(context, &old)),
-        from,
+        own_name: object.key().to_string(),
+        former_label: object.former_owner_in_namespace().map(|old| label_of(context, &old)),
+        from: object.former_owner(),
         to: object.annotation(HAND_OVER_ANNOTATION).map(str::to_owned),
     }
 }

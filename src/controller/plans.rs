@@ -59,6 +59,12 @@ pub struct Standing {
     pub region: Box<str>,
     /// Empty unless the job is a run.
     pub schedule: Box<str>,
+    pub figures: Figures,
+}
+
+/// The values of an object's gauges.
+#[derive(Clone, Copy, Debug)]
+pub struct Figures {
     pub is_running: bool,
     pub is_healthy: Option<bool>,
     pub restarts: u32,
@@ -78,10 +84,12 @@ impl Standing {
             project: address.project.into(),
             region: address.region.into(),
             schedule: schedule.unwrap_or_default().into(),
-            is_running: record.active_runs().any(|run| run.has_run()),
-            is_healthy: job.and_then(|job| job.health.as_ref()?.reason.is_healthy()),
-            restarts: record.failures.saturating_sub(has_failed.into()),
-            last_success: record.last_success(),
+            figures: Figures {
+                is_running: record.active_runs().any(|run| run.has_run()),
+                is_healthy: job.and_then(|job| job.health.as_ref()?.reason.is_healthy()),
+                restarts: record.failures.saturating_sub(has_failed.into()),
+                last_success: record.last_success(),
+            },
         })
     }
 

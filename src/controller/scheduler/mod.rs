@@ -58,8 +58,6 @@ pub struct Scheduler {
     heirs: Mutex<HashMap<Key, BTreeSet<Arc<Key>>>>,
 }
 
-pub type Standings = Vec<(Arc<Key>, Arc<Standing>)>;
-
 type Lane = (Box<str>, Priority);
 
 #[derive(Default)]
@@ -153,15 +151,14 @@ impl Scheduler {
     pub fn offer(&self, worker: &Arc<impl Worker>, object: Object, is_listed: bool) {
         let key = object.key();
         let mut entries = self.entries.lock();
-        // The entry, its task and each scrape share one copy of the key.
+        // The entry and its task share one copy of the key.
         let key = entries
             .get_key_value(&key)
             .map(|(known, _)| known.clone())
             .unwrap_or_else(|| Arc::new(key));
         let entry = entries.entry(key.clone()).or_default();
         (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
-        let former_owner = object.former_owner().and_then(|old| Key::parse(&old));
-        if let Some(old) = former_owner.filter(|old| old.namespace == key.namespace) {
+        if let Some(old) = object.former_owner_in_namespace() {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
         if entry.has_seen(object.version()) {
@@ -248,16 +245,14 @@ impl Scheduler {
         self.lists_to_come.subscribe().wait_for(|count| *count == 0).await.ok();
     }
 
-    /// Each object that has been reconciled, and how many wait for their reconcile.
-    pub fn census(&self) -> (Standings, usize) {
-        let entries = self.entries.lock();
-        let jobs = entries
-            .iter()
-            .filter_map(|(key, entry)| Some((key.clone(), entry.standing.clone()?)));
-        (
-            jobs.collect(),
-            entries.values().filter(|entry| !matches!(entry.due, Due::No)).count(),
-        )
+    /// Visits each object that has been reconciled, and returns how many wait for their reconcile.
+    pub fn census(&self, mut visit: impl FnMut(&Key, &Standing)) -> usize {
+        let mut waiting = 0;
+        for (key, entry) in self.entries.lock().iter() {
+            entry.standing.iter().for_each(|standing| visit(key, standing));
+            waiting += usize::from(!matches!(entry.due, Due::No));
+        }
+        waiting
     }
 
     fn priority(&self, key: &Key) -> Priority {
