@@ -59,7 +59,7 @@ pub fn child_path(parent: &str, key: &str) -> String {
             .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     match (plain, parent) {
         (true, "") => key.to_owned(),
-        (true, _) => format!("{parent}.{key}"),
+        (true, _) => [parent, ".", key].concat(),
         (false, _) => format!("{parent}[{}]", quoted(key)),
     }
 }
@@ -100,14 +100,21 @@ pub fn set_at(root: &mut Value, path: &str, value: Value) {
 
 /// Every scalar and list in `value`, by its path under `path`. Nulls and empty collections say nothing, and are left out.
 pub fn leaves<'a>(path: &str, value: &'a Value) -> Vec<(String, &'a Value)> {
+    let mut found = Vec::new();
+    add_leaves(path.to_owned(), value, &mut found);
+    found
+}
+
+fn add_leaves<'a>(path: String, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
     match value {
-        Value::Object(fields) => fields
-            .iter()
-            .flat_map(|(key, value)| leaves(&child_path(path, key), value))
-            .collect(),
-        Value::Null => Vec::new(),
-        Value::Array(items) if items.is_empty() => Vec::new(),
-        _ => vec![(path.to_owned(), value)],
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                add_leaves(child_path(&path, key), value, found);
+            }
+        }
+        Value::Null => {}
+        Value::Array(items) if items.is_empty() => {}
+        _ => found.push((path, value)),
     }
 }
 

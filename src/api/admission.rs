@@ -37,15 +37,17 @@ pub enum FlawKind {
 /// `spec`, so that the rest can still be parsed and judged.
 pub fn check_shape(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
     let mut checker = Checker { flaws: Vec::new() };
-    checker.keep(kind.spec_schema(), spec, "spec");
+    if !checker.keep(kind.spec_schema(), spec, "spec") {
+        *spec = Value::Null;
+    }
     checker.flaws
 }
 
 /// [`check_shape`], and then the CRD's CEL rules.
 pub fn admit(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
-    static JOB: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Job.spec_schema()));
-    static POLICY: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Policy.spec_schema()));
-    static SCHEDULE: LazyLock<CompiledSchema> = LazyLock::new(|| compile_schema(Kind::Schedule.spec_schema()));
+    static JOB: LazyLock<CompiledSchema> = LazyLock::new(|| compile_rules(Kind::Job));
+    static POLICY: LazyLock<CompiledSchema> = LazyLock::new(|| compile_rules(Kind::Policy));
+    static SCHEDULE: LazyLock<CompiledSchema> = LazyLock::new(|| compile_rules(Kind::Schedule));
     let mut flaws = check_shape(kind, spec);
     let rules: &CompiledSchema = match kind {
         Kind::Job => &JOB,
@@ -66,6 +68,27 @@ pub fn admit(kind: Kind, spec: &mut Value) -> Vec<Flaw> {
         }));
     }
     flaws
+}
+
+/// The library converts each field that the schema names, once for each level above it, whether or not it has a rule.
+/// So fields with no rule inside are left out of the schema. A rule further up still sees their values.
+fn compile_rules(kind: Kind) -> CompiledSchema {
+    let mut schema = kind.spec_schema().clone();
+    keep_fields_with_rules(&mut schema);
+    compile_schema(&schema)
+}
+
+/// Returns whether the schema has a rule at any depth.
+fn keep_fields_with_rules(schema: &mut Value) -> bool {
+    let mut has_rule = schema.get("x-kubernetes-validations").is_some();
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        fields.retain(|_, field| keep_fields_with_rules(field));
+        has_rule |= !fields.is_empty();
+    }
+    for keyword in ["items", "additionalProperties"] {
+        has_rule |= schema.get_mut(keyword).is_some_and(keep_fields_with_rules);
+    }
+    has_rule
 }
 
 fn explain(kind: Kind, field: &str) -> String {
