@@ -161,7 +161,7 @@ pub fn time(value: &Value) -> Timestamp {
 
 /// Reports whether ten times the objects take at most twelve times as long.
 pub fn report_linear(measure: &str, [small, large]: [f64; 2]) {
-    let figure = format!("{small:.3} s at 1,000, {large:.3} s at 10,000");
+    let figure = format!("{small:.4} s at 1,000, {large:.4} s at 10,000");
     crate::report(measure, figure, "at most 12 times", Some(large <= small * 12.0));
 }
 

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use futures::StreamExt;
 use parking_lot::Mutex;
 
-use super::findings::{Format, Located, format};
+use super::findings::{Format, Report};
 use super::google::GoogleArgs;
 use super::input::{self, Cluster, ClusterArgs, Job};
+use super::policy_files::PolicyFiles;
 use super::{Output, counted, tell};
 use crate::api::{Finding, JobAddress, Purpose};
 use crate::dataflow::Client;
@@ -39,11 +40,12 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
+    let given = PolicyFiles::read(&args.cluster.policies)?;
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let cluster = Cluster::read(&args.cluster, &manifests)?;
-    let jobs: Vec<Job> = cluster.jobs(&manifests).collect();
-    if jobs.is_empty() {
+    let cluster = Cluster::new(&args.cluster, given, &manifests)?;
+    let jobs = cluster.jobs(&manifests).count();
+    if jobs == 0 {
         return Err(input::nothing_in(&sources, &args.paths));
     }
     let doctor = Doctor {
@@ -52,29 +54,18 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         cluster: &cluster,
         held: Mutex::default(),
     };
-    let examined = futures::stream::iter(&jobs)
-        .map(|job| doctor.examine(job))
+    let mut examined = futures::stream::iter(cluster.jobs(&manifests))
+        .map(async |job| (doctor.examine(&job).await, job))
         .buffered(JOBS_AT_ONCE);
-    let mut listed = Vec::new();
-    for (job, findings) in jobs.iter().zip(examined.collect::<Vec<_>>().await) {
-        listed.extend(
-            findings
-                .into_iter()
-                .map(|finding| Located::new(finding, &job.object, job.manifest)),
-        );
+    let mut found = Report::default();
+    while let Some((findings, job)) = examined.next().await {
+        findings
+            .into_iter()
+            .for_each(|finding| found.add(finding, &job.object, job.manifest));
     }
-    let errors = listed.iter().filter(|located| located.finding.is_error()).count();
-    tell(format!(
-        "{} checked: {}, {}",
-        counted(jobs.len(), "DataflowJob"),
-        counted(errors, "error"),
-        counted(listed.len() - errors, "warning")
-    ));
+    let output = found.into_output(&counted(jobs, "DataflowJob"), args.output, args.strict);
     tell("note: Google tells only what the caller may do, so the worker account's own roles are not checked");
-    Ok(Output {
-        stdout: format(&listed, args.output)?,
-        has_failed: errors > 0 || (args.strict && !listed.is_empty()),
-    })
+    output
 }
 
 /// Who asks, about what, and for which permissions.

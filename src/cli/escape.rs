@@ -25,6 +25,28 @@ pub fn json_text(value: &impl serde::Serialize) -> anyhow::Result<String> {
     Ok(escaped.replace("##[", "#\\u0023[") + "\n")
 }
 
+/// The pieces of a list that is printed one item at a time. Together they are its [`json_text`].
+#[derive(Default)]
+pub struct JsonList {
+    is_open: bool,
+}
+
+impl JsonList {
+    pub fn item(&mut self, item: &impl serde::Serialize) -> anyhow::Result<String> {
+        let start = if std::mem::replace(&mut self.is_open, true) {
+            ","
+        } else {
+            "["
+        };
+        let alone = json_text(&[item])?;
+        Ok(format!("{start}{}", &alone["[".len()..alone.len() - "\n]\n".len()]))
+    }
+
+    pub fn end(self) -> String {
+        if self.is_open { "\n]\n" } else { "[]\n" }.to_owned()
+    }
+}
+
 /// YAML, or JSON, which is YAML too, for a value that YAML would show raw.
 pub fn yaml_text(value: &serde_json::Value) -> anyhow::Result<String> {
     let text = crate::manifest::to_yaml(value)?;

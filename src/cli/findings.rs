@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{is_coloured, json_text, one_line};
+use super::{Output, counted, is_coloured, json_text, one_line, tell};
 use crate::api::Finding;
 use crate::manifest::Manifest;
 use crate::rules::{all_rules, looks_secret};
@@ -14,6 +14,7 @@ use crate::text::{cut, plain, url_part};
 
 /// A longer line is minified JSON, or a value that would drown the finding.
 const LONGEST_LINE: usize = 400;
+const MOST_LISTED: usize = 5000;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -25,10 +26,47 @@ pub enum Format {
     Github,
 }
 
+/// What a command has found in all its objects.
+#[derive(Default)]
+pub struct Report<'a> {
+    listed: Vec<Located<'a>>,
+    errors: usize,
+    warnings: usize,
+}
+
+impl<'a> Report<'a> {
+    pub fn add(&mut self, finding: Finding, object: &str, manifest: &Manifest<'a>) {
+        let count = if finding.is_error() {
+            &mut self.errors
+        } else {
+            &mut self.warnings
+        };
+        *count += 1;
+        if *count <= MOST_LISTED {
+            self.listed.push(Located::new(finding, object, manifest));
+        }
+    }
+
+    /// Also tells the totals. `checked` is a count of objects, such as "2 DataflowJobs".
+    pub fn into_output(self, checked: &str, output: Format, is_strict: bool) -> anyhow::Result<Output> {
+        if self.listed.len() < self.errors + self.warnings {
+            tell(format!(
+                "note: only the first {MOST_LISTED} errors and {MOST_LISTED} warnings are listed"
+            ));
+        }
+        let (errors, warnings) = (counted(self.errors, "error"), counted(self.warnings, "warning"));
+        tell(format!("{checked} checked: {errors}, {warnings}"));
+        Ok(Output {
+            stdout: format(&self.listed, output)?,
+            has_failed: self.errors > 0 || (is_strict && self.warnings > 0),
+        })
+    }
+}
+
 #[derive(Serialize)]
-pub struct Located<'a> {
+struct Located<'a> {
     #[serde(flatten)]
-    pub finding: Finding,
+    finding: Finding,
     object: String,
     file: &'a str,
     line: usize,
@@ -39,7 +77,7 @@ pub struct Located<'a> {
 }
 
 impl<'a> Located<'a> {
-    pub fn new(finding: Finding, object: &str, manifest: &'a Manifest) -> Self {
+    fn new(finding: Finding, object: &str, manifest: &Manifest<'a>) -> Self {
         let (mark, text) = (manifest.document.locate(&finding.field), manifest.source.text.as_str());
         let snippet = || {
             let (before, after) = text.split_at_checked(mark.bytes.start)?;
@@ -93,7 +131,7 @@ fn shows_secret(line: &str, object: &Value) -> bool {
         .any(|(name, value)| (line.contains(name) || line.contains(&plain(value))) && looks_secret(name, &plain(value)))
 }
 
-pub fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
+fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
     match format {
         Format::Text => {
             let renderer = if is_coloured() {

@@ -1,28 +1,23 @@
 //! The jobs and policies that an offline command is given, judged as the controller would.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use anyhow::ensure;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::Deserialize;
 
+use super::policy_files::{NAME_LABEL, Namespaces, PolicyFiles};
 use super::tell;
 use crate::api::{Finding, Kind};
 use crate::manifest::{self, Manifest, Source};
 use crate::rules::{self, Assessment, Checks, KnownTemplate, Policies, Policy, ScheduleSubject, Subject, Surroundings};
-
-use crate::text::cut;
-
-const MOST_POLICIES: usize = 1000;
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+use crate::text::{cut, digest};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
     /// DataflowPolicies to apply, and Namespaces whose labels they select by; may be repeated
     #[arg(long = "policy", value_name = "PATH")]
-    policies: Vec<PathBuf>,
+    pub policies: Vec<PathBuf>,
     /// Refuse jobs in namespaces that no policy selects, as the operator's flag does
     #[arg(long)]
     require_policy: bool,
@@ -98,49 +93,24 @@ pub struct Cluster<'a> {
     policies: Vec<Policy>,
     /// Those that stand among the jobs. They apply only where they are known to.
     own_policies: Vec<Policy>,
-    namespaces: HashMap<String, BTreeMap<String, String>>,
+    namespaces: Namespaces,
     pub templates: Vec<KnownTemplate>,
     /// The time of the run that stands for a schedule, if it is not to be the next one.
     pub run_time: Option<When>,
 }
 
 impl<'a> Cluster<'a> {
-    /// Namespaces may also be among the `manifests` that hold the jobs.
-    pub fn read(args: &'a ClusterArgs, manifests: &[Manifest]) -> anyhow::Result<Self> {
-        let sources = read(&args.policies)?;
-        let given = manifest::objects(&sources)?;
-        let policies = given.iter().filter(|manifest| manifest.kind() == Some(Kind::Policy));
-        let policies: Vec<_> = policies
-            .map(|policy| Policy::read(&policy.name(), policy.json()["spec"].clone()))
-            .collect();
-        ensure!(
-            args.policies.is_empty() || !policies.is_empty(),
-            "--policy holds no DataflowPolicy"
-        );
-        let labels_of = |namespace: &Manifest| {
-            let mut labels = BTreeMap::deserialize(&namespace.json()["metadata"]["labels"]).unwrap_or_default();
-            labels.insert(NAME_LABEL.to_owned(), namespace.name().into_owned());
-            (namespace.name().into_owned(), labels)
-        };
-        let namespaces = manifests
-            .iter()
-            .chain(&given)
-            .filter(|manifest| manifest.kind_name() == "Namespace")
-            .map(labels_of)
-            .collect();
+    /// Policies and namespaces may also be among the `manifests` that hold the jobs.
+    pub fn new(args: &'a ClusterArgs, given: PolicyFiles, manifests: &[Manifest]) -> anyhow::Result<Self> {
+        let own = PolicyFiles::among(manifests)?;
         let mut cluster = Self {
             args,
-            policies,
+            policies: given.policies,
             own_policies: Vec::new(),
-            namespaces,
+            namespaces: own.namespaces.into_iter().chain(given.namespaces).collect(),
             templates: Vec::new(),
             run_time: None,
         };
-
-        ensure!(
-            cluster.policies.len() <= MOST_POLICIES,
-            "--policy holds more than the limit of {MOST_POLICIES} policies"
-        );
         let unknown = cluster.unknown_namespaces(manifests);
         if let Some(namespaces) = &unknown {
             for policy in cluster
@@ -154,21 +124,13 @@ impl<'a> Cluster<'a> {
                 ));
             }
         }
-        cluster.add_own_policies(manifests, unknown.as_deref())?;
+        cluster.add_own_policies(own.policies, unknown.as_deref());
         Ok(cluster)
     }
 
-    /// Applies the policies among the `manifests` too. One of the same name under `--policy` is taken in its place.
-    fn add_own_policies(&mut self, manifests: &[Manifest], unknown_namespaces: Option<&str>) -> anyhow::Result<()> {
-        for manifest in manifests
-            .iter()
-            .filter(|manifest| manifest.kind() == Some(Kind::Policy))
-        {
-            ensure!(
-                self.own_policies.len() < MOST_POLICIES,
-                "there are more than the limit of {MOST_POLICIES} policies"
-            );
-            let policy = Policy::read(&manifest.name(), manifest.json()["spec"].clone());
+    /// One of the same name under `--policy` is taken in the place of one of these.
+    fn add_own_policies(&mut self, policies: Vec<Policy>, unknown_namespaces: Option<&str>) {
+        for policy in policies {
             if let Some(namespaces) = unknown_namespaces.filter(|_| policy.selects_by_other_than(NAME_LABEL)) {
                 tell(format!(
                     "note: the policy {} is not applied to {namespaces}; give that Namespace too, and its labels decide",
@@ -186,7 +148,6 @@ impl<'a> Cluster<'a> {
                 self.own_policies.push(policy);
             }
         }
-        Ok(())
     }
 
     /// Names the namespaces of jobs whose labels are not known.
@@ -206,35 +167,38 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn jobs<'m>(&self, manifests: &'m [Manifest]) -> impl Iterator<Item = Job<'m>> {
-        manifests.iter().filter_map(|manifest| {
-            let (name, spec) = (manifest.name(), manifest.json()["spec"].clone());
-            let (subject, schedule) = match manifest.kind()? {
-                Kind::Policy => return None,
-                Kind::Job => {
-                    let mut subject = Subject::read(&name, spec, Checks::Admission);
-                    subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
-                    (subject, None)
-                }
-                Kind::Schedule => {
-                    let mut schedule = ScheduleSubject::read(&name, spec, Checks::Admission);
-                    let of_object = manifest.flaws(Kind::Schedule);
-                    schedule
-                        .flaws
-                        .retain(|flaw| of_object.iter().all(|other| other.field != flaw.field));
-                    schedule.flaws.splice(0..0, of_object);
-                    let run = match self.run_time.and_then(|when| when.in_zone(&schedule.zone())) {
-                        Some(time) => schedule.run_at(time, Checks::Admission),
-                        None => schedule.next_run(Timestamp::now(), Checks::Admission),
-                    };
-                    (run, Some(schedule))
-                }
-            };
-            Some(Job {
-                manifest,
-                object: format!("{}/{name}", self.namespace(manifest)),
-                subject,
-                schedule,
-            })
+        manifests.iter().filter_map(|manifest| self.job(manifest))
+    }
+
+    /// `None` for an object of another kind.
+    pub fn job<'m>(&self, manifest: &'m Manifest) -> Option<Job<'m>> {
+        let (name, spec) = (manifest.name(), manifest.json()["spec"].clone());
+        let (subject, schedule) = match manifest.kind()? {
+            Kind::Policy => return None,
+            Kind::Job => {
+                let mut subject = Subject::read(&name, spec, Checks::Admission);
+                subject.flaws.splice(0..0, manifest.flaws(Kind::Job));
+                (subject, None)
+            }
+            Kind::Schedule => {
+                let mut schedule = ScheduleSubject::read(&name, spec, Checks::Admission);
+                let of_object = manifest.flaws(Kind::Schedule);
+                schedule
+                    .flaws
+                    .retain(|flaw| of_object.iter().all(|other| other.field != flaw.field));
+                schedule.flaws.splice(0..0, of_object);
+                let run = match self.run_time.and_then(|when| when.in_zone(&schedule.zone())) {
+                    Some(time) => schedule.run_at(time, Checks::Admission),
+                    None => schedule.next_run(Timestamp::now(), Checks::Admission),
+                };
+                (run, Some(schedule))
+            }
+        };
+        Some(Job {
+            manifest,
+            object: format!("{}/{name}", self.namespace(manifest)),
+            subject,
+            schedule,
         })
     }
 
@@ -311,7 +275,9 @@ impl Claims {
             .is_parallel()
             .then(|| settings.address().alternate());
         std::iter::once(address).chain(alternate).find_map(|address| {
-            let first = self.0.entry(address.to_string()).or_insert_with(|| claimant.clone());
+            // A policy can give every job a very long address.
+            let key = digest(&address.to_string(), 32);
+            let first = self.0.entry(key).or_insert_with(|| claimant.clone());
             let is_handover = first.former_owner.as_ref() == Some(&claimant.object)
                 || claimant.former_owner.as_ref() == Some(&first.object);
             (first.title != claimant.title && !is_handover)

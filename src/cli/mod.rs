@@ -10,6 +10,7 @@ mod import;
 mod input;
 mod plan;
 mod plugin;
+mod policy_files;
 mod reference;
 mod render;
 mod serve;
@@ -19,7 +20,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use escape::{json_text, one_line};
+use escape::{JsonList, json_text, one_line};
 
 #[derive(Parser)]
 #[command(
@@ -84,6 +85,14 @@ fn tell(message: impl AsRef<str>) {
     writeln!(std::io::stderr(), "{}", one_line(message.as_ref())).ok();
 }
 
+/// For a result that is too large to hold until the command ends. A reader that has gone is no reason to fail.
+fn print(text: &str) -> std::io::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -135,9 +144,9 @@ fn run() -> anyhow::Result<Output> {
 }
 
 pub fn main() -> ExitCode {
-    let printed = run().and_then(|output| match std::io::stdout().write_all(output.stdout.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(output.has_failed),
+    let printed = run().and_then(|output| {
+        print(&output.stdout)?;
+        Ok(output.has_failed)
     });
     printed.map(u8::from).map_or_else(
         |error| {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::escape::shell_word;
 use super::input::{self, Cluster, ClusterArgs, Job, When};
-use super::{Output, json_text, one_line, tell};
+use super::policy_files::PolicyFiles;
+use super::{JsonList, Output, json_text, one_line, print, tell};
 use crate::api::{AppliedDefault, Language, Purpose};
 use crate::manifest;
 use crate::render::{Launch, shown};
@@ -54,11 +55,12 @@ pub enum Format {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
+    let given = PolicyFiles::read(&args.cluster.policies)?;
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let mut cluster = Cluster::read(&args.cluster, &manifests)?;
+    let mut cluster = Cluster::new(&args.cluster, given, &manifests)?;
     cluster.run_time = args.at;
-    let (mut rendered, mut has_failed) = (Vec::new(), false);
+    let (mut list, mut is_first, mut has_failed) = (JsonList::default(), true, false);
     for job in cluster.jobs(&manifests) {
         let assessment = cluster.assess(&job);
         assessment.findings.iter().for_each(|finding| {
@@ -76,18 +78,20 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         if let (Some(item), Value::Object(fields)) = (item.as_object_mut(), view(args, &cluster, &job, settings)) {
             item.extend(fields);
         }
-        rendered.push(item);
+        // A policy's defaults are in every request, so all of them can be far larger than the input.
+        print(&match args.output {
+            Format::Json => list.item(&item)?,
+            Format::Text if is_first => text(&item)?,
+            Format::Text => format!("\n{}", text(&item)?),
+        })?;
+        is_first = false;
     }
-    if rendered.is_empty() && !has_failed {
+    if is_first && !has_failed {
         return Err(input::nothing_in(&sources, &args.paths));
     }
     let stdout = match args.output {
-        Format::Json => json_text(&rendered)?,
-        Format::Text => rendered
-            .iter()
-            .map(text)
-            .collect::<anyhow::Result<Vec<_>>>()?
-            .join("\n"),
+        Format::Json => list.end(),
+        Format::Text => String::new(),
     };
     Ok(Output { stdout, has_failed })
 }

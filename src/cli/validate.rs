@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::findings::{Format, Located, format};
+use super::findings::{Format, Report};
 use super::input::{self, Claims, Cluster, ClusterArgs};
+use super::policy_files::PolicyFiles;
 use super::{Output, counted, tell};
-use crate::api::{self, Finding, Kind};
-use crate::manifest::{self, Manifest, Source};
+use crate::api::{self, Kind};
+use crate::manifest::{self, Source};
 use crate::rules::{KnownTemplate, flaw_finding};
 use crate::wire::TemplateMetadata;
 
@@ -31,52 +32,27 @@ pub struct Args {
     output: Format,
 }
 
-const MOST_LISTED: usize = 5000;
-
-#[derive(Default)]
-struct Report<'a> {
-    listed: Vec<Located<'a>>,
-    errors: usize,
-    warnings: usize,
-}
-
-impl<'a> Report<'a> {
-    fn add(&mut self, finding: Finding, object: &str, manifest: &'a Manifest) {
-        let count = if finding.is_error() {
-            &mut self.errors
-        } else {
-            &mut self.warnings
-        };
-        *count += 1;
-        if *count <= MOST_LISTED {
-            self.listed.push(Located::new(finding, object, manifest));
-        }
-    }
-}
-
 fn template(argument: &str) -> anyhow::Result<KnownTemplate> {
     let (path, file) = match argument.split_once('=').filter(|_| argument.starts_with("gs://")) {
         Some((path, file)) => (Some(path.to_owned()), file),
         None => (None, argument),
     };
     let document = Source::read(Path::new(file))?
-        .documents()?
-        .pop()
+        .one_value()?
         .with_context(|| format!("{file} is empty"))?;
-    let metadata = TemplateMetadata::from_document(&document.value)
-        .with_context(|| format!("{file} is not a template's metadata"))?;
+    let metadata =
+        TemplateMetadata::from_document(&document).with_context(|| format!("{file} is not a template's metadata"))?;
     Ok(KnownTemplate::new(path, metadata))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
+    let templates = args.template_metadata.iter().map(|argument| template(argument));
+    let templates = templates.collect::<Result<_, _>>()?;
+    let given = PolicyFiles::read(&args.cluster.policies)?;
     let sources = input::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let mut cluster = Cluster::read(&args.cluster, &manifests)?;
-    cluster.templates = args
-        .template_metadata
-        .iter()
-        .map(|argument| template(argument))
-        .collect::<Result<_, _>>()?;
+    let mut cluster = Cluster::new(&args.cluster, given, &manifests)?;
+    cluster.templates = templates;
     anyhow::ensure!(
         cluster
             .templates
@@ -90,14 +66,19 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let (mut found, mut claims, mut jobs) = (Report::default(), Claims::default(), 0);
     let mut schedules = 0;
     let mut unused: Vec<&str> = cluster.templates.iter().filter_map(KnownTemplate::path).collect();
-    for job in cluster.jobs(&manifests) {
+    let (policies, others): (Vec<_>, Vec<_>) = manifests
+        .into_iter()
+        .partition(|manifest| manifest.kind() == Some(Kind::Policy));
+    // Each is let go of in turn, which makes room for its findings.
+    for manifest in others {
+        let Some(job) = cluster.job(&manifest) else { continue };
         let assessment = cluster.assess(&job);
         if let Some((path, _)) = assessment.settings.as_ref().and_then(|settings| settings.template()) {
             unused.retain(|known| *known != path);
         }
         let duplicate = claims.add(&job, &assessment);
         for finding in assessment.findings.into_iter().chain(duplicate) {
-            found.add(finding, &job.object, job.manifest);
+            found.add(finding, &job.object, &manifest);
         }
         if job.schedule.is_some() {
             schedules += 1
@@ -105,10 +86,6 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
             jobs += 1
         }
     }
-    let policies: Vec<_> = manifests
-        .iter()
-        .filter(|manifest| manifest.kind() == Some(Kind::Policy))
-        .collect();
     for policy in &policies {
         let of_spec = api::admit(Kind::Policy, &mut policy.json()["spec"].clone())
             .into_iter()
@@ -123,31 +100,13 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     unused
         .iter()
         .for_each(|path| tell(format!("note: no job uses the template {path}")));
-    let Report {
-        listed,
-        errors,
-        warnings,
-    } = found;
-    if listed.len() < errors + warnings {
-        tell(format!(
-            "note: only the first {MOST_LISTED} errors and {MOST_LISTED} warnings are listed"
-        ));
-    }
-    tell(format!(
-        "{} checked: {}, {}",
-        match schedules {
-            0 => counted(jobs, "DataflowJob"),
-            _ => format!(
-                "{} and {}",
-                counted(jobs, "DataflowJob"),
-                counted(schedules, "DataflowSchedule")
-            ),
-        },
-        counted(errors, "error"),
-        counted(warnings, "warning")
-    ));
-    Ok(Output {
-        stdout: format(&listed, args.output)?,
-        has_failed: errors > 0 || (args.strict && warnings > 0),
-    })
+    let checked = match schedules {
+        0 => counted(jobs, "DataflowJob"),
+        _ => format!(
+            "{} and {}",
+            counted(jobs, "DataflowJob"),
+            counted(schedules, "DataflowSchedule")
+        ),
+    };
+    found.into_output(&checked, args.output, args.strict)
 }

@@ -12,6 +12,9 @@ use crate::settings::table::{JOB_NAME, PROJECT, REGION};
 use crate::settings::{Entry, Meaning, Route, Setting, legal_job_name};
 use crate::text::{cut, regex, set_at, value_at};
 
+/// A note can repeat a name from the input. Any finding is shorter.
+const LONGEST_NOTE: usize = 2500;
+
 #[rustfmt::skip]
 const FIELD_ORDER: &[&str] = &[
     "project", "region", "jobName", "type", "pipeline", "parameters", "parametersFrom", "tempLocation", "stagingLocation",
@@ -61,7 +64,7 @@ impl Draft {
     }
 
     pub(super) fn note(&mut self, level: Level, message: impl Into<String>) {
-        let note = (level, message.into());
+        let note = (level, cut(&message.into(), LONGEST_NOTE).into_owned());
         let alike = || self.notes.iter().filter(|(other, _)| *other == level);
         if alike().count() < MOST_FLAWS && !self.notes.contains(&note) {
             self.notes.push(note);

@@ -21,10 +21,12 @@ pub use files::is_worth_reading;
 pub use live::draft_of_job;
 
 use crate::manifest::Source;
+use crate::yaml::measure;
 
 const MOST_LAUNCHES: usize = 2000;
-/// For the text of all manifests together.
-const MOST_BYTES: usize = 8 << 20;
+const MOST_NOTES: usize = 10_000;
+/// In memory, for all manifests together with their notes.
+const MOST_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
@@ -86,19 +88,25 @@ pub fn import(
     read_file: ReadFile,
 ) -> anyhow::Result<Imported> {
     let mut imported = Imported::default();
-    for source in sources {
-        let input = Input {
+    for group in files::groups(sources) {
+        let input = |source| Input {
             source,
             options,
             variables,
             read_file,
         };
+        let group: Vec<Input> = group.into_iter().map(input).collect();
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new()
-                .stack_size(files::stack_bytes(source))
-                .spawn_scoped(scope, || files::read(input, sources, &mut imported))?;
+                .stack_size(files::stack_bytes(group[0].source))
+                .spawn_scoped(scope, || files::read(&group, &mut imported))?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
+        anyhow::ensure!(
+            imported.notes.len() <= MOST_NOTES,
+            "{}: more than the limit of {MOST_NOTES} places have given no manifest; import fewer files at a time",
+            group[0].source.name
+        );
     }
     imported.finish(options);
     Ok(imported)
@@ -106,7 +114,9 @@ pub fn import(
 
 impl Imported {
     pub fn add(&mut self, draft: Draft) -> Result<(), String> {
-        self.bytes += draft.spec.to_string().len();
+        let notes: usize = draft.notes.iter().map(|(_, note)| note.len()).sum();
+        // The origin is printed with each note.
+        self.bytes += measure(&draft.spec).0 + notes + draft.origin.len() * (draft.notes.len() + 1);
         if self.drafts.len() == MOST_LAUNCHES || self.bytes > MOST_BYTES {
             let size = MOST_BYTES >> 20;
             return Err(format!(

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fingerprint::changed_fields;
-use super::inputs::{Inputs, ReadOnly};
+use super::inputs::{Inputs, ReadOnly, Spec};
 use super::message;
 use super::next_step::next_step;
 use super::step::{Situation, Step, StopCause};
@@ -47,10 +47,10 @@ impl Effect {
 }
 
 /// An object before or after the edit.
-pub struct Side {
-    pub inputs: Inputs,
+pub struct Side<'a> {
+    pub inputs: &'a Inputs,
     pub spec: Value,
-    pub faulty_fields: Vec<String>,
+    pub faulty_fields: &'a [String],
 }
 
 #[derive(Debug, Serialize)]
@@ -148,7 +148,7 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
     }
     match (old, new) {
         (_, Some(new)) if action == Effect::Blocked && !new.faulty_fields.is_empty() => {
-            forecast.fields.clone_from(&new.faulty_fields);
+            forecast.fields = new.faulty_fields.to_vec();
             forecast.fields.dedup();
         }
         (Some(old), Some(new)) => {
@@ -224,15 +224,24 @@ fn settled_job(attempt: Attempt, job_type: JobType, state: JobState) -> Run {
     }
 }
 
-impl Side {
-    /// Where its job is, if it has one.
-    pub fn address(&self) -> Option<&JobAddress> {
-        let has_job = self.inputs.read_only != Some(ReadOnly::DryRun) && !self.inputs.wants_no_job();
-        self.inputs
-            .spec
+impl Inputs {
+    /// Where the object's job is once it has settled, if it has one.
+    pub fn settled_address(&self) -> Option<&JobAddress> {
+        let has_job = self.read_only != Some(ReadOnly::DryRun) && !self.wants_no_job();
+        self.spec
             .valid()
             .map(|spec| &spec.address)
             .filter(|address| has_job && !address.project.is_empty())
+    }
+
+    /// Without the large parts, which only a launch or a live job needs.
+    pub fn for_forecast(mut self) -> Self {
+        self.behaviour.update.transform_name_mappings.clear();
+        self.defaults.own = Vec::new();
+        if let Spec::Valid(job) | Spec::Refused(_, Some(job)) = &mut self.spec {
+            job.declared = None;
+        }
+        self
     }
 }
 
@@ -268,9 +277,9 @@ impl Forecast {
     }
 
     /// A new object has the job name of `object`, which goes. A job keeps the label of the object that launched it.
-    pub fn follow(&mut self, new: &Side, object: &str, gone: &Side) {
-        let is_left_running = gone.inputs.behaviour.deletion_policy == DeletionPolicy::Orphan;
-        if is_left_running || new.inputs.behaviour.adoption.policy == AdoptionPolicy::Required {
+    pub fn follow(&mut self, new: &Inputs, object: &str, gone: &Inputs) {
+        let is_left_running = gone.behaviour.deletion_policy == DeletionPolicy::Orphan;
+        if is_left_running || new.behaviour.adoption.policy == AdoptionPolicy::Required {
             self.otherwise
                 .push(std::mem::replace(&mut self.action, Effect::Blocked));
             self.notes = vec![format!(

@@ -9,16 +9,18 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-pub use objects::{Manifest, objects};
+pub use objects::{Manifest, objects, objects_within};
 
 use crate::yaml::{self, Budget, Document, Mark};
 
 /// The largest file that is read.
 pub const MOST_BYTES: u64 = 32 << 20;
 /// For the texts of all files together.
-const MOST_BYTES_IN_ALL: usize = 48 << 20;
+pub const MOST_BYTES_IN_ALL: usize = 48 << 20;
 /// For what is read from them.
-const BUDGET_MEBIBYTES: usize = 128;
+pub const BUDGET_MEBIBYTES: usize = 128;
+/// For a file that holds one value, such as a price list.
+const ONE_VALUE_MEBIBYTES: usize = 8;
 
 /// The text of one file, or of standard input.
 pub struct Source {
@@ -67,8 +69,14 @@ impl Source {
         ))
     }
 
-    pub fn documents(&self) -> anyhow::Result<Vec<Document>> {
-        self.keep(&mut Budget::of_mebibytes(BUDGET_MEBIBYTES), |document| vec![document])
+    pub fn documents(&self, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
+        self.keep(budget, |document| vec![document])
+    }
+
+    /// `None` for an empty file.
+    pub fn one_value(&self) -> anyhow::Result<Option<serde_json::Value>> {
+        let last = self.documents(&mut Budget::of_mebibytes(ONE_VALUE_MEBIBYTES))?.pop();
+        Ok(last.map(|document| document.value))
     }
 
     fn keep(&self, budget: &mut Budget, keep: impl Fn(Document) -> Vec<Document>) -> anyhow::Result<Vec<Document>> {

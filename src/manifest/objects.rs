@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{BUDGET_MEBIBYTES, Document, Mark, Source};
 use crate::api::{API_VERSION, Finding, Flaw, FlawKind, GROUP, Kind, MOST_FLAWS};
 use crate::rules::{annotation_finding, flaw_finding};
-use crate::text::{child_path, did_you_mean, quoted, regex};
-use crate::yaml::{Budget, Quirk, measure};
+use crate::text::{child_path, cut, did_you_mean, quoted, regex};
+use crate::yaml::{Budget, Node, Quirk, measure};
 
 const TOP_FIELDS: &[&str] = &["apiVersion", "kind", "metadata", "spec", "status"];
 #[rustfmt::skip]
@@ -22,20 +22,29 @@ const MOST_OBJECTS: usize = 25_000;
 /// In memory. An API server stores 1.5 MB of text.
 const LARGEST_OBJECT: usize = 8 << 20;
 
+/// More than a finding shows of it.
+const LONGEST_PATH: usize = 1000;
+
 /// One object of any kind, and the file that it is in.
 pub struct Manifest<'a> {
     pub source: &'a Source,
     pub document: Document,
+    /// What it takes of the budget.
+    pub size: usize,
 }
 
 /// Every object that has to do with Dataflow, and every Namespace, with lists unpacked.
 pub fn objects(sources: &[Source]) -> anyhow::Result<Vec<Manifest<'_>>> {
-    let (mut manifests, mut budget) = (Vec::new(), Budget::of_mebibytes(BUDGET_MEBIBYTES));
+    objects_within(sources, &mut Budget::of_mebibytes(BUDGET_MEBIBYTES))
+}
+
+pub fn objects_within<'a>(sources: &'a [Source], budget: &mut Budget) -> anyhow::Result<Vec<Manifest<'a>>> {
+    let mut manifests = Vec::new();
     for source in sources {
-        for document in source.keep(&mut budget, objects_in)? {
-            let (name, line) = (&source.name, document.mark.line);
+        for document in source.keep(budget, objects_in)? {
+            let (name, line, size) = (&source.name, document.mark.line, measure(&document.value).0);
             ensure!(
-                measure(&document.value).0 <= LARGEST_OBJECT,
+                size <= LARGEST_OBJECT,
                 "{name}:{line}: this object takes more than the limit of {} MiB of memory; put large values in Cloud Storage",
                 LARGEST_OBJECT >> 20
             );
@@ -43,7 +52,7 @@ pub fn objects(sources: &[Source]) -> anyhow::Result<Vec<Manifest<'_>>> {
                 manifests.len() < MOST_OBJECTS,
                 "there are more objects than the limit of {MOST_OBJECTS}; give fewer at a time"
             );
-            manifests.push(Manifest { source, document });
+            manifests.push(Manifest { source, document, size });
         }
     }
     Ok(manifests)
@@ -155,9 +164,7 @@ impl Manifest<'_> {
                 "spec.jobTemplate.metadata",
             );
         }
-        if has_quirk(&self.document.mark) {
-            flaws.quirks(self.json(), &self.document.mark, "");
-        }
+        flaws.quirks(self.document.root(), "");
         let annotations = self.json()["metadata"]["annotations"].as_object().into_iter().flatten();
         flaws
             .0
@@ -291,16 +298,30 @@ impl Flaws {
                 field,
                 format!(
                     "must be a string, but kubectl reads it as {}",
-                    crate::text::cut(&value.to_string(), 80)
+                    cut(&value.to_string(), 80)
                 ),
                 "put the value in quotes",
             ),
         }
     }
 
-    fn quirks(&mut self, value: &Value, mark: &Mark, path: &str) {
-        for (path, value, mark) in mark.children(value, path) {
-            match mark.quirk {
+    /// A key can be very long, so a path is spelled out only on the way to a quirk.
+    fn quirks(&mut self, parent: Node, path: &str) {
+        let entries = parent
+            .entries()
+            .filter(|(_, node)| has_quirk(node.mark))
+            .map(|(key, node)| (child_path(path, key), node));
+        let items = parent
+            .items()
+            .enumerate()
+            .filter(|(_, node)| has_quirk(node.mark))
+            .map(|(index, node)| (format!("{path}[{index}]"), node));
+        for (path, node) in entries.chain(items) {
+            if self.0.len() == MOST_FLAWS {
+                return;
+            }
+            let path = cut(&path, LONGEST_PATH).into_owned();
+            match node.mark.quirk {
                 Some(Quirk::RepeatedKey) => self.add(
                     FlawKind::Invalid,
                     &path,
@@ -321,7 +342,7 @@ impl Flaws {
                 ),
                 None => {}
             }
-            self.quirks(value, mark, &path);
+            self.quirks(node, &path);
         }
     }
 }

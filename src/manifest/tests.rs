@@ -85,7 +85,7 @@ fn what_readers_would_take_differently_is_named() {
 #[test]
 fn a_field_is_located_on_its_line_or_its_parents() {
     let documents = Source::new("f", &JOB.replace("one: x", "é.b: [p, q]"))
-        .documents()
+        .documents(&mut Budget::of_mebibytes(BUDGET_MEBIBYTES))
         .unwrap();
     let place = |field| (documents[0].locate(field).line, documents[0].locate(field).column);
     assert_eq!(

@@ -29,7 +29,13 @@ impl Budget {
     }
 
     pub(super) fn spend(&mut self, cost: usize) -> Result<(), String> {
-        (self.held, self.made) = (self.held + cost, self.made + cost);
+        self.made += cost;
+        self.hold(cost)
+    }
+
+    /// Pays for something that takes memory beside the values.
+    pub fn hold(&mut self, cost: usize) -> Result<(), String> {
+        self.held += cost;
         if self.held > self.size || self.made > self.size * 2 {
             return Err(format!(
                 "the values take more than the limit of {} MiB of memory",
@@ -49,7 +55,11 @@ impl Budget {
 
     /// The value that was last paid for is a key.
     pub(super) fn keep_as_key(&mut self) {
-        self.held = self.held.saturating_sub(VALUE_COST - KEY_COST);
+        self.give_back(VALUE_COST - KEY_COST);
+    }
+
+    pub fn give_back(&mut self, cost: usize) {
+        self.held = self.held.saturating_sub(cost);
     }
 
     pub(super) fn held(&self) -> usize {

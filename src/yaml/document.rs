@@ -43,32 +43,43 @@ impl Mark {
             ..Self::default()
         }
     }
+}
 
-    /// Each child of `value`, which this marks, with its path.
-    pub fn children<'a>(
-        &'a self,
-        value: &'a Value,
-        path: &'a str,
-    ) -> impl Iterator<Item = (String, &'a Value, &'a Mark)> {
-        let entries = value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(move |(key, value)| (child_path(path, key), value));
-        let items = value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(move |(index, item)| (format!("{path}[{index}]"), item));
+/// A value inside a document, and where it is written.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub value: &'a Value,
+    pub mark: &'a Mark,
+}
+
+impl<'a> Node<'a> {
+    /// The entries of a mapping. Any other value has none.
+    pub fn entries(self) -> impl Iterator<Item = (&'a String, Self)> {
+        let entries = self.value.as_object().into_iter().flatten();
         entries
-            .chain(items)
-            .zip(&self.children)
-            .map(|((path, value), mark)| (path, value, mark))
+            .zip(&self.mark.children)
+            .map(|((key, value), mark)| (key, Self { value, mark }))
+    }
+
+    /// The items of a list. Any other value has none.
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        let items = self.value.as_array().into_iter().flatten();
+        items.zip(&self.mark.children).map(|(value, mark)| Self { value, mark })
+    }
+
+    pub fn field(self, name: &str) -> Option<Self> {
+        self.entries().find_map(|(key, node)| (key == name).then_some(node))
     }
 }
 
 impl Document {
+    pub fn root(&self) -> Node<'_> {
+        Node {
+            value: &self.value,
+            mark: &self.mark,
+        }
+    }
+
     /// The field, or the nearest parent that is written.
     pub fn locate(&self, field: &str) -> &Mark {
         let (mut value, mut mark, mut rest) = (&self.value, &self.mark, field);

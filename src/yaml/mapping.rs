@@ -4,14 +4,18 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::{Mark, Quirk};
+use super::{Document, Mark, Quirk};
 use crate::text::{plain, quoted};
+
+/// Up to half of a table that has grown is empty, which the budget does not pay for, so it is copied into one that fits.
+/// A smaller table has not grown, and a larger one would take too much memory while it is copied.
+const SIZES_TO_TRIM: std::ops::Range<usize> = 4..50_000;
 
 /// A mapping under construction.
 #[derive(Default)]
 pub struct Entries {
-    pub values: Map<String, Value>,
-    pub marks: Vec<Mark>,
+    values: Map<String, Value>,
+    marks: Vec<Mark>,
     /// The keys that only a `<<` has given.
     merged: std::collections::HashSet<String>,
     /// Filled in only once a key comes up twice, which is rare.
@@ -40,6 +44,19 @@ impl Entries {
             None => self.marks.push(mark),
         }
         self.values.insert(name, value);
+    }
+
+    pub fn finish(self, mark: Mark) -> Document {
+        Document {
+            value: Value::Object(match SIZES_TO_TRIM.contains(&self.values.len()) {
+                true => self.values.into_iter().collect(),
+                false => self.values,
+            }),
+            mark: Mark {
+                children: self.marks.into(),
+                ..mark
+            },
+        }
     }
 
     pub fn merge(&mut self, value: Value, mark: Mark) -> Result<(), String> {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 pub use budget::{Budget, measure};
 use budget::{MAPPING_COST, VALUE_COST};
-pub use document::{Document, Mark, Quirk};
+pub use document::{Document, Mark, Node, Quirk};
 use mapping::Entries;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StrInput};
@@ -183,13 +183,7 @@ impl<'a> Reader<'a> {
         loop {
             let event = self.next()?;
             if event.0 == Event::MappingEnd {
-                return Ok(Document {
-                    value: Value::Object(entries.values),
-                    mark: Mark {
-                        children: entries.marks.into(),
-                        ..mark
-                    },
-                });
+                return Ok(entries.finish(mark));
             }
             let written = event
                 .0

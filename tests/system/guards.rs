@@ -11,7 +11,7 @@ use crate::teams::{apply, policy};
 const CAP: &str = "ulimit -d 262144";
 
 #[track_caller]
-fn capped(args: &[&str], input: &str) -> Ran {
+pub fn capped(args: &[&str], input: &str) -> Ran {
     let script = format!("{CAP} -t 10 && exec \"$0\" \"$@\"");
     let ran = run(tool("bash").args(["-c", &script, BINARY]).args(args), input);
     assert!(

@@ -19,6 +19,7 @@ mod harness;
 mod health;
 mod import;
 mod import_files;
+mod large_input;
 mod layout;
 mod lifecycle;
 mod manual;

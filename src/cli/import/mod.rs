@@ -75,6 +75,12 @@ fn variables(args: &Args) -> anyhow::Result<Variables> {
     let mut variables = Variables::new();
     for file in &args.env_files {
         let source = Source::read(file)?;
+        ensure!(
+            source.text.len() as u64 <= LARGEST_NAMED_FILE,
+            "{} is larger than the limit of {} MiB; keep only the variables that the launches use",
+            source.name,
+            LARGEST_NAMED_FILE >> 20
+        );
         for (index, line) in source
             .text
             .lines()

@@ -1,6 +1,7 @@
 //! `plan`: what merging one set of manifests over another would do.
 
 mod changes;
+mod comment;
 mod report;
 mod rows;
 mod side;
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::Deserialize;
 
+use self::comment::Comment;
 use super::input::ClusterArgs;
-use super::{Output, json_text, tell};
+use super::{JsonList, Output, print, tell};
 use crate::cost::{LIST_PRICES, Prices};
 use crate::lifecycle::Effect;
 use crate::manifest::Source;
@@ -62,7 +64,7 @@ fn limit(text: &str) -> Result<(Effect, usize), String> {
 }
 
 fn read_prices(path: &Path) -> anyhow::Result<Prices> {
-    let document = Source::read(path)?.documents()?.pop().map(|document| document.value);
+    let document = Source::read(path)?.one_value()?;
     Prices::deserialize(document.unwrap_or_default()).with_context(|| format!("{} is not a price list", path.display()))
 }
 
@@ -73,10 +75,10 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
     let own_prices = args.prices.as_deref().map(read_prices).transpose()?;
     let prices = own_prices.as_ref().unwrap_or(&LIST_PRICES);
-    let now = jiff::Timestamp::now();
+    let (now, mut kept) = (jiff::Timestamp::now(), 0);
     let (old, new) = (
-        side::read(&args.old, &args.cluster, prices, now)?,
-        side::read(&args.new, &args.cluster, prices, now)?,
+        side::read(&args.old, &args.cluster, prices, now, &mut kept)?,
+        side::read(&args.new, &args.cluster, prices, now, &mut kept)?,
     );
     anyhow::ensure!(
         !old.is_empty() || !new.is_empty(),
@@ -84,7 +86,16 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         args.old.display(),
         args.new.display()
     );
-    let rows = rows::compare(&old, &new);
+
+    let (mut rows, mut list, mut comment) = (Vec::new(), JsonList::default(), Comment::default());
+    for row in rows::compare(&old, &new) {
+        match args.output {
+            Format::Json => print(&list.item(&row)?)?,
+            Format::Text => print(&report::text(&row))?,
+            Format::Markdown => comment.add(&row),
+        }
+        rows.push(row.without_details());
+    }
 
     let limits = args
         .fail_on
@@ -98,11 +109,11 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let breaches: Vec<String> = limits.filter_map(breach).collect();
     breaches.iter().for_each(|breach| tell(format!("error: {breach}")));
     let stdout = match args.output {
-        Format::Json => json_text(&rows)?,
-        Format::Text => report::text(&rows, prices),
-        Format::Markdown => report::markdown(&rows, prices, &breaches),
+        Format::Json => list.end(),
+        Format::Text => report::cost_summary(&rows, prices) + &report::summary(&rows),
+        Format::Markdown => comment.finish(&rows, prices, &breaches),
     };
-    let is_invalid = new.values().any(|object| object.side.inputs.spec.valid().is_none());
+    let is_invalid = new.values().any(|object| object.inputs.spec.valid().is_none());
     Ok(Output {
         stdout,
         has_failed: is_invalid || !breaches.is_empty(),

@@ -1,4 +1,4 @@
-//! A plan as text, and as a pull request comment.
+//! A plan in words: its rows, and its totals.
 
 use std::collections::BTreeSet;
 
@@ -8,29 +8,12 @@ use super::rows::Row;
 use crate::cli::{counted, one_line};
 use crate::cost::{Estimate, Prices};
 use crate::lifecycle::Effect;
-use crate::text::cut;
 
-/// GitHub refuses a comment of more than 65,536 characters.
-const COMMENT_BYTES: usize = 60_000;
-const TABLE_HEAD: &str = "\n| Job | Action | Changes | Notes |\n|---|---|---|---|\n";
-
-fn is_worth_showing(row: &&Row) -> bool {
+pub fn is_worth_showing(row: &Row) -> bool {
     row.forecast.action != Effect::None || !row.forecast.notes.is_empty() || !row.changes.is_empty()
 }
 
-/// Whether it may lose state or repeat work, or cannot be done.
-fn needs_attention(row: &Row) -> bool {
-    let harmful = [
-        Effect::Recreate,
-        Effect::Rerun,
-        Effect::Stop,
-        Effect::Orphan,
-        Effect::Blocked,
-    ];
-    row.forecast.loses_state || harmful.into_iter().any(|action| row.forecast.may_be(action))
-}
-
-fn summary(rows: &[Row]) -> String {
+pub fn summary(rows: &[Row]) -> String {
     let counts = Effect::ALL.map(|effect| (rows.iter().filter(|row| row.forecast.action == effect).count(), effect));
     let parts: Vec<_> = counts
         .iter()
@@ -55,7 +38,7 @@ fn total<'a>(estimates: impl Iterator<Item = &'a Estimate> + Clone) -> String {
     )
 }
 
-fn cost_summary(rows: &[Row], prices: &Prices) -> String {
+pub fn cost_summary(rows: &[Row], prices: &Prices) -> String {
     let priced = || rows.iter().filter(|row| row.cost.unknown.is_none());
     let (before, after) = (
         priced().filter_map(|row| row.cost.before),
@@ -91,7 +74,7 @@ fn cost_summary(rows: &[Row], prices: &Prices) -> String {
 }
 
 /// Each changed value, then each field that has none to show, then the cost if that changes.
-fn details(row: &Row) -> Vec<String> {
+pub fn details(row: &Row) -> Vec<String> {
     let value = |value: &Value| {
         if value.is_null() {
             "(unset)".to_owned()
@@ -121,123 +104,14 @@ fn details(row: &Row) -> Vec<String> {
     changes.chain(other_fields).chain(cost).chain(times).collect()
 }
 
-pub fn text(rows: &[Row], prices: &Prices) -> String {
-    let mut text = String::new();
-    for row in rows.iter().filter(is_worth_showing) {
-        text += &format!("{:<9} {}\n", format!("{:?}", row.forecast.action), one_line(row.object));
-        for line in details(row)
-            .into_iter()
-            .chain(row.forecast.notes.iter().map(|note| format!("note: {note}")))
-        {
-            text += &format!("          {}\n", one_line(&line));
-        }
+pub fn text(row: &Row) -> String {
+    if !is_worth_showing(row) {
+        return String::new();
     }
-    text + &cost_summary(rows, prices) + &summary(rows)
-}
-
-/// Entities keep users' text from being markup; inside <code> it cannot be a mention or a link either.
-fn escape(text: &str) -> String {
-    let letter = |letter: char| {
-        if "\\`*_[]<>&|~$@#!".contains(letter) {
-            format!("&#{};", u32::from(letter))
-        } else {
-            letter.into()
-        }
-    };
-    one_line(text).chars().map(letter).collect()
-}
-
-fn code(text: &str) -> String {
-    format!("<code>{}</code>", escape(text))
-}
-
-/// How much a table row says. A comment that would be too long says less of each job.
-#[derive(Clone, Copy, PartialEq)]
-enum Detail {
-    All,
-    FirstChange,
-    NameOnly,
-}
-
-fn table_row(row: &Row, detail: Detail) -> String {
-    let (forecast, all) = (&row.forecast, details(row));
-    let alarm = if forecast.loses_state || forecast.may_be(Effect::Rerun) {
-        " ⚠️"
-    } else {
-        ""
-    };
-    let (mut changes, mut notes) = (Vec::new(), Vec::new());
-    if detail == Detail::All {
-        changes.extend(all.iter().map(|line| code(line)));
-        notes.extend(forecast.notes.iter().map(|note| {
-            if forecast.action == Effect::Blocked {
-                code(note)
-            } else {
-                escape(note)
-            }
-        }));
-    } else if detail == Detail::FirstChange {
-        changes.extend(all.first().map(|line| code(&cut(line, 120))));
-        changes.extend((all.len() > 1).then(|| format!("and {} more", all.len() - 1)));
-    }
-    format!(
-        "| {} | **{:?}**{alarm} | {} | {} |\n",
-        code(row.object),
-        forecast.action,
-        changes.join("<br>"),
-        notes.join("<br>")
-    )
-}
-
-/// What needs attention comes first, and the rest is folded.
-pub fn markdown(rows: &[Row], prices: &Prices, breaches: &[String]) -> String {
-    let mut text = format!("### Dataflow jobs\n\n{}", summary(rows));
-    breaches.iter().for_each(|breach| text += &format!("\n**{breach}**\n"));
-    cost_summary(rows, prices)
-        .lines()
-        .for_each(|line| text += &format!("\n{}\n", escape(line)));
-
-    let (first, folded): (Vec<&Row>, Vec<&Row>) = rows
-        .iter()
-        .filter(is_worth_showing)
-        .partition(|row| needs_attention(row));
-    let lines = |rows: &[&Row], detail| -> Vec<String> { rows.iter().map(|row| table_row(row, detail)).collect() };
-    let fits = |tables: &[Vec<String>; 2]| tables.iter().flatten().map(String::len).sum::<usize>() <= COMMENT_BYTES;
-    let choices = [
-        (Detail::All, Detail::All),
-        (Detail::All, Detail::FirstChange),
-        (Detail::FirstChange, Detail::FirstChange),
-    ];
-    let fitting = choices
-        .into_iter()
-        .map(|(of_first, of_rest)| [lines(&first, of_first), lines(&folded, of_rest)])
-        .find(fits);
-    let [first, folded] =
-        fitting.unwrap_or_else(|| [lines(&first, Detail::NameOnly), lines(&folded, Detail::NameOnly)]);
-
-    let mut room = COMMENT_BYTES;
-    let mut table = |lines: &[String]| {
-        let kept: Vec<&str> = lines
-            .iter()
-            .map(String::as_str)
-            .take_while(|line| room.checked_sub(line.len()).map(|left| room = left).is_some())
-            .collect();
-        let rest = if kept.len() < lines.len() {
-            format!("\nAnd {} more. `plan -o text` shows all.\n", lines.len() - kept.len())
-        } else {
-            String::new()
-        };
-        format!("{TABLE_HEAD}{}{rest}", kept.concat())
-    };
-    if !first.is_empty() {
-        text += &table(&first);
-    }
-    if !folded.is_empty() {
-        text += &format!(
-            "\n<details><summary>{} with no loss of state</summary>\n{}\n</details>\n",
-            counted(folded.len(), "change"),
-            table(&folded)
-        );
+    let mut text = format!("{:<9} {}\n", format!("{:?}", row.forecast.action), one_line(row.object));
+    let notes = row.forecast.notes.iter().map(|note| format!("note: {note}"));
+    for line in details(row).into_iter().chain(notes) {
+        text += &format!("          {}\n", one_line(&line));
     }
     text
 }

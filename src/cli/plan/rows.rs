@@ -23,6 +23,14 @@ pub struct Row<'a> {
     pub next_times: Option<&'a [String]>,
 }
 
+impl Row<'_> {
+    /// Only what the totals need.
+    pub fn without_details(mut self) -> Self {
+        (self.changes, self.forecast.fields, self.forecast.notes) = Default::default();
+        self
+    }
+}
+
 /// Each is null where there is no job, or no estimate.
 #[derive(Serialize)]
 pub struct Cost<'a> {
@@ -45,20 +53,20 @@ impl<'a> Leaving<'a> {
         let gone = old
             .iter()
             .filter(|(key, object)| object.schedule.is_none() && !new.contains_key(key));
-        let objects: HashMap<&str, &Object> = gone.map(|((name, _), object)| (name.as_str(), object)).collect();
+        let objects: HashMap<&str, &Object> = gone.map(|((name, _), object)| (name.as_str(), &**object)).collect();
         let mut heirs = HashMap::new();
         for (key @ (name, _), object) in new {
-            if let Some(from) = &object.side.inputs.handover.from
+            if let Some(from) = &object.inputs.handover.from
                 && let Some(gone) = objects.get(from.as_str())
-                && may_move(from, name, gone.side.inputs.handover.to.as_deref())
-                && can_take_over(old.get(key), object, gone)
+                && may_move(from, name, gone.inputs.handover.to.as_deref())
+                && can_take_over(old.get(key).map(Box::as_ref), object, gone)
             {
                 heirs.entry(from.as_str()).or_insert(name.as_str());
             }
         }
         let without_heir = objects.iter().filter(|(name, _)| !heirs.contains_key(*name));
         let by_address = without_heir
-            .filter_map(|(name, object)| Some((object.side.address()?, *name)))
+            .filter_map(|(name, object)| Some((object.inputs.settled_address()?, *name)))
             .collect();
         Self {
             objects,
@@ -68,44 +76,46 @@ impl<'a> Leaving<'a> {
     }
 
     fn passes_to(&self, name: &str, heir: &'a Object) -> Option<(&'a str, &'a Object)> {
-        let from = heir.side.inputs.handover.from.as_deref()?;
+        let from = heir.inputs.handover.from.as_deref()?;
         (self.heirs.get(from) == Some(&name)).then(|| (from, self.objects[from]))
     }
 }
 
 /// An object that had no `from` has a job of its own by now. In another namespace, the spec has to name the job's region.
 fn can_take_over(before: Option<&Object>, heir: &Object, gone: &Object) -> bool {
-    let (new, old) = (&heir.side.inputs.handover, &gone.side.inputs.handover);
+    let (new, old) = (&heir.inputs.handover, &gone.inputs.handover);
     let is_elsewhere = heir
-        .side
-        .address()
-        .zip(gone.side.address())
+        .inputs
+        .settled_address()
+        .zip(gone.inputs.settled_address())
         .is_some_and(|(one, other)| !one.same_region(other));
-    before.is_none_or(|before| before.side.inputs.handover.from == new.from || before.side.address().is_none())
+    before.is_none_or(|before| before.inputs.handover.from == new.from || before.inputs.settled_address().is_none())
         && (!is_elsewhere || may_move(&old.own_name, &new.own_name, None))
 }
 
-pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
+/// Each row is worked out when it is asked for, since all of them can take more memory than the sides do.
+pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> impl Iterator<Item = Row<'a>> {
     let leaving = Leaving::new(old, new);
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    let row = |key: &'a (String, &'static str)| {
-        let ((name, kind), mut before, after) = (key, old.get(key), new.get(key));
+    let row = move |key: &'a (String, &'static str)| {
+        let (name, kind) = key;
+        let [mut before, after] = [old, new].map(|side| side.get(key).map(Box::as_ref));
         let mut forecast = if *kind == Kind::Schedule.name() {
             of_schedule(name, before, after)
         } else if let Some(heir) = leaving.heirs.get(name.as_str()) {
             before = None;
             Forecast::of(Effect::None, Some(format!("Its job passes to {heir}.")))
         } else if let Some((from, gone)) = after.and_then(|heir| leaving.passes_to(name, heir)) {
-            let mut forecast = forecast(Some(&gone.side), after.map(|heir| &heir.side));
+            let mut forecast = of_edit(Some(gone), after);
             forecast.move_from(from);
-            if after.is_some_and(|heir| heir.side.inputs.read_only.is_some()) {
+            if after.is_some_and(|heir| heir.inputs.read_only.is_some()) {
                 forecast.notes.push(format!(
                     "{from} stays until this object is no longer paused or a dry run."
                 ));
             }
             if before
                 .replace(gone)
-                .is_some_and(|heir| heir.side.address() != gone.side.address())
+                .is_some_and(|heir| heir.inputs.settled_address() != gone.inputs.settled_address())
             {
                 forecast.otherwise.push(Effect::Stop);
                 forecast
@@ -126,9 +136,8 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
             forecast.notes = vec!["The spec has an error, which `validate` shows.".to_owned()];
         }
         // The job goes on as it was if nothing is done to it, and an object that waits for a job has none.
-        let is_left_alone =
-            forecast.action == Effect::Orphan || after.is_some_and(|new| new.side.inputs.behaviour.dry_run);
-        let waits = before.is_none() && after.is_some_and(|new| new.side.inputs.handover.from.is_some());
+        let is_left_alone = forecast.action == Effect::Orphan || after.is_some_and(|new| new.inputs.behaviour.dry_run);
+        let waits = before.is_none() && after.is_some_and(|new| new.inputs.handover.from.is_some());
         let in_force = if is_left_alone || waits { before } else { after };
         let [cost_before, cost_after] = [before, in_force].map(|object| object?.cost.as_ref());
         Row {
@@ -137,7 +146,7 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
             forecast,
             changes: before
                 .zip(after)
-                .map(|(old, new)| changes::between(old.spec(), new.spec()))
+                .map(|(old, new)| changes::between(&old.spec(), &new.spec()))
                 .unwrap_or_default(),
             cost: Cost {
                 before: cost_before.and_then(|cost| cost.as_ref().ok()),
@@ -150,15 +159,19 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> Vec<Row<'a>> {
             next_times: after.and_then(|object| Some(object.schedule.as_ref()?.next_times.as_slice())),
         }
     };
-    keys.into_iter().map(row).collect()
+    keys.into_iter().map(row)
+}
+
+fn of_edit(before: Option<&Object>, after: Option<&Object>) -> Forecast {
+    forecast(before.map(Object::side).as_ref(), after.map(Object::side).as_ref())
 }
 
 fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, staying: &Objects) -> Forecast {
-    let mut forecast = forecast(before.map(|old| &old.side), after.map(|new| &new.side));
-    let (None, Some(Object { side, .. })) = (before, after) else {
+    let mut forecast = of_edit(before, after);
+    let (None, Some(Object { inputs, .. })) = (before, after) else {
         return forecast;
     };
-    match &side.inputs.handover.from {
+    match &inputs.handover.from {
         Some(_) if forecast.action == Effect::Blocked => {}
         Some(from) if leaving.objects.contains_key(from.as_str()) => {
             let why = "It has another heir, or it is in another namespace and lacks the annotation hand-over-to or runs in another region";
@@ -176,8 +189,11 @@ fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, st
             )]
         }
         None => {
-            if let Some(other) = side.address().and_then(|address| leaving.by_address.get(address)) {
-                forecast.follow(side, other, &leaving.objects[other].side);
+            if let Some(other) = inputs
+                .settled_address()
+                .and_then(|address| leaving.by_address.get(address))
+            {
+                forecast.follow(inputs, other, &leaving.objects[other].inputs);
             }
         }
     }
@@ -186,11 +202,11 @@ fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, st
 
 fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> Forecast {
     let (action, note) = match (before, after) {
-        (_, Some(new)) if !new.side.faulty_fields.is_empty() => return forecast(None, Some(&new.side)),
+        (_, Some(new)) if !new.faulty_fields.is_empty() => return of_edit(None, after),
         (Some(old), Some(new))
             if old.spec() == new.spec()
-                && old.side.faulty_fields.is_empty()
-                && old.side.inputs.read_only == new.side.inputs.read_only =>
+                && old.faulty_fields.is_empty()
+                && old.inputs.read_only == new.inputs.read_only =>
         {
             return Forecast::of(Effect::None, None);
         }
@@ -202,7 +218,7 @@ fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> F
         (Some(old), None) => {
             let (namespace, name) = name.split_once('/').unwrap_or_default();
             let runs = format!("`kubectl get dfj -n {namespace} -l {SCHEDULE_LABEL}={name}` lists them");
-            match old.side.inputs.behaviour.deletion_policy {
+            match old.inputs.behaviour.deletion_policy {
                 DeletionPolicy::Stop => (
                     Effect::Stop,
                     format!("Its runs are deleted, and those under way are cancelled. {runs}."),
@@ -217,7 +233,7 @@ fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> F
     let mut forecast = Forecast::of(action, Some(note));
     let changes = before
         .zip(after)
-        .map(|(old, new)| changes::between(old.spec(), new.spec()));
+        .map(|(old, new)| changes::between(&old.spec(), &new.spec()));
     forecast.fields = changes.into_iter().flatten().map(|change| change.field).collect();
     forecast
 }

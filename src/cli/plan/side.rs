@@ -4,50 +4,60 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::{DesiredState, HAND_OVER_ANNOTATION, Kind, PAUSED_ANNOTATION};
+use crate::api::{DesiredState, HAND_OVER_ANNOTATION, Kind, PAUSED_ANNOTATION, check_shape};
 use crate::cli::input::{self, Claims, Cluster, ClusterArgs, Job};
+use crate::cli::policy_files::PolicyFiles;
 use crate::cost::{Estimate, Prices};
 use crate::lifecycle::{Handover, Inputs, ReadOnly, Side, Timing};
-use crate::manifest;
+use crate::manifest::{self, BUDGET_MEBIBYTES, MOST_BYTES_IN_ALL};
 use crate::rules::{Assessment, ScheduleSubject};
+use crate::yaml::Budget;
 
 const TIMES_SHOWN: usize = 3;
+/// What an object, and each of its faulty fields, takes besides its texts.
+const OBJECT_BYTES: usize = 1000;
+const FIELD_BYTES: usize = 50;
 
-/// By `namespace/name` and kind.
-pub type Objects = BTreeMap<(String, &'static str), Object>;
+/// By `namespace/name` and kind. The values are boxed, since about half of the places in a map are empty.
+pub type Objects = BTreeMap<(String, &'static str), Box<Object>>;
 
+#[derive(Debug)]
 pub struct Object {
-    /// For a schedule, this is its next run.
-    pub side: Side,
+    /// For a schedule, these three are of its next run.
+    pub inputs: Inputs,
+    pub faulty_fields: Vec<String>,
+    job_spec: Packed,
     pub schedule: Option<Schedule>,
     /// `None` if it runs no job. An error says why there is no estimate.
     pub cost: Option<Result<Estimate, &'static str>>,
 }
 
+#[derive(Debug)]
 pub struct Schedule {
-    pub spec: Value,
+    spec: Packed,
     pub next_times: Vec<String>,
 }
 
-impl Object {
-    pub fn spec(&self) -> &Value {
-        self.schedule
-            .as_ref()
-            .map_or(&self.side.spec, |schedule| &schedule.spec)
+/// A spec as JSON text, which takes a tenth of the memory.
+#[derive(Debug)]
+struct Packed(Box<str>);
+
+impl Packed {
+    fn new(spec: &Value) -> Self {
+        Self(spec.to_string().into())
+    }
+
+    fn unpack(&self) -> Value {
+        serde_json::from_str(&self.0).expect("a manifest is nested less deeply than JSON may be")
     }
 }
 
-pub fn read(path: &PathBuf, args: &ClusterArgs, prices: &Prices, now: Timestamp) -> anyhow::Result<Objects> {
-    let sources = input::read(std::slice::from_ref(path))?;
-    let manifests = manifest::objects(&sources)?;
-    let (cluster, mut claims, mut objects) = (Cluster::read(args, &manifests)?, Claims::default(), Objects::new());
-    for job in cluster.jobs(&manifests) {
-        let mut assessment = cluster.assess(&job);
-        let duplicate = claims.add(&job, &assessment);
-        assessment.findings.extend(duplicate);
+impl Object {
+    fn new(job: &Job, assessment: &Assessment, prices: &Prices, now: Timestamp) -> Self {
         let runs = assessment.behaviour.desired_state == DesiredState::Running && !assessment.behaviour.dry_run;
         let estimate = || {
             prices.hourly(
@@ -55,21 +65,85 @@ pub fn read(path: &PathBuf, args: &ClusterArgs, prices: &Prices, now: Timestamp)
                 job.schedule.is_some(),
             )
         };
-        let object = Object {
-            side: side(&job, &assessment),
-            schedule: job.schedule.as_ref().map(|schedule| Schedule {
-                spec: job.manifest.json()["spec"].clone(),
-                next_times: next_times(schedule, now),
+        Self {
+            inputs: inputs(job, assessment).for_forecast(),
+            faulty_fields: assessment.errors().map(|finding| finding.field.clone()).collect(),
+            job_spec: Packed::new(&job.subject.json),
+            schedule: job.schedule.as_ref().map(|schedule| {
+                // As for a job, only the known fields are compared. Others can have paths of any length.
+                let mut spec = job.manifest.json()["spec"].clone();
+                check_shape(Kind::Schedule, &mut spec);
+                Schedule {
+                    spec: Packed::new(&spec),
+                    next_times: next_times(schedule, now),
+                }
             }),
             cost: runs.then(estimate),
-        };
+        }
+    }
+
+    pub fn side(&self) -> Side<'_> {
+        Side {
+            inputs: &self.inputs,
+            spec: self.job_spec.unpack(),
+            faulty_fields: &self.faulty_fields,
+        }
+    }
+
+    pub fn spec(&self) -> Value {
+        let own = self.schedule.as_ref().map_or(&self.job_spec, |schedule| &schedule.spec);
+        own.unpack()
+    }
+
+    /// About what it takes in memory. Any of its many texts can be long, and its debug form has them all.
+    fn size(&self) -> usize {
+        OBJECT_BYTES + format!("{self:?}").len() + self.faulty_fields.len() * FIELD_BYTES
+    }
+}
+
+/// `kept` is the memory that the sides take so far.
+pub fn read(
+    path: &PathBuf,
+    args: &ClusterArgs,
+    prices: &Prices,
+    now: Timestamp,
+    kept: &mut usize,
+) -> anyhow::Result<Objects> {
+    let too_large = |limit| anyhow!("{}: {limit}; plan fewer objects at a time", path.display());
+    let given = PolicyFiles::read(&args.policies)?;
+    let sources = input::read(std::slice::from_ref(path))?;
+    // The other side first takes the room that these texts leave.
+    let texts: usize = sources.iter().map(|source| source.text.len()).sum();
+    let mut budget = Budget::of_mebibytes(BUDGET_MEBIBYTES);
+    budget
+        .hold((texts + *kept).saturating_sub(MOST_BYTES_IN_ALL))
+        .map_err(too_large)?;
+    let manifests = manifest::objects_within(&sources, &mut budget)?;
+
+    let (cluster, mut claims, mut objects) = (
+        Cluster::new(args, given, &manifests)?,
+        Claims::default(),
+        Objects::new(),
+    );
+    for manifest in manifests {
+        let Some(job) = cluster.job(&manifest) else { continue };
+        let mut assessment = cluster.assess(&job);
+        let duplicate = claims.add(&job, &assessment);
+        assessment.findings.extend(duplicate);
+        let object = Object::new(&job, &assessment, prices, now);
+        let size = object.size();
+        *kept += size;
+        budget.give_back(manifest.size);
+        budget.hold(size).map_err(too_large)?;
         let kind = if job.schedule.is_some() {
             Kind::Schedule
         } else {
             Kind::Job
         };
         anyhow::ensure!(
-            objects.insert((job.object.clone(), kind.name()), object).is_none(),
+            objects
+                .insert((job.object.clone(), kind.name()), object.into())
+                .is_none(),
             "{} is in {} twice; plan one cluster's manifests at a time",
             job.object,
             path.display()
@@ -78,7 +152,7 @@ pub fn read(path: &PathBuf, args: &ClusterArgs, prices: &Prices, now: Timestamp)
     Ok(objects)
 }
 
-fn side(job: &Job, assessment: &Assessment) -> Side {
+fn inputs(job: &Job, assessment: &Assessment) -> Inputs {
     let inputs = Inputs::new(
         &job.subject,
         assessment,
@@ -94,14 +168,10 @@ fn side(job: &Job, assessment: &Assessment) -> Side {
         former_label: None,
         to: job.manifest.annotation(HAND_OVER_ANNOTATION).map(str::to_owned),
     };
-    Side {
-        inputs: Inputs {
-            read_only: ReadOnly::of(&inputs.behaviour, job.manifest.annotation(PAUSED_ANNOTATION)),
-            handover,
-            ..inputs
-        },
-        spec: job.subject.json.clone(),
-        faulty_fields: assessment.errors().map(|finding| finding.field.clone()).collect(),
+    Inputs {
+        read_only: ReadOnly::of(&inputs.behaviour, job.manifest.annotation(PAUSED_ANNOTATION)),
+        handover,
+        ..inputs
     }
 }
 

@@ -1,51 +1,82 @@
 //! The steps of a Cloud Build file or a GitHub workflow.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use regex::Captures;
 use serde_json::Value;
 
-use super::filled;
+use super::{LONGEST_FILLED, filled};
 use crate::import::Input;
 use crate::import::fields::{entries, items};
 use crate::import::shell::Script;
-use crate::text::{child_path, plain, regex};
-use crate::yaml::Document;
+use crate::text::{plain, regex};
+use crate::yaml::Node;
 
-/// For the scripts of one file together, as each repeats the file's variables.
+/// For all the steps of one file together, as each repeats the file's variables.
 const MOST_BYTES: usize = 8 << 20;
+/// The most that one `$` can turn into: a value that is written out, and a note of its name.
+const VARIABLE_BYTES: usize = LONGEST_FILLED + 64;
 
-pub fn scripts(input: Input, document: &Document) -> Result<Vec<Script>, String> {
-    let root = &document.value;
-    let builds = items(&root["steps"]).enumerate().filter_map(|(index, step)| {
-        let (field, script) = build_step(input, root, step)?;
-        Some((format!("steps[{index}].{field}"), script))
-    });
-    // A workflow has its steps two levels down, and a composite action one.
-    let sections = entries(root).map(|(name, section)| (child_path("", name), section));
-    let jobs = entries(root).flat_map(|(outer, section)| {
-        entries(section).map(|(name, job)| (child_path(&child_path("", outer), name), job))
-    });
-    let workflows = sections.chain(jobs).flat_map(|(path, job)| {
-        let exports = exporting_scripts(job);
-        items(&job["steps"]).enumerate().filter_map(move |(index, step)| {
-            Some((
-                format!("{path}.steps[{index}].run"),
-                workflow_step(input, [root, job, step], &exports)?,
-            ))
-        })
-    });
-    let (mut scripts, mut bytes) = (Vec::new(), 0);
-    for (field, script) in builds.chain(workflows) {
-        bytes += script.text.len() + script.prelude.len();
-        if bytes > MOST_BYTES {
-            return Err(format!("its steps expand past the limit of {} MiB", MOST_BYTES >> 20));
-        }
-        // A script of several lines starts below its key.
-        let offset = (document.locate(&field).line + usize::from(script.text.contains('\n'))).saturating_sub(1);
-        scripts.push(Script { offset, ..script });
+/// Reads the documents of one file. A step is paid for before it is expanded.
+pub struct Reader<'a> {
+    input: Input<'a>,
+    spent: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(input: Input<'a>) -> Self {
+        Self { input, spent: 0 }
     }
-    Ok(scripts)
+
+    pub fn is_exhausted(&self) -> bool {
+        self.spent > MOST_BYTES
+    }
+
+    pub fn scripts(&mut self, root: Node) -> Result<Vec<Script>, String> {
+        let mut scripts = Vec::new();
+        let shared = cost(&root.value["substitutions"]) + cost(&root.value["options"]["env"]);
+        for step in self.steps(root, "name", shared)? {
+            let built = build_step(self.input, root.value, step.value);
+            scripts.extend(built.map(|(field, script)| placed(script, step, field)));
+        }
+        // A workflow has its steps two levels down, and a composite action one.
+        let sections = || root.entries().map(|(_, section)| section);
+        let jobs = sections().flat_map(Node::entries).map(|(_, job)| job);
+        let shared = cost(&root.value["env"]);
+        for job in sections().chain(jobs).filter(|job| job.value["steps"].is_array()) {
+            let steps = self.steps(job, "run", shared + cost(&job.value["env"]))?;
+            let exported = exported_names(&steps);
+            for step in steps {
+                let script = workflow_step(self.input, [root.value, job.value, step.value], &exported);
+                scripts.extend(script.map(|script| placed(script, step, "run")));
+            }
+        }
+        Ok(scripts)
+    }
+
+    /// The steps that have this field. `shared` is the cost of the variables that each of them repeats.
+    fn steps<'d>(&mut self, parent: Node<'d>, field: &str, shared: usize) -> Result<Vec<Node<'d>>, String> {
+        let all = parent.field("steps").into_iter().flat_map(Node::items);
+        let steps: Vec<Node> = all.filter(|step| step.value[field].is_string()).collect();
+        self.spent += steps.iter().map(|step| shared + cost(step.value)).sum::<usize>();
+        match self.is_exhausted() {
+            true => Err(format!("its steps expand past the limit of {} MiB", MOST_BYTES >> 20)),
+            false => Ok(steps),
+        }
+    }
+}
+
+/// The most that a value can expand to.
+fn cost(value: &Value) -> usize {
+    let text = value.to_string();
+    text.len() + text.matches('$').count() * VARIABLE_BYTES
+}
+
+fn placed(script: Script, step: Node, field: &str) -> Script {
+    let line = step.field(field).unwrap_or(step).mark.line;
+    // A script of several lines starts below its key.
+    let offset = (line + usize::from(script.text.contains('\n'))).saturating_sub(1);
+    Script { offset, ..script }
 }
 
 /// One word of shell, in which only `${NAME}` has a meaning.
@@ -148,16 +179,17 @@ fn build_step(input: Input, root: &Value, step: &Value) -> Option<(&'static str,
 }
 
 /// A step can set a variable for those after it.
-fn exporting_scripts(job: &Value) -> Vec<&str> {
-    items(&job["steps"])
-        .filter_map(|step| step["run"].as_str())
+fn exported_names<'a>(steps: &[Node<'a>]) -> HashSet<&'a str> {
+    let scripts = steps.iter().filter_map(|step| step.value["run"].as_str());
+    scripts
         .filter(|run| run.contains("GITHUB_ENV"))
-        .take(20)
+        .flat_map(|run| regex!(r"(?-u)(?:\\n)?([-.\w]+)=").captures_iter(run))
+        .map(|found| found.extract::<1>().1[0])
         .collect()
 }
 
 /// `levels` are the workflow, the job and the step, each of which can set variables.
-fn workflow_step(input: Input, levels: [&Value; 3], exports: &[&str]) -> Option<Script> {
+fn workflow_step(input: Input, levels: [&Value; 3], exported: &HashSet<&str>) -> Option<Script> {
     let run = levels[2]["run"].as_str()?;
     let (mut known, mut placeholders, mut prelude) = (HashMap::new(), Vec::new(), String::new());
     // `${{ vars.REGION }}` and the like become the variable REGION.
@@ -182,7 +214,7 @@ fn workflow_step(input: Input, levels: [&Value; 3], exports: &[&str]) -> Option<
             .replace_all(text, fill)
             .into_owned()
     };
-    let is_settled = |(name, _): &(&String, &Value)| !exports.iter().any(|run| run.contains(&format!("{name}=")));
+    let is_settled = |(name, _): &(&String, &Value)| !exported.contains(name.as_str());
     for (name, value) in levels
         .iter()
         .flat_map(|level| entries(&level["env"]))

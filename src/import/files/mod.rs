@@ -6,18 +6,27 @@ mod makefile;
 mod markdown;
 mod terraform;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::path::Path;
 
 use super::commands::{self, seems_to_launch};
 use super::shell::Script;
 use super::{Imported, Input, Level};
-use crate::manifest::{Source, objects};
+use crate::manifest::{Source, objects_within};
 use crate::text::regex;
+use crate::yaml::{Budget, measure};
 
 /// How many lines of one file of code are reported.
 const MOST_LINES: usize = 20;
+/// A guide or a Makefile takes many times its size while it is read.
+const MOST_TEXT_BYTES: usize = 1 << 20;
+/// For the values of one YAML or JSON file. The stack and the manifests need the rest of the memory.
+const DATA_MEBIBYTES: usize = 80;
+/// In memory, for one Terraform resource or request.
+const LARGEST_LAUNCH: usize = 2 << 20;
+/// A variable's value is written into a script only up to this length.
+const LONGEST_FILLED: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -37,6 +46,7 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
         "makefile" | "gnumakefile" | "mk" => Kind::Makefile,
         "md" | "markdown" => Kind::Markdown,
         "tf" | "tofu" | "tfvars" => Kind::Terraform,
+        "json" if name.ends_with(".auto.tfvars.json") => Kind::Terraform,
         "yaml" | "yml" | "json" | "tfstate" => Kind::Data,
         "py" | "java" | "scala" | "kt" | "go" | "js" | "ts" | "groovy" | "gradle" | "jenkinsfile" | "dockerfile"
         | "justfile" | "ipynb" | "ps1" | "bat" => Kind::Code,
@@ -81,9 +91,35 @@ pub fn stack_bytes(source: &Source) -> usize {
     }
 }
 
-pub fn read(input: Input, all: &[Source], out: &mut Imported) -> anyhow::Result<()> {
+/// Each file by itself, but for the Terraform files of one folder.
+pub fn groups(sources: &[Source]) -> Vec<Vec<&Source>> {
+    let (mut groups, mut of_folder) = (Vec::new(), HashMap::new());
+    for source in sources {
+        let index = match kind(source) == Kind::Terraform {
+            true => *of_folder
+                .entry(Path::new(&source.name).parent())
+                .or_insert(groups.len()),
+            false => groups.len(),
+        };
+        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        groups[index].push(source);
+    }
+    groups
+}
+
+/// Reads one of the [`groups`].
+pub fn read(group: &[Input], out: &mut Imported) -> anyhow::Result<()> {
+    let input = group[0];
     let (source, before) = (input.source, (out.drafts.len(), out.notes.len()));
     let result = match kind(source) {
+        // One that was only come across is still searched for launches below.
+        Kind::Makefile | Kind::Markdown if source.text.len() > MOST_TEXT_BYTES => match source.is_incidental {
+            true => Ok(()),
+            false => Err(format!(
+                "larger than the limit of {} MiB; split it",
+                MOST_TEXT_BYTES >> 20
+            )),
+        },
         Kind::Shell => commands::read(
             input,
             &[Script {
@@ -94,34 +130,50 @@ pub fn read(input: Input, all: &[Source], out: &mut Imported) -> anyhow::Result<
         ),
         Kind::Makefile => makefile::scripts(input).and_then(|scripts| commands::read(input, &scripts, out)),
         Kind::Markdown => commands::read(input, &markdown::scripts(input), out),
-        Kind::Terraform => terraform::read_configuration(input, all, out),
+        Kind::Terraform => {
+            read_terraform(group, out);
+            return Ok(());
+        }
         Kind::Data => return read_data(input, out).map(|()| note_if_missed(source, before, out)),
         Kind::Code => {
             note_code(source, out);
             return Ok(());
         }
     };
+    note_outcome(source, result, before, out);
+    Ok(())
+}
+
+fn note_outcome(source: &Source, result: Result<(), String>, before: (usize, usize), out: &mut Imported) {
     if let Err(error) = result {
         out.notes.push((Level::Error, format!("{}: {error}", source.name)));
     }
     note_if_missed(source, before, out);
-    Ok(())
+}
+
+fn read_terraform(folder: &[Input], out: &mut Imported) {
+    for (input, resources) in folder.iter().zip(terraform::read_configuration(folder)) {
+        let before = (out.drafts.len(), out.notes.len());
+        let result = resources.and_then(|all| all.into_iter().try_for_each(|resource| resource.add_to(*input, out)));
+        note_outcome(input.source, result, before, out);
+    }
 }
 
 fn read_data(input: Input, out: &mut Imported) -> anyhow::Result<()> {
-    let source = input.source;
+    let (source, mut budget) = (input.source, Budget::of_mebibytes(DATA_MEBIBYTES));
     if source.text.contains("dataflow.cnrm.cloud.google.com") {
-        let manifests = objects(std::slice::from_ref(source))?;
+        let manifests = objects_within(std::slice::from_ref(source), &mut budget)?;
         return manifests
             .iter()
             .filter_map(config_connector::read)
             .try_for_each(|draft| out.add(draft))
             .map_err(anyhow::Error::msg);
     }
-    let documents = match source.documents() {
+    let documents = match source.documents(&mut budget) {
         Err(_) if source.is_incidental => return Ok(()),
         documents => documents?,
     };
+    let mut steps = ci::Reader::new(input);
     for document in &documents {
         let value = &document.value;
         let has = |names: &[&str]| names.iter().any(|name| value.get(name).is_some());
@@ -130,19 +182,36 @@ fn read_data(input: Input, out: &mut Imported) -> anyhow::Result<()> {
         } else if has(&["launchParameter", "launch_parameter"])
             || (has(&["jobName", "job_name"]) && has(&["environment", "gcsPath"]))
         {
-            let mut draft = commands::draft_of_request("", value, input);
-            draft.origin = format!("{}:{}", source.name, document.mark.line);
-            out.add(draft)
+            check_size_of_launch(value).and_then(|()| {
+                let mut draft = commands::draft_of_request("", value, input);
+                draft.origin = format!("{}:{}", source.name, document.mark.line);
+                out.add(draft)
+            })
         } else {
-            ci::scripts(input, document).and_then(|scripts| commands::read(input, &scripts, out))
+            steps
+                .scripts(document.root())
+                .and_then(|scripts| commands::read(input, &scripts, out))
         };
         out.notes.extend(
             result
                 .err()
                 .map(|error| (Level::Error, format!("{}: {error}", source.name))),
         );
+        if steps.is_exhausted() {
+            break;
+        }
     }
     Ok(())
+}
+
+fn check_size_of_launch(launch: &serde_json::Value) -> Result<(), String> {
+    match measure(launch).0 > LARGEST_LAUNCH {
+        true => Err(format!(
+            "one launch takes more than the limit of {} MiB of memory; put large values in Cloud Storage",
+            LARGEST_LAUNCH >> 20
+        )),
+        false => Ok(()),
+    }
 }
 
 /// Names each line that seems to launch a job, unless a manifest or a note of its own has come from the lines around it.
@@ -209,6 +278,6 @@ fn note_code(source: &Source, out: &mut Imported) {
 /// What stands in a script for a variable that the file's own tool fills in. A plain value is written out, since it may
 /// stand in single quotes. Any other is left to the shell, so that it stays one piece of text.
 fn filled(value: Option<&String>, name: &str) -> String {
-    let plain = value.filter(|value| regex!(r"^[-\w./:@+,=]*$").is_match(value) && value.len() <= 300);
+    let plain = value.filter(|value| regex!(r"^[-\w./:@+,=]*$").is_match(value) && value.len() <= LONGEST_FILLED);
     plain.cloned().unwrap_or_else(|| format!("${{{name}}}"))
 }

@@ -1,6 +1,7 @@
 //! Terraform's `google_dataflow_job` and `google_dataflow_flex_template_job`, from state or from `.tf` files.
 
 mod configuration;
+mod scope;
 mod state;
 
 pub use configuration::read as read_configuration;
@@ -16,6 +17,8 @@ use crate::text::{plain, regex};
 
 const CLASSIC: &str = "google_dataflow_job";
 const FLEX: &str = "google_dataflow_flex_template_job";
+const USE_STATE: &str =
+    "Import the state instead, which has every value: terraform show -json | dataflow-operator import -";
 
 /// The provider moves these parameters of a Flex Template into the environment, where they outrank the arguments.
 #[rustfmt::skip]
@@ -33,7 +36,7 @@ const NOT_SETTINGS: &[&str] = &[
 ];
 
 #[derive(Default)]
-struct Resource {
+pub struct Resource {
     address: String,
     origin: String,
     is_flex: bool,
@@ -49,7 +52,7 @@ fn is_set(value: &Value) -> bool {
 }
 
 impl Resource {
-    fn add_to(self, input: Input, out: &mut Imported) -> Result<(), String> {
+    pub fn add_to(self, input: Input, out: &mut Imported) -> Result<(), String> {
         // A `removed` block takes no instance key.
         let address = regex!(r#"\[(\d+|"(?:[^"\\]|\\.)*")\]"#)
             .replace_all(&self.address, "")

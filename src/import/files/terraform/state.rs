@@ -1,9 +1,10 @@
 //! A state file, or what `terraform show -json` prints of one.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{CLASSIC, FLEX, Resource, is_set};
 use crate::import::fields::{entries, items};
+use crate::import::files::check_size_of_launch;
 use crate::import::shell::Unresolved;
 use crate::import::{Imported, Input, Level};
 use crate::text::plain;
@@ -13,12 +14,14 @@ const READ_BACK: &[&str] = &["service_account_email", "machine_type", "network"]
 const READ_BACK_FOR_CLASSIC: &[&str] = &["temp_gcs_location", "template_gcs_path"];
 const READ_BACK_FOR_FLEX: &[&str] = &["temp_location", "staging_location", "num_workers", "max_workers"];
 
+const LONGEST_ADDRESS: usize = 1000;
+
 struct Instance<'a> {
     address: String,
     is_flex: bool,
     attributes: &'a Value,
     /// Each as an argument, and a key of it if only that is sensitive.
-    sensitive: Vec<(String, Option<String>)>,
+    sensitive: Vec<(&'a str, Option<&'a str>)>,
 }
 
 fn is_job(resource: &&Value) -> bool {
@@ -29,40 +32,40 @@ pub fn read(input: Input, state: &Value, out: &mut Imported) -> Result<(), Strin
     if state.get("planned_values").is_some() {
         return Err("this is a plan; give the state, as `terraform show -json` prints it with no file name".to_owned());
     }
-    let instances = of_file(state)
-        .into_iter()
-        .chain(of_module(&state["values"]["root_module"]));
-    instances
-        .into_iter()
-        .try_for_each(|instance| resource(input, instance).add_to(input, out))
+    let mut instances = of_file(state).chain(of_module(&state["values"]["root_module"]));
+    instances.try_for_each(|instance| {
+        if instance.address.len() > LONGEST_ADDRESS {
+            return Err(format!(
+                "a resource's address is longer than the limit of {LONGEST_ADDRESS} bytes"
+            ));
+        }
+        check_size_of_launch(instance.attributes)?;
+        resource(input, instance).add_to(input, out)
+    })
 }
 
-fn of_file(state: &Value) -> Vec<Instance<'_>> {
-    let mut instances = Vec::new();
-    for resource in items(&state["resources"]).filter(is_job) {
+/// One at a time, since each instance repeats the address of its resource.
+fn of_file(state: &Value) -> impl Iterator<Item = Instance<'_>> {
+    items(&state["resources"]).filter(is_job).flat_map(|resource| {
         let parts = ["module", "type", "name"].map(|part| resource[part].as_str());
         let address = parts.into_iter().flatten().collect::<Vec<_>>().join(".");
-        for instance in items(&resource["instances"]).filter(|instance| instance["deposed"].is_null()) {
-            let path = |steps: &Value| {
-                (
-                    plain(&steps[0]["value"]),
-                    steps[1]["value"]["value"]
-                        .as_str()
-                        .or(steps[1]["value"].as_str())
-                        .map(str::to_owned),
-                )
-            };
-            instances.push(Instance {
-                address: instance
-                    .get("index_key")
-                    .map_or(address.clone(), |key| format!("{address}[{key}]")),
-                is_flex: resource["type"] == FLEX,
-                attributes: &instance["attributes"],
-                sensitive: items(&instance["sensitive_attributes"]).map(path).collect(),
-            });
-        }
-    }
-    instances
+        let current = items(&resource["instances"]).filter(|instance| instance["deposed"].is_null());
+        current.map(move |instance| Instance {
+            address: instance
+                .get("index_key")
+                .map_or(address.clone(), |key| format!("{address}[{key}]")),
+            is_flex: resource["type"] == FLEX,
+            attributes: &instance["attributes"],
+            sensitive: items(&instance["sensitive_attributes"])
+                .filter_map(sensitive_path)
+                .collect(),
+        })
+    })
+}
+
+fn sensitive_path(steps: &Value) -> Option<(&str, Option<&str>)> {
+    let key = &steps[1]["value"];
+    Some((steps[0]["value"].as_str()?, key["value"].as_str().or(key.as_str())))
 }
 
 fn of_module(module: &Value) -> Vec<Instance<'_>> {
@@ -80,14 +83,12 @@ fn of_module(module: &Value) -> Vec<Instance<'_>> {
     own.chain(items(&module["child_modules"]).flat_map(of_module)).collect()
 }
 
-fn sensitive_paths(name: &str, marks: &Value) -> Vec<(String, Option<String>)> {
+fn sensitive_paths<'a>(name: &'a str, marks: &'a Value) -> Vec<(&'a str, Option<&'a str>)> {
     let keys = entries(marks)
         .filter(|(_, mark)| **mark == true)
-        .map(|(key, _)| Some(key.clone()));
+        .map(|(key, _)| Some(key.as_str()));
     let is_whole = *marks == true || items(marks).any(|mark| *mark == true);
-    keys.chain(is_whole.then_some(None))
-        .map(|key| (name.to_owned(), key))
-        .collect()
+    keys.chain(is_whole.then_some(None)).map(|key| (name, key)).collect()
 }
 
 fn resource(input: Input, instance: Instance) -> Resource {
@@ -98,10 +99,9 @@ fn resource(input: Input, instance: Instance) -> Resource {
         arguments: instance.attributes.as_object().cloned().unwrap_or_default(),
         ..Resource::default()
     };
-    instance
-        .sensitive
-        .iter()
-        .for_each(|(name, key)| withhold(&mut resource, name, key.as_deref()));
+    for (name, key) in instance.sensitive {
+        withhold(&mut resource, name, key);
+    }
 
     let more = if resource.is_flex {
         READ_BACK_FOR_FLEX
@@ -136,14 +136,15 @@ fn withhold(resource: &mut Resource, name: &str, key: Option<&str>) {
     let Some(value) = resource.arguments.get_mut(name) else {
         return;
     };
-    let keys: Vec<String> = entries(value)
-        .map(|(known, _)| known.clone())
-        .filter(|known| key.is_none_or(|key| key == known))
-        .collect();
-    match value.as_object_mut() {
-        Some(map) => map.retain(|known, _| !keys.contains(known)),
-        None => *value = json!(null),
-    }
+    let keys: Vec<String> = match key.filter(|_| value.is_object()) {
+        // The others keep their places, and a null is read as unset.
+        Some(key) => match value.get_mut(key).map(Value::take) {
+            Some(Value::Null) | None => return,
+            Some(_) => vec![key.to_owned()],
+        },
+        None if value.is_null() => return,
+        None => entries(&value.take()).map(|(key, _)| key.clone()).collect(),
+    };
     match name {
         "parameters" => resource.sensitive_parameters.extend(keys),
         "terraform_labels" | "effective_labels" => {}
@@ -157,9 +158,9 @@ fn withhold(resource: &mut Resource, name: &str, key: Option<&str>) {
                 variable: String::new(),
             });
             // It has a copy of each label.
-            resource
-                .arguments
-                .retain(|other, _| name != "labels" || other != "terraform_labels");
+            if name == "labels" {
+                resource.arguments.insert("terraform_labels".to_owned(), Value::Null);
+            }
         }
     }
 }

@@ -235,16 +235,18 @@ pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
     drop(jobs);
     world.edit(0, |object| edit(&mut object.spec))?;
     world.note(|world| super::story::event(world, "edit, as planned"));
-    let side = |spec: Spec| {
-        let mut json = spec.json();
-        json["desiredState"] = serde_json::json!(spec.is_stopped);
+    let specs = [old, world.objects[0].spec];
+    let inputs = specs.map(|spec| spec.inputs(world.policy).for_forecast());
+    let [before, after] = [0, 1].map(|index| {
+        let mut json = specs[index].json();
+        json["desiredState"] = serde_json::json!(specs[index].is_stopped);
         Side {
-            inputs: spec.inputs(world.policy),
+            inputs: &inputs[index],
             spec: json,
-            faulty_fields: Vec::new(),
+            faulty_fields: &[],
         }
-    };
-    let foretold = forecast(Some(&side(old)), Some(&side(world.objects[0].spec))).action;
+    });
+    let foretold = forecast(Some(&before), Some(&after)).action;
     world.tracking[0].actions.clear();
     settle(world, true)?;
     let took = |step: &str| world.tracking[0].actions.iter().any(|action| step_of(action) == step);
