@@ -1,4 +1,4 @@
-//! The policies and namespaces that an offline command is given with `--policy`.
+//! The policies and namespaces that an offline command is given, with `--policy` or among its jobs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;

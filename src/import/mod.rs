@@ -16,6 +16,7 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use anyhow::Context;
 pub use draft::{Draft, Level};
 pub use files::is_worth_reading;
 pub use live::draft_of_job;
@@ -98,8 +99,9 @@ pub fn import(
         let group: Vec<Input> = group.into_iter().map(input).collect();
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new()
-                .stack_size(files::stack_bytes(group[0].source))
-                .spawn_scoped(scope, || files::read(&group, &mut imported))?;
+                .stack_size(files::stack_bytes(&group))
+                .spawn_scoped(scope, || files::read(&group, &mut imported))
+                .with_context(|| format!("cannot start a thread to read {}", group[0].source.name))?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         anyhow::ensure!(

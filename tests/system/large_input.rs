@@ -151,6 +151,11 @@ fn the_variables_of_a_ci_file_are_paid_for_in_each_step() {
         "a.yaml",
         format!("substitutions: {{_A: {value}}}\nsteps: [{{name: a, args: ['{uses}']}}]"),
     );
+    let (long, uses) = ("a".repeat(1_000_000), "$_A".repeat(10_000));
+    import(&[(
+        "long.yaml".to_owned(),
+        format!("substitutions: {{_A: {long}}}\nsteps: [{{name: a, args: ['{uses}']}}]"),
+    )]);
     let empty = numbered(20_000, |number| format!("  _A{number}: ''\n"));
     import_refuses(
         "b.yaml",
@@ -169,7 +174,12 @@ fn a_workflow_of_many_jobs_or_variables_is_imported() {
     let jobs = numbered(15_000, |number| format!("  a.{number}: {{steps: [run: '']}}\n"));
     let variables = numbered(5000, |number| format!("  A{number}: a\n"));
     let exports = format!("    - run: 'GITHUB_ENV {}'\n", "A".repeat(3_000_000));
+    let secrets = numbered(60, |number| format!("  S{number}: ${{{{ secrets.S{number} }}}}\n"));
     for workflow in [
+        format!(
+            "env:\n{secrets}jobs:\n  b:\n    steps:\n    - run: {LAUNCH}\n{}",
+            "    - run: a\n".repeat(360)
+        ),
         format!("jobs:\n{jobs}  b:\n    steps:\n    - run: {LAUNCH}\n"),
         format!("env:\n{variables}jobs:\n  b:\n    steps:\n{exports}    - run: {LAUNCH}\n"),
     ] {
@@ -205,6 +215,65 @@ fn terraform_values_that_multiply_are_refused() {
     import_refuses(
         "b.tf",
         format!("locals {{\n  a = {{{fields}}}\n}}\n{}", terraform_job("\"a\"")),
+    );
+}
+
+#[test]
+fn terraform_files_that_are_wide_but_not_deep_leave_room_for_their_values() {
+    let list = |name| {
+        (
+            format!("{name}.tf"),
+            format!("locals {{\n  {name} = [{}]\n}}\n", "a,".repeat(250_000)),
+        )
+    };
+    let job = ("job.tf".to_owned(), terraform_job("\"a\""));
+    assert!(
+        import(&[list("a"), list("b"), job.clone()])
+            .stderr
+            .contains("limit of 1 MiB")
+    );
+    let variables = |file| {
+        (
+            format!("{file}.tf"),
+            numbered(2000, |number| format!("variable v{file}_{number} {{}}\n")),
+        )
+    };
+    let files: Vec<_> = (0..16).map(variables).chain([job.clone()]).collect();
+    import(&files).ok();
+    let others = ["a.py", "b.py"].map(|name| (name.to_owned(), "#".repeat(23 << 20)));
+    import(&[&others[..], &[job]].concat()).ok();
+}
+
+#[test]
+fn values_that_cannot_be_read_do_not_give_way_to_defaults_in_silence() {
+    let main = format!("variable \"n\" {{ default = \"dev\" }}\n{}", terraform_job("var.n"));
+    for (name, values) in [
+        (
+            "terraform.tfvars",
+            format!("n = \"prod\"\nx = \"{}\"", "-".repeat(9000)),
+        ),
+        ("a.auto.tfvars.json", "{\"n\": \"prod\",".to_owned()),
+    ] {
+        let ran = import(&[("main.tf".to_owned(), main.clone()), (name.to_owned(), values)]);
+        assert!(
+            ran.stderr.contains(&format!("the values in {name} are not used")),
+            "{ran:?}"
+        );
+        assert!(ran.code == 1 && ran.stdout.contains("unresolved"), "{ran:?}");
+    }
+}
+
+#[test]
+fn plan_reads_back_any_key_that_it_has_kept() {
+    let side = |value| {
+        let parameters = json!({"parameters": {"$serde_json::private::RawValue": value}});
+        file(&manifest("a", &merged(streaming("parameters: null"), parameters)).to_string())
+    };
+    let (old, new) = (side("x"), side("y"));
+    assert!(
+        capped(&["plan", path(&old), path(&new)], "")
+            .stdout
+            .contains("\"x\" → \"y\"")
     );
 }
 

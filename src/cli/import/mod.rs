@@ -72,12 +72,13 @@ fn read_named_file(script: &Source, path: &str) -> Option<String> {
 
 /// No message repeats a line, as it may hold a password.
 fn variables(args: &Args) -> anyhow::Result<Variables> {
-    let mut variables = Variables::new();
+    let (mut variables, mut bytes) = (Variables::new(), 0);
     for file in &args.env_files {
         let source = Source::read(file)?;
+        bytes += source.text.len() as u64;
         ensure!(
-            source.text.len() as u64 <= LARGEST_NAMED_FILE,
-            "{} is larger than the limit of {} MiB; keep only the variables that the launches use",
+            bytes <= LARGEST_NAMED_FILE,
+            "with {}, the files of variables are larger than the limit of {} MiB; keep only the variables that the launches use",
             source.name,
             LARGEST_NAMED_FILE >> 20
         );

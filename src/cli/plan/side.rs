@@ -48,7 +48,9 @@ struct Packed(Box<str>);
 
 impl Packed {
     fn new(spec: &Value) -> Self {
-        Self(spec.to_string().into())
+        // The library takes this key for a command of its own, unless it is changed a little.
+        let special = "$serde_json::private::RawValue";
+        Self(spec.to_string().replace(special, &format!("{special} ")).into())
     }
 
     fn unpack(&self) -> Value {

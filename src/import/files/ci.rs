@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use regex::Captures;
 use serde_json::Value;
 
-use super::{LONGEST_FILLED, filled};
+use super::filled;
 use crate::import::Input;
 use crate::import::fields::{entries, items};
 use crate::import::shell::Script;
@@ -14,10 +14,10 @@ use crate::yaml::Node;
 
 /// For all the steps of one file together, as each repeats the file's variables.
 const MOST_BYTES: usize = 8 << 20;
-/// The most that one `$` can turn into: a value that is written out, and a note of its name.
-const VARIABLE_BYTES: usize = LONGEST_FILLED + 64;
+/// For one step. Each can grow a hundredfold, before the step can be measured.
+const MOST_VARIABLES: usize = 20_000;
 
-/// Reads the documents of one file. A step is paid for before it is expanded.
+/// Reads the documents of one file, within one limit.
 pub struct Reader<'a> {
     input: Input<'a>,
     spent: usize,
@@ -34,42 +34,78 @@ impl<'a> Reader<'a> {
 
     pub fn scripts(&mut self, root: Node) -> Result<Vec<Script>, String> {
         let mut scripts = Vec::new();
-        let shared = cost(&root.value["substitutions"]) + cost(&root.value["options"]["env"]);
+        let shared = Size::of(&root.value["substitutions"]).and(&root.value["options"]["env"]);
         for step in self.steps(root, "name", shared)? {
-            let built = build_step(self.input, root.value, step.value);
-            scripts.extend(built.map(|(field, script)| placed(script, step, field)));
+            if let Some((field, script)) = build_step(self.input, root.value, step.value) {
+                scripts.push(self.paid_for(placed(script, step, field))?);
+            }
         }
         // A workflow has its steps two levels down, and a composite action one.
         let sections = || root.entries().map(|(_, section)| section);
         let jobs = sections().flat_map(Node::entries).map(|(_, job)| job);
-        let shared = cost(&root.value["env"]);
+        let shared = Size::of(&root.value["env"]);
         for job in sections().chain(jobs).filter(|job| job.value["steps"].is_array()) {
-            let steps = self.steps(job, "run", shared + cost(&job.value["env"]))?;
+            let steps = self.steps(job, "run", shared.and(&job.value["env"]))?;
             let exported = exported_names(&steps);
             for step in steps {
-                let script = workflow_step(self.input, [root.value, job.value, step.value], &exported);
-                scripts.extend(script.map(|script| placed(script, step, "run")));
+                if let Some(script) = workflow_step(self.input, [root.value, job.value, step.value], &exported) {
+                    scripts.push(self.paid_for(placed(script, step, "run"))?);
+                }
             }
         }
         Ok(scripts)
     }
 
-    /// The steps that have this field. `shared` is the cost of the variables that each of them repeats.
-    fn steps<'d>(&mut self, parent: Node<'d>, field: &str, shared: usize) -> Result<Vec<Node<'d>>, String> {
+    /// The steps that have this field, paid for as they are written. Each of them repeats the `shared` variables.
+    fn steps<'d>(&mut self, parent: Node<'d>, field: &str, shared: Size) -> Result<Vec<Node<'d>>, String> {
         let all = parent.field("steps").into_iter().flat_map(Node::items);
         let steps: Vec<Node> = all.filter(|step| step.value[field].is_string()).collect();
-        self.spent += steps.iter().map(|step| shared + cost(step.value)).sum::<usize>();
+        for step in &steps {
+            let size = shared.and(step.value);
+            self.spend(size.bytes)?;
+            if size.variables > MOST_VARIABLES {
+                let line = step.mark.line;
+                return Err(format!(
+                    "the step at line {line} uses more variables than the limit of {MOST_VARIABLES}"
+                ));
+            }
+        }
+        Ok(steps)
+    }
+
+    fn paid_for(&mut self, script: Script) -> Result<Script, String> {
+        self.spend(script.text.len() + script.prelude.len() + script.placeholders.len() * size_of::<String>())?;
+        Ok(script)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        self.spent += bytes;
         match self.is_exhausted() {
             true => Err(format!("its steps expand past the limit of {} MiB", MOST_BYTES >> 20)),
-            false => Ok(steps),
+            false => Ok(()),
         }
     }
 }
 
-/// The most that a value can expand to.
-fn cost(value: &Value) -> usize {
-    let text = value.to_string();
-    text.len() + text.matches('$').count() * VARIABLE_BYTES
+/// Of values as they are written.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    bytes: usize,
+    variables: usize,
+}
+
+impl Size {
+    fn of(value: &Value) -> Self {
+        Self::default().and(value)
+    }
+
+    fn and(self, value: &Value) -> Self {
+        let text = value.to_string();
+        Self {
+            bytes: self.bytes + text.len(),
+            variables: self.variables + text.matches('$').count(),
+        }
+    }
 }
 
 fn placed(script: Script, step: Node, field: &str) -> Script {

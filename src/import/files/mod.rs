@@ -82,11 +82,10 @@ fn kind(source: &Source) -> Kind {
     })
 }
 
-/// The parsers of HCL and shell recurse, and each has limits on its input that keep it within this. A stack counts against
-/// a limit on memory even while it is not used, so only HCL gets the large one.
-pub fn stack_bytes(source: &Source) -> usize {
-    match kind(source) {
-        Kind::Terraform => 192 << 20,
+/// For one of the [`groups`]. The parsers of HCL and shell recurse, and each has limits that keep it within this.
+pub fn stack_bytes(group: &[Input]) -> usize {
+    match kind(group[0].source) {
+        Kind::Terraform => terraform::stack_bytes(group),
         Kind::Shell | Kind::Makefile | Kind::Markdown | Kind::Data | Kind::Code => 32 << 20,
     }
 }
@@ -278,6 +277,6 @@ fn note_code(source: &Source, out: &mut Imported) {
 /// What stands in a script for a variable that the file's own tool fills in. A plain value is written out, since it may
 /// stand in single quotes. Any other is left to the shell, so that it stays one piece of text.
 fn filled(value: Option<&String>, name: &str) -> String {
-    let plain = value.filter(|value| regex!(r"^[-\w./:@+,=]*$").is_match(value) && value.len() <= LONGEST_FILLED);
+    let plain = value.filter(|value| value.len() <= LONGEST_FILLED && regex!(r"^[-\w./:@+,=]*$").is_match(value));
     plain.cloned().unwrap_or_else(|| format!("${{{name}}}"))
 }

@@ -1,10 +1,12 @@
 //! Terraform's `google_dataflow_job` and `google_dataflow_flex_template_job`, from state or from `.tf` files.
 
 mod configuration;
+mod folder;
 mod scope;
 mod state;
 
 pub use configuration::read as read_configuration;
+pub use folder::stack_bytes;
 use serde_json::{Map, Value, json};
 pub use state::read as read_state;
 

@@ -15,11 +15,19 @@ use crate::yaml::measure;
 
 /// For one value, since a local can double at each line.
 const VALUE_BYTES: usize = 16 << 10;
+/// A local can use one that is written after it, so they are all tried this many times.
 const MOST_ROUNDS: usize = 8;
+const MOST_NAMES_IN_PATH: usize = 8;
 /// For all the expressions that are looked at, and all the values that are made, in one folder.
 const MOST_EXPANDED: usize = 32 << 20;
 /// What it costs to look at an expression, or to note a missing value, besides its text.
 const STEP_BYTES: usize = 100;
+/// Each with its name on a job.
+const PROVIDER_ARGUMENTS: [(&str, &str); 3] = [
+    ("project", "project"),
+    ("region", "region"),
+    ("default_labels", "terraform_labels"),
+];
 const META_ARGUMENTS: &[&str] = &["provider", "depends_on", "count", "for_each"];
 
 pub fn blocks<'a>(body: &'a Body, kind: &'a str) -> impl Iterator<Item = &'a Block> {
@@ -38,7 +46,8 @@ fn argument<'a>(body: &'a Body, name: &str) -> Option<&'a Expression> {
 
 /// What expressions can refer to.
 pub struct Scope<'a> {
-    providers: Vec<&'a Block>,
+    /// The arguments that the Google providers agree on, by the name that they have on a job.
+    from_provider: Vec<(&'static str, Value)>,
     expanded: Cell<usize>,
     /// By the first name of a reference, such as `var`.
     values: Value,
@@ -52,9 +61,7 @@ impl<'a> Scope<'a> {
         let all = |kind| bodies.iter().flat_map(move |body| blocks(body, kind));
         let locals = all("locals").flat_map(|block| block.body().attributes());
         let mut scope = Self {
-            providers: all("provider")
-                .filter(|provider| label(provider, 0).starts_with("google"))
-                .collect(),
+            from_provider: Vec::new(),
             expanded: Cell::new(0),
             values: json!({}),
             locals: locals
@@ -62,14 +69,12 @@ impl<'a> Scope<'a> {
                 .collect(),
             sensitive: BTreeSet::new(),
         };
+        // Only a .tfvars file has arguments at its top. The last one counts.
+        let at_top = bodies.iter().flat_map(|body| body.attributes());
+        let given: BTreeMap<&str, &Expression> = at_top.map(|value| (value.key(), value.expr())).collect();
         for variable in all("variable") {
             let (name, path) = (label(variable, 0), format!("var.{}", label(variable, 0)));
-            // Only a .tfvars file has arguments at its top.
-            let value = bodies
-                .iter()
-                .rev()
-                .find_map(|body| argument(body, name))
-                .or(argument(variable.body(), "default"));
+            let value = given.get(name).copied().or(argument(variable.body(), "default"));
             if argument(variable.body(), "sensitive")
                 .is_some_and(|mark| *mark != Expression::Bool(false) && *mark != "false".into())
             {
@@ -106,7 +111,22 @@ impl<'a> Scope<'a> {
                 }
             }
         }
+        let providers: Vec<&Block> = all("provider")
+            .filter(|provider| label(provider, 0).starts_with("google"))
+            .collect();
+        let agreed = |(name, target)| Some((target, scope.agreed_value(&providers, name)?));
+        scope.from_provider = PROVIDER_ARGUMENTS.into_iter().filter_map(agreed).collect();
         scope
+    }
+
+    /// The value of an argument, if all the blocks that have it give the same.
+    fn agreed_value(&self, blocks: &[&Block], name: &str) -> Option<Value> {
+        let mut values = blocks
+            .iter()
+            .filter_map(|block| argument(block.body(), name))
+            .map(|value| self.evaluate(value));
+        let first = values.next()??;
+        values.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
 
     /// Once the limit is passed no value can be trusted, not even to be free of secrets.
@@ -250,24 +270,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn add_from_provider(&self, resource: &mut Resource) {
-        for (name, target) in [
-            ("project", "project"),
-            ("region", "region"),
-            ("default_labels", "terraform_labels"),
-        ] {
-            let values: Vec<Option<Value>> = self
-                .providers
-                .iter()
-                .filter_map(|provider| argument(provider.body(), name))
-                .map(|value| self.evaluate(value))
-                .collect();
-            let has_own =
-                resource.arguments.contains_key(name) || (name == "region" && resource.arguments.contains_key("zone"));
-            if let [Some(value), others @ ..] = values.as_slice()
-                && others.iter().all(|other| other.as_ref() == Some(value))
-                && !has_own
-            {
-                resource.arguments.insert(target.to_owned(), value.clone());
+        for (name, value) in &self.from_provider {
+            let has = |name| resource.arguments.contains_key(name);
+            let has_own = has(*name) || (*name == "region" && has("zone"));
+            if !has_own && self.spend(measure(value).0).is_some() {
+                resource.arguments.insert((*name).to_owned(), value.clone());
             }
         }
     }
@@ -275,7 +282,7 @@ impl<'a> Scope<'a> {
 
 fn set(values: &mut Value, path: &str, value: Value) {
     let mut place = values;
-    for key in path.split('.').take(MOST_ROUNDS) {
+    for key in path.split('.').take(MOST_NAMES_IN_PATH) {
         if !place.is_object() {
             *place = json!({});
         }
