@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::object::Key;
-use super::plans::{Plans, QueuePlace, Standing};
+use super::plans::{Plans, QueuePlace};
 use super::secrets::Values;
+use super::standing::Standing;
 use super::{Context, launchers, peers};
 use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
 use crate::dataflow::{Subscription, Watch};
@@ -353,7 +354,12 @@ impl<'a> FactFetcher<'a> {
             wants_permit: self.wants_permit,
             permit: None,
             place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason.as_str()),
-            standing: Some(Standing::new(decision.ready.reason, &decision.record, schedule)),
+            standing: Some(Standing::new(
+                self.key,
+                decision.ready.reason,
+                &decision.record,
+                schedule,
+            )),
             job_ids: decision.record.runs().map(|run| run.id.as_str().into()).collect(),
         }
     }

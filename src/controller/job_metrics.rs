@@ -2,71 +2,47 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::ops::Range;
+use std::sync::Arc;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
-use super::object::Key;
-use super::plans::{Figures, Standing};
-use crate::api::{Metric, Reason};
+use super::standing::{Figures, Label, Standing};
+use crate::api::Metric;
 
-/// A copy of what one scrape needs, side by side in memory.
-///
-/// A scrape goes through the jobs once for each metric. The scheduler's own texts are scattered over the heap, and with
-/// thousands of jobs it would spend half of its time waiting for them to load.
-#[derive(Debug, Default)]
+/// A scrape goes through the jobs once for each metric, so it first copies them into one stretch of memory.
+#[derive(Debug)]
 pub struct JobMetrics {
-    texts: String,
+    labels: String,
     jobs: Vec<Job>,
     /// By job id, in the order of [`Metric::ALL`].
     readings: HashMap<String, [Option<f32>; 3]>,
 }
 
-/// Each range is a part of `texts`.
 #[derive(Debug)]
 struct Job {
-    namespace: Range<u32>,
-    name: Range<u32>,
-    project: Range<u32>,
-    region: Range<u32>,
-    id: Range<u32>,
-    schedule: Range<u32>,
-    state: &'static str,
-    reason: Reason,
+    labels_start: usize,
     figures: Figures,
 }
 
 impl JobMetrics {
-    pub fn new(readings: HashMap<String, [Option<f32>; 3]>) -> Self {
-        Self {
-            readings,
-            ..Self::default()
-        }
-    }
-
-    pub fn add(&mut self, key: &Key, standing: &Standing) {
-        let mut copy = |text: &str| {
-            let start = self.texts.len() as u32;
-            self.texts += text;
-            start..self.texts.len() as u32
+    pub fn new(standings: &[Arc<Standing>], readings: HashMap<String, [Option<f32>; 3]>) -> Self {
+        let mut labels = String::with_capacity(standings.iter().map(|standing| standing.labels.len()).sum());
+        let copy = |standing: &Arc<Standing>| {
+            let labels_start = labels.len();
+            labels += &standing.labels;
+            Job {
+                labels_start,
+                figures: standing.figures,
+            }
         };
-        self.jobs.push(Job {
-            namespace: copy(&key.namespace),
-            name: copy(&key.name),
-            project: copy(&standing.project),
-            region: copy(&standing.region),
-            id: copy(&standing.job_id),
-            schedule: copy(&standing.schedule),
-            state: standing.state_label(),
-            reason: standing.reason,
-            figures: standing.figures,
-        });
+        let jobs = standings.iter().map(copy).collect();
+        Self { labels, jobs, readings }
     }
 
-    fn text(&self, part: &Range<u32>) -> &str {
-        &self.texts[part.start as usize..part.end as usize]
+    fn label(&self, job: &Job, label: Label) -> &str {
+        job.figures.label(&self.labels[job.labels_start..], label)
     }
 
     fn gauge(
@@ -79,7 +55,10 @@ impl JobMetrics {
         let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
         for (job, value) in self.jobs.iter().filter_map(|job| Some((job, value(job)?))) {
             family
-                .encode_family(&[("namespace", self.text(&job.namespace)), ("name", self.text(&job.name))])?
+                .encode_family(&[
+                    ("namespace", self.label(job, Label::Namespace)),
+                    ("name", self.label(job, Label::Name)),
+                ])?
                 .encode_gauge(&value)?;
         }
         Ok(())
@@ -94,14 +73,14 @@ impl JobMetrics {
         )?;
         for job in &self.jobs {
             let labels = [
-                ("namespace", self.text(&job.namespace)),
-                ("name", self.text(&job.name)),
-                ("project", self.text(&job.project)),
-                ("region", self.text(&job.region)),
-                ("job_id", self.text(&job.id)),
-                ("state", job.state),
-                ("reason", job.reason.as_str()),
-                ("schedule", self.text(&job.schedule)),
+                ("namespace", self.label(job, Label::Namespace)),
+                ("name", self.label(job, Label::Name)),
+                ("project", self.label(job, Label::Project)),
+                ("region", self.label(job, Label::Region)),
+                ("job_id", self.label(job, Label::JobId)),
+                ("state", job.figures.state),
+                ("reason", job.figures.reason.as_str()),
+                ("schedule", self.label(job, Label::Schedule)),
             ];
             family.encode_family(&labels)?.encode_gauge(&1_i64)?;
         }
@@ -141,7 +120,7 @@ impl Collector for JobMetrics {
                 ),
             };
             self.gauge(encoder, name, help, |job| {
-                self.readings.get(self.text(&job.id))?[index].map(f64::from)
+                self.readings.get(self.label(job, Label::JobId))?[index].map(f64::from)
             })?;
         }
         Ok(())

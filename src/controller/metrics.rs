@@ -118,15 +118,15 @@ impl Metrics {
 
     pub fn scrape(&self, context: &Context) -> Body {
         let gauges = self.gauges.lock();
-        let new_job_metrics = || JobMetrics::new(context.monitor.current_readings());
-        let mut job_metrics = context.config.job_metrics.then(new_job_metrics);
+        let (jobs, waiting) = context.scheduler.census();
+        gauges.jobs.clear();
         // Counted here first, since each use of a family takes its lock.
         let mut counts = BTreeMap::new();
-        let waiting = context.scheduler.census(|key, job| {
-            *counts.entry((job.state_label(), job.reason.as_str())).or_default() += 1;
-            job_metrics.iter_mut().for_each(|metrics| metrics.add(key, job));
-        });
-        gauges.jobs.clear();
+        for job in &jobs {
+            *counts
+                .entry((job.figures.state, job.figures.reason.as_str()))
+                .or_default() += 1;
+        }
         for ((state, reason), count) in counts {
             gauges
                 .jobs
@@ -140,8 +140,8 @@ impl Metrics {
         encode(&mut text, &self.registry).ok();
         let mut registry = Registry::with_prefix(PREFIX);
         registry.register_collector(context.schedules.collector());
-        if let Some(job_metrics) = job_metrics {
-            registry.register_collector(Box::new(job_metrics));
+        if context.config.job_metrics {
+            registry.register_collector(Box::new(JobMetrics::new(&jobs, context.monitor.current_readings())));
         }
         // The series of 10,000 jobs are megabytes, so they are sent as they are written.
         let (sender, mut receiver) = mpsc::channel(2);

@@ -16,6 +16,7 @@ mod revisions;
 mod scheduler;
 mod schedules;
 mod secrets;
+mod standing;
 mod status_writer;
 mod teams;
 mod watch;

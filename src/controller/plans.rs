@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::api::{HealthReason, JobState, Reason, Record, Turn};
+use super::standing::Standing;
+use crate::api::{HealthReason, JobState, Reason, Turn};
 use crate::dataflow::{Subscription, Watch};
 use crate::lifecycle::RateLimit;
 
@@ -46,55 +47,5 @@ impl QueuePlace {
 impl Plans {
     pub fn is_idle(&self) -> bool {
         self.wait.is_none() && self.polls.is_empty() && self.wants_permit.is_none()
-    }
-}
-
-/// What the metrics say of an object.
-#[derive(Debug)]
-pub struct Standing {
-    pub reason: Reason,
-    pub state: Option<JobState>,
-    pub job_id: Box<str>,
-    pub project: Box<str>,
-    pub region: Box<str>,
-    /// Empty unless the job is a run.
-    pub schedule: Box<str>,
-    pub figures: Figures,
-}
-
-/// The values of an object's gauges.
-#[derive(Clone, Copy, Debug)]
-pub struct Figures {
-    pub is_running: bool,
-    pub is_healthy: Option<bool>,
-    pub restarts: u32,
-    pub last_success: Option<Timestamp>,
-}
-
-impl Standing {
-    pub fn new(reason: Reason, record: &Record, schedule: Option<&str>) -> Arc<Self> {
-        let job = record.job.as_ref();
-        let address = job.map(|job| job.address().clone()).unwrap_or_default();
-        // The last failure has had no restart yet.
-        let has_failed = job.is_some_and(|job| job.state == JobState::Failed) && record.intent.is_none();
-        Arc::new(Self {
-            reason,
-            state: job.map(|job| job.state.clone()),
-            job_id: job.map_or("", |job| &job.id).into(),
-            project: address.project.into(),
-            region: address.region.into(),
-            schedule: schedule.unwrap_or_default().into(),
-            figures: Figures {
-                is_running: record.active_runs().any(|run| run.has_run()),
-                is_healthy: job.and_then(|job| job.health.as_ref()?.reason.is_healthy()),
-                restarts: record.failures.saturating_sub(has_failed.into()),
-                last_success: record.last_success(),
-            },
-        })
-    }
-
-    /// A label has few values, so a state that Google adds later is `Unknown`.
-    pub fn state_label(&self) -> &'static str {
-        self.state.as_ref().map_or("None", JobState::known_name)
     }
 }

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::cluster::Error;
 use super::facts::FactFetcher;
 use super::object::{Key, Object};
-use super::plans::{Plans, Standing};
+use super::plans::Plans;
+use super::standing::Standing;
 use super::status_writer::{StatusWriter, report_unreadable};
 use super::teams::Team;
 use super::{Context, launchers, peers, revisions};
@@ -89,6 +90,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
         Err(unreadable) => {
             *plans = Plans {
                 standing: Some(Standing::new(
+                    &key,
                     Reason::StatusUnreadable,
                     &Record::default(),
                     object.schedule(),

@@ -21,7 +21,8 @@ use self::room::{Held, Room};
 pub use self::task::growing_waits;
 use super::cluster::{Error, Priority};
 use super::object::{Key, Object};
-use super::plans::{Plans, QueuePlace, Standing};
+use super::plans::{Plans, QueuePlace};
+use super::standing::Standing;
 use crate::lifecycle::RateLimit;
 
 /// Reconciles at once for one project and region, so that a slow one uses up only its own.
@@ -245,14 +246,14 @@ impl Scheduler {
         self.lists_to_come.subscribe().wait_for(|count| *count == 0).await.ok();
     }
 
-    /// Visits each object that has been reconciled, and returns how many wait for their reconcile.
-    pub fn census(&self, mut visit: impl FnMut(&Key, &Standing)) -> usize {
-        let mut waiting = 0;
-        for (key, entry) in self.entries.lock().iter() {
-            entry.standing.iter().for_each(|standing| visit(key, standing));
+    /// Each object that has been reconciled, and how many wait for their reconcile.
+    pub fn census(&self) -> (Vec<Arc<Standing>>, usize) {
+        let (mut jobs, mut waiting) = (Vec::new(), 0);
+        for entry in self.entries.lock().values() {
+            jobs.extend(entry.standing.clone());
             waiting += usize::from(!matches!(entry.due, Due::No));
         }
-        waiting
+        (jobs, waiting)
     }
 
     fn priority(&self, key: &Key) -> Priority {
