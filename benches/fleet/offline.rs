@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 use crate::report;
-use crate::rig::{self, median_seconds, report_linear};
+use crate::rig::{self, median_seconds, report_linear, spread};
 
 fn manifests(count: usize, release: &str) -> tempfile::NamedTempFile {
     let spec = |number| {
@@ -15,15 +15,18 @@ fn manifests(count: usize, release: &str) -> tempfile::NamedTempFile {
     file(&(0..count).map(document).collect::<Vec<_>>().join("---\n"))
 }
 
+/// The median seconds of five runs of each. They take turns, since a shared machine's speed drifts from minute to minute.
+fn medians_in_turns<C, T>(cases: &[C; 2], work: impl Fn(&C) -> T) -> [f64; 2] {
+    let round = |_| cases.each_ref().map(|case| median_seconds(1, || work(case)));
+    let rounds: Vec<[f64; 2]> = (0..5).map(round).collect();
+    [0, 1].map(|case| spread(rounds.iter().map(|round| round[case])).median)
+}
+
 pub fn run() {
     let fleets = [1_000, 10_000].map(|count| [manifests(count, "a"), manifests(count, "b")]);
-    let planning = fleets
-        .each_ref()
-        .map(|[old, new]| median_seconds(3, || cli(&["plan", path(old), path(new)], "").ok()));
+    let planning = medians_in_turns(&fleets, |[old, new]| cli(&["plan", path(old), path(new)], "").ok());
     report_linear("Offline: `plan` with every object changed", planning);
-    let validating = fleets
-        .each_ref()
-        .map(|[old, _]| median_seconds(5, || cli(&["validate", "--strict", path(old)], "").ok()));
+    let validating = medians_in_turns(&fleets, |[old, _]| cli(&["validate", "--strict", path(old)], "").ok());
     report_linear("Offline: `validate`", validating);
     let [old, new] = fleets[1].each_ref().map(path);
     for args in [&["validate", old][..], &["render", old], &["plan", old, new]] {
@@ -33,12 +36,10 @@ pub fn run() {
         report(&measure, format!("exit status {code}"), "0", Some(code == 0));
     }
 
-    let (cluster, ours) = (Cluster::start(), validating[0]);
-    let theirs = median_seconds(3, || {
-        cluster
-            .kubectl(&["apply", "--dry-run=server", "-f", path(&fleets[0][0])], "")
-            .ok()
-    });
+    let (cluster, small) = (Cluster::start(), path(&fleets[0][0]));
+    let validate = || cli(&["validate", "--strict", small], "").ok();
+    let apply = || cluster.kubectl(&["apply", "--dry-run=server", "-f", small], "").ok();
+    let [ours, theirs] = medians_in_turns::<&dyn Fn() -> String, _>(&[&validate, &apply], |command| command());
     report(
         "Offline: `validate` on 1,000 manifests, against `kubectl apply --dry-run=server`",
         format!("{:.0} times ({ours:.2} s against {theirs:.1} s)", theirs / ours),
