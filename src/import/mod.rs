@@ -7,6 +7,7 @@
 
 mod commands;
 mod draft;
+mod expansion;
 mod fields;
 mod files;
 mod live;

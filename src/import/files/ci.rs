@@ -7,29 +7,37 @@ use serde_json::Value;
 
 use super::filled;
 use crate::import::Input;
+use crate::import::expansion::{Expansion, ExpansionLimit};
 use crate::import::fields::{entries, items};
 use crate::import::shell::Script;
 use crate::text::{plain, regex};
 use crate::yaml::Node;
 
 /// For all the steps of one file together, as each repeats the file's variables.
-const MOST_BYTES: usize = 8 << 20;
+const LIMIT: ExpansionLimit = ExpansionLimit {
+    of: "its steps",
+    mebibytes: 8,
+    overhead: 0,
+};
 /// For one step. Each can grow a hundredfold, before the step can be measured.
 const MOST_VARIABLES: usize = 20_000;
 
 /// Reads the documents of one file, within one limit.
 pub struct Reader<'a> {
     input: Input<'a>,
-    spent: usize,
+    expansion: Expansion,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(input: Input<'a>) -> Self {
-        Self { input, spent: 0 }
+        Self {
+            input,
+            expansion: Expansion::within(LIMIT),
+        }
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.spent > MOST_BYTES
+        self.expansion.check().is_err()
     }
 
     pub fn scripts(&mut self, root: Node) -> Result<Vec<Script>, String> {
@@ -62,7 +70,7 @@ impl<'a> Reader<'a> {
         let steps: Vec<Node> = all.filter(|step| step.value[field].is_string()).collect();
         for step in &steps {
             let size = shared.and(step.value);
-            self.spend(size.bytes)?;
+            self.expansion.add(size.bytes)?;
             if size.variables > MOST_VARIABLES {
                 let line = step.mark.line;
                 return Err(format!(
@@ -74,16 +82,9 @@ impl<'a> Reader<'a> {
     }
 
     fn paid_for(&mut self, script: Script) -> Result<Script, String> {
-        self.spend(script.text.len() + script.prelude.len() + script.placeholders.len() * size_of::<String>())?;
+        self.expansion
+            .add(script.text.len() + script.prelude.len() + script.placeholders.len() * size_of::<String>())?;
         Ok(script)
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.spent += bytes;
-        match self.is_exhausted() {
-            true => Err(format!("its steps expand past the limit of {} MiB", MOST_BYTES >> 20)),
-            false => Ok(()),
-        }
     }
 }
 

@@ -3,12 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::import::Input;
+use crate::import::expansion::{Expansion, ExpansionLimit};
 use crate::import::shell::Script;
 use crate::text::regex;
 
 const MOST_NESTING: usize = 16;
-/// For all expansions together, since a variable can double at each line.
-const MOST_EXPANDED: usize = 8 << 20;
+const LIMIT: ExpansionLimit = ExpansionLimit {
+    of: "variables",
+    mebibytes: 8,
+    overhead: 16,
+};
 
 struct Make<'a> {
     input: Input<'a>,
@@ -16,7 +20,7 @@ struct Make<'a> {
     variables: HashMap<String, Option<String>>,
     of_targets: HashSet<String>,
     placeholders: Vec<String>,
-    expanded: usize,
+    expansion: Expansion,
 }
 
 pub fn scripts(input: Input) -> Result<Vec<Script>, String> {
@@ -25,7 +29,7 @@ pub fn scripts(input: Input) -> Result<Vec<Script>, String> {
         variables: HashMap::new(),
         of_targets: HashSet::new(),
         placeholders: Vec::new(),
-        expanded: 0,
+        expansion: Expansion::within(LIMIT),
     };
     let recipes = make.read(&input.source.text, true)?;
     let mut scripts: Vec<Script> = Vec::new();
@@ -60,7 +64,7 @@ impl Make<'_> {
                 "include" | "-include" if follows_includes => {
                     for included in line.split_whitespace().skip(1).take(10) {
                         let text = self.input.file_beside(included).unwrap_or_default();
-                        self.spend(text.len())?;
+                        self.expansion.add(text.len())?;
                         self.read(&text, false)?;
                     }
                 }
@@ -91,20 +95,9 @@ impl Make<'_> {
             (":=" | "::=", _) => Some(self.expand(value, 0)?.replace('$', "$$")),
             _ => Some(value.to_owned()),
         };
-        self.spend(value.as_ref().map_or(0, String::len))?;
+        self.expansion.add(value.as_ref().map_or(0, String::len))?;
         self.variables.insert(name.to_owned(), value);
         Ok(())
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.expanded += bytes + 16;
-        match self.expanded > MOST_EXPANDED {
-            true => Err(format!(
-                "variables expand past the limit of {} MiB",
-                MOST_EXPANDED >> 20
-            )),
-            false => Ok(()),
-        }
     }
 
     /// What make would have to run something for becomes a substitution of the shell's, which is not resolved either.
@@ -117,7 +110,7 @@ impl Make<'_> {
                 None if whole.as_str() == "$$" => "$".to_owned(),
                 None => "$(".to_owned(),
             };
-            self.spend(value.len())?;
+            self.expansion.add(value.len())?;
             expanded += &text[done..whole.start()];
             expanded += &value;
             done = whole.end();

@@ -133,28 +133,29 @@ pub fn read(group: &[Input], out: &mut Imported) -> anyhow::Result<()> {
             read_terraform(group, out);
             return Ok(());
         }
-        Kind::Data => return read_data(input, out).map(|()| note_if_missed(source, before, out)),
+        Kind::Data => Ok(read_data(input, out)?),
         Kind::Code => {
             note_code(source, out);
             return Ok(());
         }
     };
-    note_outcome(source, result, before, out);
+    note_error(source, result, out);
+    note_if_missed(source, before, out);
     Ok(())
 }
 
-fn note_outcome(source: &Source, result: Result<(), String>, before: (usize, usize), out: &mut Imported) {
+fn note_error(source: &Source, result: Result<(), String>, out: &mut Imported) {
     if let Err(error) = result {
         out.notes.push((Level::Error, format!("{}: {error}", source.name)));
     }
-    note_if_missed(source, before, out);
 }
 
 fn read_terraform(folder: &[Input], out: &mut Imported) {
     for (input, resources) in folder.iter().zip(terraform::read_configuration(folder)) {
         let before = (out.drafts.len(), out.notes.len());
         let result = resources.and_then(|all| all.into_iter().try_for_each(|resource| resource.add_to(*input, out)));
-        note_outcome(input.source, result, before, out);
+        note_error(input.source, result, out);
+        note_if_missed(input.source, before, out);
     }
 }
 
@@ -191,11 +192,7 @@ fn read_data(input: Input, out: &mut Imported) -> anyhow::Result<()> {
                 .scripts(document.root())
                 .and_then(|scripts| commands::read(input, &scripts, out))
         };
-        out.notes.extend(
-            result
-                .err()
-                .map(|error| (Level::Error, format!("{}: {error}", source.name))),
-        );
+        note_error(source, result, out);
         if steps.is_exhausted() {
             break;
         }

@@ -17,7 +17,7 @@ impl Reader<'_> {
             };
             document.text += &text[done..found.start()];
             for word in value.unwrap_or_else(|_| vec![Word::literal(found.as_str())]) {
-                self.spend(word.size())?;
+                self.expansion.add(word.size())?;
                 document.text += &word.text;
                 document.unresolved.extend(word.unresolved);
             }
@@ -55,7 +55,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn expand(&mut self, raw: &str, line: usize, splits: bool) -> Result<Vec<Word>, String> {
-        self.spend(limits::cost_of_word(raw).map_err(|limit| format!("line {line}: {limit}"))?)?;
+        self.expansion
+            .add(limits::cost_of_word(raw).map_err(|limit| format!("line {line}: {limit}"))?)?;
         let pieces = tokens::pieces_of(raw).ok_or_else(|| format!("line {line} has a word that cannot be read"))?;
         let mut words = vec![Word::default()];
         self.add_pieces(raw, &pieces, line, splits, &mut words)?;
@@ -107,12 +108,12 @@ impl Reader<'_> {
                 WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
                     self.depth += 1;
                     self.read(script, Some(line))?;
-                    self.leave_branch(1);
+                    self.leave_branch(1)?;
                     self.substitution(written)
                 }
                 WordPiece::AnsiCQuotedText(_) | WordPiece::ArithmeticExpression(_) => self.substitution(written),
             };
-            self.spend(parts.iter().map(Word::size).sum())?;
+            self.expansion.add(parts.iter().map(Word::size).sum())?;
             let mut parts = parts.into_iter();
             if let (Some(last), Some(first)) = (words.last_mut(), parts.next()) {
                 last.text += &first.text;
@@ -185,7 +186,7 @@ impl Reader<'_> {
                 word.text
                     .split([' ', '\t', '\n'])
                     // More would be past the budget anyway.
-                    .take(super::MOST_EXPANDED / 64 + 1)
+                    .take((super::LIMIT.mebibytes << 20) / super::LIMIT.overhead + 1)
                     .map(Word::literal)
                     .collect(),
             ),

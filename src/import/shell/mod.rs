@@ -12,10 +12,14 @@ use limits::MOST_NESTING;
 use statements::{Simple, Statement, split_block};
 
 use super::Input;
+use super::expansion::{Expansion, ExpansionLimit};
 use crate::text::regex;
 
-/// For all the words of a script together, since a variable can double at each line.
-const MOST_EXPANDED: usize = 32 << 20;
+const LIMIT: ExpansionLimit = ExpansionLimit {
+    of: "variables, loops and calls",
+    mebibytes: 32,
+    overhead: 64,
+};
 /// Two small allocations, and a place in a list that may be half empty.
 const UNRESOLVED_BYTES: usize = 192;
 
@@ -96,7 +100,7 @@ pub struct Reader<'a> {
     arguments: Option<Vec<Word>>,
     depth: usize,
     nesting: usize,
-    expanded: usize,
+    expansion: Expansion,
 }
 
 impl<'a> Reader<'a> {
@@ -111,7 +115,7 @@ impl<'a> Reader<'a> {
             arguments: None,
             depth: 0,
             nesting: 0,
-            expanded: 0,
+            expansion: Expansion::within(LIMIT),
         }
     }
 
@@ -174,19 +178,8 @@ impl<'a> Reader<'a> {
     /// `line` is that of the enclosing command, if the text is a substitution or a shell's argument.
     fn read(&mut self, script: &str, line: Option<usize>) -> Result<(), String> {
         limits::check_script(script)?;
-        self.spend(script.len() * 4)?;
+        self.expansion.add(script.len() * 4)?;
         self.run(&statements::parse(script)?, line)
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.expanded = self.expanded.saturating_add(bytes).saturating_add(64);
-        match self.expanded > MOST_EXPANDED {
-            true => Err(format!(
-                "variables, loops and calls expand past the limit of {} MiB",
-                MOST_EXPANDED >> 20
-            )),
-            false => Ok(()),
-        }
     }
 
     fn run(&mut self, mut statements: &[Statement], line: Option<usize>) -> Result<(), String> {
@@ -198,12 +191,12 @@ impl<'a> Reader<'a> {
             ));
         }
         while let [statement, rest @ ..] = statements {
-            self.spend(statement.size())?;
+            self.expansion.add(statement.size())?;
             statements = rest;
             match statement {
                 Statement::Open => self.depth += 1,
-                Statement::NextBranch => self.leave_branch(0),
-                Statement::Close => self.leave_branch(1),
+                Statement::NextBranch => self.leave_branch(0)?,
+                Statement::Close => self.leave_branch(1)?,
                 Statement::Array { name, items } => {
                     let items = self.expand_all(items, line.unwrap_or(1))?;
                     self.assign(name, items, false);
@@ -212,13 +205,13 @@ impl<'a> Reader<'a> {
                 Statement::Function(name) => {
                     let body;
                     (body, statements) = split_block(rest);
-                    self.spend(body.iter().map(Statement::size).sum())?;
+                    self.expansion.add(body.iter().map(Statement::size).sum())?;
                     self.functions.insert(name.clone(), (body.to_vec(), false));
                 }
                 Statement::For(head) => {
                     let body;
                     (body, statements) = split_block(rest);
-                    self.spend(body.len())?;
+                    self.expansion.add(body.len())?;
                     self.repeat(head, body, line)?;
                 }
             }
@@ -241,17 +234,18 @@ impl<'a> Reader<'a> {
             self.depth += 1;
             self.assign(name, Vec::from_iter(item.clone()), item.is_none());
             self.run(body, line)?;
-            self.leave_branch(1);
+            self.leave_branch(1)?;
         }
         Ok(())
     }
 
     /// What a branch assigned may or may not hold after it.
-    fn leave_branch(&mut self, levels: usize) {
+    fn leave_branch(&mut self, levels: usize) -> Result<(), String> {
         let depth = self.depth.max(1);
-        self.expanded += self.variables.len();
+        self.expansion.add(self.variables.len())?;
         self.variables.retain(|_, (_, assigned_at)| *assigned_at < depth);
         self.depth = self.depth.saturating_sub(levels);
+        Ok(())
     }
 
     fn assign(&mut self, name: &str, mut value: Vec<Word>, is_doubtful: bool) {
@@ -277,7 +271,7 @@ impl<'a> Reader<'a> {
         let mut environment: Vec<_> = for_gcloud
             .filter_map(|(name, (value, _))| Some((name.clone(), value.first()?.clone())))
             .collect();
-        self.spend(
+        self.expansion.add(
             self.variables.len()
                 + environment
                     .iter()
@@ -360,7 +354,7 @@ impl<'a> Reader<'a> {
         let launches_before = self.commands.len();
         self.depth += 1;
         self.run(&body, None)?;
-        self.leave_branch(1);
+        self.leave_branch(1)?;
         self.arguments = outer;
         self.functions.insert(name, (body, true));
         // A wrapper such as `retry 3 gcloud …` may lose its arguments to `shift`.

@@ -1,6 +1,5 @@
 //! The values of a configuration's expressions.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use hcl::eval::{Context, Evaluate, FuncArgs, FuncDef, ParamType};
@@ -8,6 +7,7 @@ use hcl::{Block, Body, Expression, ObjectKey};
 use serde_json::{Value, json};
 
 use super::{Resource, USE_STATE};
+use crate::import::expansion::{Expansion, ExpansionLimit};
 use crate::import::shell::Unresolved;
 use crate::import::{Level, Variables};
 use crate::text::{cut, plain, regex, value_at};
@@ -19,7 +19,11 @@ const VALUE_BYTES: usize = 16 << 10;
 const MOST_ROUNDS: usize = 8;
 const MOST_NAMES_IN_PATH: usize = 8;
 /// For all the expressions that are looked at, and all the values that are made, in one folder.
-const MOST_EXPANDED: usize = 32 << 20;
+const LIMIT: ExpansionLimit = ExpansionLimit {
+    of: "its values",
+    mebibytes: 32,
+    overhead: 0,
+};
 /// What it costs to look at an expression, or to note a missing value, besides its text.
 const STEP_BYTES: usize = 100;
 /// Each with its name on a job.
@@ -48,7 +52,7 @@ fn argument<'a>(body: &'a Body, name: &str) -> Option<&'a Expression> {
 pub struct Scope<'a> {
     /// The arguments that the Google providers agree on, by the name that they have on a job.
     from_provider: Vec<(&'static str, Value)>,
-    expanded: Cell<usize>,
+    expansion: Expansion,
     /// By the first name of a reference, such as `var`.
     values: Value,
     locals: BTreeMap<String, &'a Expression>,
@@ -62,7 +66,7 @@ impl<'a> Scope<'a> {
         let locals = all("locals").flat_map(|block| block.body().attributes());
         let mut scope = Self {
             from_provider: Vec::new(),
-            expanded: Cell::new(0),
+            expansion: Expansion::within(LIMIT),
             values: json!({}),
             locals: locals
                 .map(|local| (format!("local.{}", local.key()), local.expr()))
@@ -131,22 +135,18 @@ impl<'a> Scope<'a> {
 
     /// Once the limit is passed no value can be trusted, not even to be free of secrets.
     pub fn check_limit(&self) -> Result<(), String> {
-        let size = MOST_EXPANDED >> 20;
-        self.spend(0)
-            .ok_or_else(|| format!("its values expand past the limit of {size} MiB. {USE_STATE}"))
-    }
-
-    fn spend(&self, bytes: usize) -> Option<()> {
-        self.expanded.update(|so_far| so_far + bytes);
-        (self.expanded.get() <= MOST_EXPANDED).then_some(())
+        self.expansion.check().map_err(|limit| format!("{limit}. {USE_STATE}"))
     }
 
     /// Empty once the limit is passed.
     fn written(&self, expression: &Expression) -> String {
         let text = self
-            .spend(STEP_BYTES)
+            .expansion
+            .add(STEP_BYTES)
+            .ok()
             .and_then(|()| hcl::format::to_string(expression).ok());
-        text.filter(|text| self.spend(text.len()).is_some()).unwrap_or_default()
+        text.filter(|text| self.expansion.add(text.len()).is_ok())
+            .unwrap_or_default()
     }
 
     fn evaluate(&self, expression: &Expression) -> Option<Value> {
@@ -159,7 +159,7 @@ impl<'a> Scope<'a> {
         for path in references(&text) {
             if let Some(value) = value_at(&self.values, path) {
                 bytes += value.to_string().len();
-                self.spend(measure(value).0)?;
+                self.expansion.add(measure(value).0).ok()?;
                 set(&mut used, path, (bytes <= VALUE_BYTES).then(|| value.clone())?);
             }
         }
@@ -171,7 +171,7 @@ impl<'a> Scope<'a> {
         // The library panics on a division by zero.
         serde_json::to_value(crate::panics::expected(|| expression.evaluate(&context))?.ok()?)
             .ok()
-            .filter(|value| value.to_string().len() <= VALUE_BYTES && self.spend(measure(value).0).is_some())
+            .filter(|value| value.to_string().len() <= VALUE_BYTES && self.expansion.add(measure(value).0).is_ok())
     }
 
     /// The references that keep an expression from having a value, also through locals.
@@ -215,7 +215,8 @@ impl<'a> Scope<'a> {
                 };
                 let mut missing = self.missing(expression);
                 missing.retain(|path| !self.sensitive.contains(path));
-                self.spend(missing.len() * (STEP_BYTES + text.len()));
+                // `check_limit` reports it if this is too much.
+                self.expansion.add(missing.len() * (STEP_BYTES + text.len())).ok();
                 let variables = missing
                     .iter()
                     .map(|path| path.trim_start_matches("var."))
@@ -273,7 +274,7 @@ impl<'a> Scope<'a> {
         for (name, value) in &self.from_provider {
             let has = |name| resource.arguments.contains_key(name);
             let has_own = has(*name) || (*name == "region" && has("zone"));
-            if !has_own && self.spend(measure(value).0).is_some() {
+            if !has_own && self.expansion.add(measure(value).0).is_ok() {
                 resource.arguments.insert((*name).to_owned(), value.clone());
             }
         }
