@@ -10,7 +10,7 @@ use super::findings::{Format, Report};
 use super::google::GoogleArgs;
 use super::input::{self, Cluster, ClusterArgs, Job};
 use super::policy_files::PolicyFiles;
-use super::{Output, counted, tell};
+use super::{Output, counted, files, tell};
 use crate::api::{Finding, JobAddress, Purpose};
 use crate::dataflow::Client;
 use crate::manifest;
@@ -41,12 +41,12 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let given = PolicyFiles::read(&args.cluster.policies)?;
-    let sources = input::read(&args.paths)?;
+    let sources = files::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let cluster = Cluster::new(&args.cluster, given, &manifests)?;
-    let jobs = cluster.jobs(&manifests).count();
+    let cluster = Cluster::new(&args.cluster, &given, &manifests)?;
+    let jobs = manifests.iter().filter(|manifest| input::has_job(manifest)).count();
     if jobs == 0 {
-        return Err(input::nothing_in(&sources, &args.paths));
+        return Err(files::nothing_in(&sources, &args.paths));
     }
     let doctor = Doctor {
         client: args.google.client()?,

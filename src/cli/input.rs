@@ -1,6 +1,6 @@
 //! The jobs and policies that an offline command is given, judged as the controller would.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::policy_files::{NAME_LABEL, Namespaces, PolicyFiles};
 use super::tell;
 use crate::api::{Finding, Kind};
-use crate::manifest::{self, Manifest, Source};
+use crate::manifest::Manifest;
 use crate::rules::{self, Assessment, Checks, KnownTemplate, Policies, Policy, ScheduleSubject, Subject, Surroundings};
 use crate::text::{cut, digest};
 
@@ -26,27 +26,6 @@ pub struct ClusterArgs {
     namespace: String,
 }
 
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Source>> {
-    manifest::sources(paths, manifest::is_manifest_or_folder, tell)
-}
-
-pub fn nothing_in(sources: &[Source], paths: &[PathBuf]) -> anyhow::Error {
-    let paths: Vec<_> = paths
-        .iter()
-        .map(|path| {
-            if path == "-" {
-                "standard input".into()
-            } else {
-                path.display().to_string()
-            }
-        })
-        .collect();
-    match sources.iter().all(|source| source.text.trim().is_empty()) {
-        true => anyhow::anyhow!("no DataflowJob in {}: the input is empty", paths.join(", ")),
-        false => anyhow::anyhow!("no DataflowJob of {} in {}", crate::api::API_VERSION, paths.join(", ")),
-    }
-}
-
 /// A DataflowJob, or the run that stands for a DataflowSchedule.
 pub struct Job<'a> {
     pub manifest: &'a Manifest<'a>,
@@ -54,6 +33,10 @@ pub struct Job<'a> {
     pub object: String,
     pub subject: Subject,
     pub schedule: Option<ScheduleSubject>,
+}
+
+pub fn has_job(manifest: &Manifest) -> bool {
+    matches!(manifest.kind(), Some(Kind::Job | Kind::Schedule))
 }
 
 impl Job<'_> {
@@ -90,10 +73,11 @@ impl When {
 /// What the offline commands know of the cluster.
 pub struct Cluster<'a> {
     args: &'a ClusterArgs,
-    policies: Vec<Policy>,
+    /// With `--policy`.
+    given: &'a PolicyFiles,
     /// Those that stand among the jobs. They apply only where they are known to.
     own_policies: Vec<Policy>,
-    namespaces: Namespaces,
+    own_namespaces: Namespaces,
     pub templates: Vec<KnownTemplate>,
     /// The time of the run that stands for a schedule, if it is not to be the next one.
     pub run_time: Option<When>,
@@ -101,19 +85,19 @@ pub struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     /// Policies and namespaces may also be among the `manifests` that hold the jobs.
-    pub fn new(args: &'a ClusterArgs, given: PolicyFiles, manifests: &[Manifest]) -> anyhow::Result<Self> {
+    pub fn new(args: &'a ClusterArgs, given: &'a PolicyFiles, manifests: &[Manifest]) -> anyhow::Result<Self> {
         let own = PolicyFiles::among(manifests)?;
         let mut cluster = Self {
             args,
-            policies: given.policies,
+            given,
             own_policies: Vec::new(),
-            namespaces: own.namespaces.into_iter().chain(given.namespaces).collect(),
+            own_namespaces: own.namespaces,
             templates: Vec::new(),
             run_time: None,
         };
         let unknown = cluster.unknown_namespaces(manifests);
         if let Some(namespaces) = &unknown {
-            for policy in cluster
+            for policy in given
                 .policies
                 .iter()
                 .filter(|policy| policy.selects_by_other_than(NAME_LABEL))
@@ -140,6 +124,7 @@ impl<'a> Cluster<'a> {
             // One that cannot be read has findings of its own.
             if policy.spec.is_ok()
                 && !self
+                    .given
                     .policies
                     .iter()
                     .chain(&self.own_policies)
@@ -152,14 +137,19 @@ impl<'a> Cluster<'a> {
 
     /// Names the namespaces of jobs whose labels are not known.
     fn unknown_namespaces(&self, manifests: &[Manifest]) -> Option<String> {
-        let jobs = manifests
-            .iter()
-            .filter(|manifest| matches!(manifest.kind(), Some(Kind::Job | Kind::Schedule)));
+        let jobs = manifests.iter().filter(|manifest| has_job(manifest));
         let names: BTreeSet<&str> = jobs
             .map(|job| self.namespace(job))
-            .filter(|name| !self.namespaces.contains_key(*name))
+            .filter(|name| self.labels_of(name).is_none())
             .collect();
         (!names.is_empty()).then(|| cut(&Vec::from_iter(names).join(", "), 200).into_owned())
+    }
+
+    fn labels_of(&self, namespace: &str) -> Option<&BTreeMap<String, String>> {
+        self.given
+            .namespaces
+            .get(namespace)
+            .or(self.own_namespaces.get(namespace))
     }
 
     fn namespace<'m>(&'m self, manifest: &'m Manifest) -> &'m str {
@@ -206,11 +196,15 @@ impl<'a> Cluster<'a> {
         let namespace = self.namespace(job.manifest);
         let only_name = [(NAME_LABEL.to_owned(), namespace.to_owned())].into();
         // `None` if that depends on labels that are not known.
-        let selects = |policy: &Policy| match self.namespaces.get(namespace) {
+        let selects = |policy: &Policy| match self.labels_of(namespace) {
             Some(labels) => Some(policy.selects(labels)),
             None => (!policy.selects_by_other_than(NAME_LABEL)).then(|| policy.selects(&only_name)),
         };
-        let given = self.policies.iter().filter(|policy| selects(policy) != Some(false));
+        let given = self
+            .given
+            .policies
+            .iter()
+            .filter(|policy| selects(policy) != Some(false));
         let own = self.own_policies.iter().filter(|policy| selects(policy) == Some(true));
         Policies::new(given.chain(own), self.args.require_policy)
     }

@@ -4,6 +4,7 @@ mod artefacts;
 mod cluster;
 mod doctor;
 mod escape;
+mod files;
 mod findings;
 mod google;
 mod import;

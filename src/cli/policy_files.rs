@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use serde::Deserialize;
 
-use super::tell;
+use super::files;
 use crate::api::Kind;
 use crate::manifest::{self, Manifest};
 use crate::rules::Policy;
@@ -28,7 +28,7 @@ pub struct PolicyFiles {
 impl PolicyFiles {
     /// Call this before the jobs are read, so that the two inputs are never in memory together.
     pub fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let sources = manifest::sources(paths, manifest::is_manifest_or_folder, tell)?;
+        let sources = files::read(paths)?;
         let found = Self::among(&manifest::objects(&sources)?)?;
         ensure!(
             paths.is_empty() || !found.policies.is_empty(),

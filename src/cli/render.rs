@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::escape::shell_word;
-use super::input::{self, Cluster, ClusterArgs, Job, When};
+use super::input::{Cluster, ClusterArgs, Job, When};
 use super::policy_files::PolicyFiles;
-use super::{JsonList, Output, json_text, one_line, print, tell};
+use super::{JsonList, Output, files, json_text, one_line, print, tell};
 use crate::api::{AppliedDefault, Language, Purpose};
 use crate::manifest;
 use crate::render::{Launch, shown};
@@ -56,9 +56,9 @@ pub enum Format {
 
 pub fn run(args: &Args) -> anyhow::Result<Output> {
     let given = PolicyFiles::read(&args.cluster.policies)?;
-    let sources = input::read(&args.paths)?;
+    let sources = files::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let mut cluster = Cluster::new(&args.cluster, given, &manifests)?;
+    let mut cluster = Cluster::new(&args.cluster, &given, &manifests)?;
     cluster.run_time = args.at;
     let (mut list, mut is_first, mut has_failed) = (JsonList::default(), true, false);
     for job in cluster.jobs(&manifests) {
@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         is_first = false;
     }
     if is_first && !has_failed {
-        return Err(input::nothing_in(&sources, &args.paths));
+        return Err(files::nothing_in(&sources, &args.paths));
     }
     let stdout = match args.output {
         Format::Json => list.end(),

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::findings::{Format, Report};
-use super::input::{self, Claims, Cluster, ClusterArgs};
+use super::input::{Claims, Cluster, ClusterArgs};
 use super::policy_files::PolicyFiles;
-use super::{Output, counted, tell};
+use super::{Output, counted, files, tell};
 use crate::api::{self, Kind};
 use crate::manifest::{self, Source};
 use crate::rules::{KnownTemplate, flaw_finding};
@@ -49,9 +49,9 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let templates = args.template_metadata.iter().map(|argument| template(argument));
     let templates = templates.collect::<Result<_, _>>()?;
     let given = PolicyFiles::read(&args.cluster.policies)?;
-    let sources = input::read(&args.paths)?;
+    let sources = files::read(&args.paths)?;
     let manifests = manifest::objects(&sources)?;
-    let mut cluster = Cluster::new(&args.cluster, given, &manifests)?;
+    let mut cluster = Cluster::new(&args.cluster, &given, &manifests)?;
     cluster.templates = templates;
     anyhow::ensure!(
         cluster
@@ -95,7 +95,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
         }
     }
     if jobs + schedules == 0 && policies.is_empty() && !args.allow_empty {
-        return Err(input::nothing_in(&sources, &args.paths));
+        return Err(files::nothing_in(&sources, &args.paths));
     }
     unused
         .iter()

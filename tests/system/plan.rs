@@ -352,3 +352,18 @@ fn cost_is_an_estimate_that_follows_the_price_list_and_is_null_when_unknown() {
         "{text}"
     );
 }
+
+#[test]
+fn policies_from_a_pipe_apply_to_both_sides() {
+    let side = |most| {
+        let spec = streaming(&format!("project: null, scaling: {{maxWorkers: {most}}}"));
+        file(&manifest("a", &spec).to_string())
+    };
+    let (old, new) = (side(10), side(20));
+    let policy = json!({
+        "apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowPolicy", "metadata": {"name": "all"},
+        "spec": {"namespaceSelector": {}, "defaults": {"project": "acme-prod"}},
+    });
+    let args = ["plan", path(&old), path(&new), "--policy", "-", "-o", "json"];
+    assert_eq!(cli(&args, &policy.to_string()).json()[0]["action"], "Scale");
+}

@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use self::comment::Comment;
 use super::input::ClusterArgs;
+use super::policy_files::PolicyFiles;
 use super::{JsonList, Output, print, tell};
 use crate::cost::{LIST_PRICES, Prices};
 use crate::lifecycle::Effect;
@@ -75,11 +76,10 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
     let own_prices = args.prices.as_deref().map(read_prices).transpose()?;
     let prices = own_prices.as_ref().unwrap_or(&LIST_PRICES);
+    let given = PolicyFiles::read(&args.cluster.policies)?;
     let (now, mut kept) = (jiff::Timestamp::now(), 0);
-    let (old, new) = (
-        side::read(&args.old, &args.cluster, prices, now, &mut kept)?,
-        side::read(&args.new, &args.cluster, prices, now, &mut kept)?,
-    );
+    let mut read = |path| side::read(path, &args.cluster, &given, prices, now, &mut kept);
+    let (old, new) = (read(&args.old)?, read(&args.new)?);
     anyhow::ensure!(
         !old.is_empty() || !new.is_empty(),
         "no DataflowJob in {} or {}",

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::api::{DesiredState, HAND_OVER_ANNOTATION, Kind, PAUSED_ANNOTATION, check_shape};
-use crate::cli::input::{self, Claims, Cluster, ClusterArgs, Job};
+use crate::cli::files;
+use crate::cli::input::{Claims, Cluster, ClusterArgs, Job};
 use crate::cli::policy_files::PolicyFiles;
 use crate::cost::{Estimate, Prices};
 use crate::lifecycle::{Handover, Inputs, ReadOnly, Side, Timing};
@@ -107,13 +108,13 @@ impl Object {
 pub fn read(
     path: &PathBuf,
     args: &ClusterArgs,
+    given: &PolicyFiles,
     prices: &Prices,
     now: Timestamp,
     kept: &mut usize,
 ) -> anyhow::Result<Objects> {
     let too_large = |limit| anyhow!("{}: {limit}; plan fewer objects at a time", path.display());
-    let given = PolicyFiles::read(&args.policies)?;
-    let sources = input::read(std::slice::from_ref(path))?;
+    let sources = files::read(std::slice::from_ref(path))?;
     // The other side first takes the room that these texts leave.
     let texts: usize = sources.iter().map(|source| source.text.len()).sum();
     let mut budget = Budget::of_mebibytes(BUDGET_MEBIBYTES);
