@@ -191,6 +191,9 @@ spec:
                 maxProperties: 64
                 type: object
                 nullable: true
+                not:
+                  required:
+                  - $serde_json::private::RawValue
               network:
                 description: The workers' network.
                 nullable: true
@@ -214,6 +217,9 @@ spec:
                 description: 'The template''s parameters, or the program''s own options. Values are strings: quote 007, 1.10 and off.'
                 type: object
                 nullable: true
+                not:
+                  required:
+                  - $serde_json::private::RawValue
               parametersFrom:
                 description: Parameters whose values are read from a Secret or ConfigMap at each launch.
                 items:
@@ -441,6 +447,9 @@ spec:
                             description: 'What the pod may use at most, such as memory: 2Gi.'
                             type: object
                             nullable: true
+                            not:
+                              required:
+                              - $serde_json::private::RawValue
                           requests:
                             additionalProperties:
                               description: IntOrString is a type that can hold an int32 or a string.  When used in JSON or YAML marshalling and unmarshalling, it produces or consumes the inner type.  This allows you to have, for example, a JSON field that can accept a name or number.
@@ -448,6 +457,9 @@ spec:
                             description: 'What the pod asks for, such as cpu: 500m.'
                             type: object
                             nullable: true
+                            not:
+                              required:
+                              - $serde_json::private::RawValue
                         type: object
                       runAsUser:
                         description: The numeric user that the program runs as. Defaults to 65532.
@@ -734,6 +746,9 @@ spec:
                     description: 'Old step names and their new ones; "" for a removed step. Sent with updates until one succeeds. Google: transformNameMappings.'
                     type: object
                     nullable: true
+                    not:
+                      required:
+                      - $serde_json::private::RawValue
                   validateGraph:
                     description: 'Before an update, run a job that only checks the new graph. Google: graph_validate_only.'
                     type: boolean
@@ -1213,6 +1228,9 @@ spec:
                     maxProperties: 64
                     type: object
                     nullable: true
+                    not:
+                      required:
+                      - $serde_json::private::RawValue
                   network:
                     description: The workers' network.
                     nullable: true
@@ -1647,6 +1665,9 @@ spec:
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
                     nullable: true
+                    not:
+                      required:
+                      - $serde_json::private::RawValue
                 type: object
               rollout:
                 description: How an edit of many jobs goes through a namespace.
@@ -1811,12 +1832,18 @@ spec:
                         description: Kubernetes annotations.
                         type: object
                         nullable: true
+                        not:
+                          required:
+                          - $serde_json::private::RawValue
                       labels:
                         additionalProperties:
                           type: string
                         description: Kubernetes labels. Those by which Argo CD and Flux know their own objects are left out.
                         type: object
                         nullable: true
+                        not:
+                          required:
+                          - $serde_json::private::RawValue
                     type: object
                     nullable: true
                   spec:
@@ -1971,6 +1998,9 @@ spec:
                         maxProperties: 64
                         type: object
                         nullable: true
+                        not:
+                          required:
+                          - $serde_json::private::RawValue
                       network:
                         description: The workers' network.
                         nullable: true
@@ -1994,6 +2024,9 @@ spec:
                         description: 'The template''s parameters, or the program''s own options. Values are strings: quote 007, 1.10 and off.'
                         type: object
                         nullable: true
+                        not:
+                          required:
+                          - $serde_json::private::RawValue
                       parametersFrom:
                         description: Parameters whose values are read from a Secret or ConfigMap at each launch.
                         items:
@@ -2221,6 +2254,9 @@ spec:
                                     description: 'What the pod may use at most, such as memory: 2Gi.'
                                     type: object
                                     nullable: true
+                                    not:
+                                      required:
+                                      - $serde_json::private::RawValue
                                   requests:
                                     additionalProperties:
                                       description: IntOrString is a type that can hold an int32 or a string.  When used in JSON or YAML marshalling and unmarshalling, it produces or consumes the inner type.  This allows you to have, for example, a JSON field that can accept a name or number.
@@ -2228,6 +2264,9 @@ spec:
                                     description: 'What the pod asks for, such as cpu: 500m.'
                                     type: object
                                     nullable: true
+                                    not:
+                                      required:
+                                      - $serde_json::private::RawValue
                                 type: object
                               runAsUser:
                                 description: The numeric user that the program runs as. Defaults to 65532.
@@ -2514,6 +2553,9 @@ spec:
                             description: 'Old step names and their new ones; "" for a removed step. Sent with updates until one succeeds. Google: transformNameMappings.'
                             type: object
                             nullable: true
+                            not:
+                              required:
+                              - $serde_json::private::RawValue
                           validateGraph:
                             description: 'Before an update, run a job that only checks the new graph. Google: graph_validate_only.'
                             type: boolean

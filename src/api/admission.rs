@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::Kind;
+use super::crd::RESERVED_KEY;
 use crate::text::{child_path, did_you_mean, quoted};
 
 /// How many of one kind are reported for one object.
@@ -192,6 +193,15 @@ impl Checker {
     fn object(&mut self, schema: &Value, fields: &mut Map<String, Value>, field: &str) {
         self.size(schema, "maxProperties", fields.len(), "entries", field);
         if let Some(values) = schema.get("additionalProperties") {
+            if fields.shift_remove(RESERVED_KEY).is_some() {
+                let field = child_path(field, RESERVED_KEY);
+                self.report(
+                    FlawKind::Invalid,
+                    &field,
+                    "is a reserved key".to_owned(),
+                    "use another name",
+                );
+            }
             return fields.retain(|name, value| self.keep(values, value, &child_path(field, name)));
         }
         for name in schema["required"]

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::{DataflowJob, DataflowPolicy, DataflowSchedule, GROUP};
 
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+/// The JSON library takes this key for a command of its own. One stored object with it would fail every list of objects,
+/// so no map in a spec may have it.
+pub(super) const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -92,10 +95,14 @@ fn finish(mut crd: Value) -> Value {
     crd
 }
 
-/// Removes defaults, which fight GitOps, and lets optional fields be null, as templates often leave them.
+/// Removes defaults, which fight GitOps, and lets optional fields be null, as templates often leave them. Keeps the
+/// reserved key out of maps.
 fn normalize(schema: &mut Value) {
     let Some(node) = schema.as_object_mut() else { return };
     node.shift_remove("default");
+    if node.contains_key("additionalProperties") {
+        node.insert("not".to_owned(), json!({"required": [RESERVED_KEY]}));
+    }
     if let Some(Value::String(description)) = node.get_mut("description") {
         *description = description.replace('\n', " ");
     }

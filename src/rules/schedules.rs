@@ -29,6 +29,8 @@ const LONGEST_NAME: usize = 63 - "-YYYYMMDD-HHMM".len();
 #[derive(Debug)]
 pub struct ScheduleSubject {
     pub name: String,
+    /// The spec, with only the fields that the schema knows.
+    pub json: Value,
     pub spec: ScheduleSpec,
     /// `None` if the pattern or the zone cannot be read.
     pub timetable: Option<Timetable>,
@@ -69,6 +71,7 @@ impl ScheduleSubject {
         check_time_parameters(&spec, &mut out);
         Self {
             name: name.to_owned(),
+            json,
             spec,
             timetable,
             flaws: out.0,

@@ -263,3 +263,31 @@ fn an_unreadable_object_stops_no_other_and_an_api_server_restart_is_survived() {
     operator.signal("TERM");
     assert_eq!(operator.child.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn a_key_that_would_make_an_object_unreadable_is_refused_in_every_kind() {
+    let map = json!({"$serde_json::private::RawValue": "x"});
+    let job = |more| manifest("a", &merged(streaming(""), more));
+    let with = |kind: &str, spec| merged(manifest("a", &spec), json!({"kind": kind}));
+    let template = json!({"metadata": {"annotations": map}, "spec": batch("")});
+    let usual = file(&job(json!({})).to_string());
+    for object in [
+        job(json!({"parameters": map})),
+        job(json!({"update": {"transformNameMappings": map}})),
+        with(
+            "DataflowSchedule",
+            json!({"schedule": "0 2 * * *", "jobTemplate": template}),
+        ),
+        with("DataflowPolicy", json!({"namespaceSelector": {"matchLabels": map}})),
+    ] {
+        let text = object.to_string();
+        let server = shared_cluster().kubectl(&["apply", "--dry-run=server", "-f", "-"], &text);
+        assert!(server.stderr.contains("must not validate the schema"), "{server:?}");
+        let offline = cli(&["validate", "-"], &text);
+        assert!(
+            offline.code == 1 && offline.stdout.contains("RawValue\"]: is "),
+            "{offline:?}"
+        );
+        assert!(cli(&["plan", path(&usual), "-"], &text).code < 2, "{text}");
+    }
+}

@@ -264,20 +264,6 @@ fn values_that_cannot_be_read_do_not_give_way_to_defaults_in_silence() {
 }
 
 #[test]
-fn plan_reads_back_any_key_that_it_has_kept() {
-    let side = |value| {
-        let parameters = json!({"parameters": {"$serde_json::private::RawValue": value}});
-        file(&manifest("a", &merged(streaming("parameters: null"), parameters)).to_string())
-    };
-    let (old, new) = (side("x"), side("y"));
-    assert!(
-        capped(&["plan", path(&old), path(&new)], "")
-            .stdout
-            .contains("\"x\" → \"y\"")
-    );
-}
-
-#[test]
 fn a_folder_of_many_terraform_files_is_read_once_and_whole() {
     let job = |number| {
         let locals = format!("locals {{\n  a{number} = [{}]\n}}\n", "1, ".repeat(100));

@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::{DesiredState, HAND_OVER_ANNOTATION, Kind, PAUSED_ANNOTATION, check_shape};
+use crate::api::{DesiredState, HAND_OVER_ANNOTATION, Kind, PAUSED_ANNOTATION};
 use crate::cli::files;
 use crate::cli::input::{Claims, Cluster, ClusterArgs, Job};
 use crate::cli::policy_files::PolicyFiles;
@@ -49,13 +49,11 @@ struct Packed(Box<str>);
 
 impl Packed {
     fn new(spec: &Value) -> Self {
-        // The library takes this key for a command of its own, unless it is changed a little.
-        let special = "$serde_json::private::RawValue";
-        Self(spec.to_string().replace(special, &format!("{special} ")).into())
+        Self(spec.to_string().into())
     }
 
     fn unpack(&self) -> Value {
-        serde_json::from_str(&self.0).expect("a manifest is nested less deeply than JSON may be")
+        serde_json::from_str(&self.0).expect("a checked spec has only what its schema allows")
     }
 }
 
@@ -72,14 +70,9 @@ impl Object {
             inputs: inputs(job, assessment).for_forecast(),
             faulty_fields: assessment.errors().map(|finding| finding.field.clone()).collect(),
             job_spec: Packed::new(&job.subject.json),
-            schedule: job.schedule.as_ref().map(|schedule| {
-                // As for a job, only the known fields are compared. Others can have paths of any length.
-                let mut spec = job.manifest.json()["spec"].clone();
-                check_shape(Kind::Schedule, &mut spec);
-                Schedule {
-                    spec: Packed::new(&spec),
-                    next_times: next_times(schedule, now),
-                }
+            schedule: job.schedule.as_ref().map(|schedule| Schedule {
+                spec: Packed::new(&schedule.json),
+                next_times: next_times(schedule, now),
             }),
             cost: runs.then(estimate),
         }
