@@ -30,8 +30,7 @@ pub fn run() {
     report_linear("Offline: `validate`", validating);
     let [old, new] = fleets[1].each_ref().map(path);
     for args in [&["validate", old][..], &["render", old], &["plan", old, new]] {
-        let capped = ["-c", "ulimit -d 262144 && exec \"$0\" \"$@\"", BINARY];
-        let code = crate::harness::run(tool("bash").args(capped).args(args), "").code;
+        let code = crate::harness::run(limited(MEMORY_CAP).args(args), "").code;
         let measure = format!("Offline: `{}` of 10,000 under a cap of 256 MiB", args[0]);
         report(&measure, format!("exit status {code}"), "0", Some(code == 0));
     }

@@ -123,10 +123,7 @@ fn hostile_files_are_refused_under_a_memory_cap() {
         format!("a0: &a0 x\n{bomb}"),
         wide,
     ] {
-        let ran = run(
-            tool("bash").args(["-c", "ulimit -v 400000 && exec \"$0\" validate -", BINARY]),
-            &text,
-        );
+        let ran = run(limited("-v 400000").args(["validate", "-"]), &text);
         assert!(ran.code == 2 && ran.stderr.contains("limit"), "{ran:?}");
     }
 }

@@ -8,12 +8,9 @@ use tempfile::TempDir;
 use crate::harness::*;
 use crate::teams::{apply, policy};
 
-const CAP: &str = "ulimit -d 262144";
-
 #[track_caller]
 pub fn capped(args: &[&str], input: &str) -> Ran {
-    let script = format!("{CAP} -t 10 && exec \"$0\" \"$@\"");
-    let ran = run(tool("bash").args(["-c", &script, BINARY]).args(args), input);
+    let ran = run(limited(&format!("{MEMORY_CAP} -t 10")).args(args), input);
     assert!(
         (0..=2).contains(&ran.code),
         "{args:?} of {:.80}: {:.400}",
@@ -73,7 +70,8 @@ fn a_live_operator_serves_its_other_objects_while_the_worst_specs_are_applied() 
     let mut stage = Stage::new();
     let folder = TempDir::new().unwrap();
     stage.binary = format!("{}/capped", folder.path().display());
-    let script = format!("printf '#!/bin/bash\\n{CAP} && exec {BINARY} \"$@\"\\n' >\"$0\" && chmod +x \"$0\"");
+    let script =
+        format!("printf '#!/bin/bash\\nulimit {MEMORY_CAP} && exec {BINARY} \"$@\"\\n' >\"$0\" && chmod +x \"$0\"");
     run(tool("bash").args(["-c", &script, &stage.binary]), "").ok();
     // Each thread's stack counts towards the cap, and a pod has few.
     stage.env.push(("TOKIO_WORKER_THREADS", "2".to_owned()));

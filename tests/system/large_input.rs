@@ -84,8 +84,7 @@ fn policies_and_namespaces_have_a_limit_together() {
 /// A lower cap stands in for a larger fleet. `make bench` has the largest, under the full cap.
 #[track_caller]
 fn within(mebibytes: usize, args: &[&str]) -> Ran {
-    let script = format!("ulimit -d {} && exec \"$0\" \"$@\"", mebibytes << 10);
-    run(tool("bash").args(["-c", &script, BINARY]).args(args), "")
+    run(limited(&format!("-d {}", mebibytes << 10)).args(args), "")
 }
 
 #[test]

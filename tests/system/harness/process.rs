@@ -11,6 +11,8 @@ use tempfile::NamedTempFile;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dataflow-operator");
+/// For `ulimit`: the 256 MiB of memory that no input may take a command past.
+pub const MEMORY_CAP: &str = "-d 262144";
 
 pub fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
@@ -106,6 +108,13 @@ pub fn run(command: &mut Command, input: &str) -> Ran {
 /// One of the offline commands.
 pub fn cli(args: &[&str], input: &str) -> Ran {
     run(tool(BINARY).args(args), input)
+}
+
+/// The binary, under these flags of `ulimit`.
+pub fn limited(flags: &str) -> Command {
+    let mut command = tool("bash");
+    command.args(["-c", &format!("ulimit {flags} && exec \"$0\" \"$@\""), BINARY]);
+    command
 }
 
 pub fn file(text: &str) -> NamedTempFile {
