@@ -270,3 +270,23 @@ pub(super) fn differs(stored: &str, wanted: &str) -> bool {
 pub(super) fn is_known(stored: &str) -> bool {
     stored.starts_with(VERSION)
 }
+
+#[cfg(test)]
+mod tests {
+    use schemars::schema_for;
+
+    use crate::api::{Behaviour, JobSpec};
+
+    /// An edit of a field that is neither would touch no job, and nobody would be told.
+    #[test]
+    fn each_field_of_a_spec_says_what_runs_or_how_the_operator_behaves() {
+        let (spec, behaviour) = (schema_for!(JobSpec).to_value(), schema_for!(Behaviour).to_value());
+        for field in spec["properties"].as_object().unwrap().keys() {
+            let is_behaviour = behaviour["properties"].get(field).is_some();
+            assert!(
+                super::is_kept(field) || is_behaviour,
+                "add {field} to RUN, or to Behaviour"
+            );
+        }
+    }
+}
