@@ -75,6 +75,10 @@ fn to_json_schema(schema: &mut Value) {
     if node.contains_key("properties") && !node.contains_key("x-kubernetes-preserve-unknown-fields") {
         node.insert("additionalProperties".to_owned(), json!(false));
     }
+    // In JSON Schema, `required` holds for a null too, so its negation would refuse a map that is left empty.
+    if let Some(forbidden) = node.get_mut("not") {
+        forbidden["type"] = json!("object");
+    }
     node.retain(|keyword, _| {
         !keyword.starts_with("x-kubernetes-") && !["nullable", "format"].contains(&keyword.as_str())
     });

@@ -292,3 +292,26 @@ fn the_artefacts_are_usable() {
             .all(|shell| cli(&["completions", shell], "").ok().contains("template-metadata"))
     );
 }
+
+/// Helm stands in for an editor: it checks a chart's values against a JSON Schema.
+#[test]
+fn the_json_schema_takes_an_empty_map_and_refuses_what_the_cluster_does() {
+    let chart = tempfile::tempdir().unwrap();
+    let write = |name, text: &str| std::fs::write(chart.path().join(name), text).unwrap();
+    write("Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}");
+    // Helm drops nulls from values, except inside a list.
+    let schema = json!({"properties": {"jobs": {"items": cli(&["schema"], "").json()}}});
+    write("values.schema.json", &schema.to_string());
+    for (field, value, is_valid) in [
+        ("parameters", json!({"a": "b"}), true),
+        ("parameters", json!(null), true),
+        ("parameters", json!({"$serde_json::private::RawValue": "b"}), false),
+        ("wrokers", json!({}), false),
+    ] {
+        let mut job = manifest("a", &streaming(""));
+        job["spec"][field] = value;
+        write("values.yaml", &json!({"jobs": [job]}).to_string());
+        let ran = run(tool("helm").arg("template").arg(chart.path()), "");
+        assert_eq!(ran.code == 0, is_valid, "{job}: {ran:?}");
+    }
+}
