@@ -143,6 +143,11 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
             .filter(|effect| ![action, Effect::None].contains(effect))
             .collect();
     }
+    for effect in old.map_or_else(Vec::new, |old| effects_of_held_edits(old.inputs, &inputs)) {
+        if !forecast.may_be(effect) {
+            forecast.depends(effect, "If an earlier edit was held back, this lets it through");
+        }
+    }
     if old.is_some() && ran.is_none() && action != Effect::Blocked {
         forecast.notes.push("The old spec was invalid, stopped or a dry run, so it is taken to have no job. If an earlier one left a job, the answer depends on it.".to_owned());
     }
@@ -173,6 +178,34 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
         );
     }
     forecast
+}
+
+/// A pause or a strategy may have kept the job from reaching the old spec. This is what happens if `new` lets it.
+fn effects_of_held_edits(old: &Inputs, new: &Inputs) -> Vec<Effect> {
+    use UpdateStrategy::{Parallel, Recreate, Update, UpdateOrRecreate};
+    // `Update` holds what an update cannot make, and every strategy but `Recreate` holds a rollout that has failed.
+    let allows_a_fresh_job = matches!(
+        (old.behaviour.update.strategy, new.behaviour.update.strategy),
+        (Update, UpdateOrRecreate | Recreate | Parallel)
+            | (UpdateOrRecreate, Recreate | Parallel)
+            | (Parallel, Recreate)
+    );
+    let released: &[Effect] = if old.read_only == Some(ReadOnly::Paused) {
+        &[
+            Effect::Update,
+            Effect::Recreate,
+            Effect::Parallel,
+            Effect::Rerun,
+            Effect::Stop,
+        ]
+    } else if allows_a_fresh_job && !old.wants_no_job() {
+        &[Effect::Recreate, Effect::Parallel]
+    } else {
+        return Vec::new();
+    };
+    let mut effects = effects_on_an_unknown_job(new);
+    effects.retain(|effect| released.contains(effect));
+    effects
 }
 
 /// What could happen to a job that runs some spec from before the old one.

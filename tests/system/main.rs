@@ -27,6 +27,7 @@ mod monitoring;
 mod moves;
 mod ownership;
 mod plan;
+mod plan_held;
 mod programs;
 mod release;
 mod requests;
