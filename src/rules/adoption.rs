@@ -73,7 +73,7 @@ impl Declared {
             found.push(DIFFERS.finding(
                 field,
                 message,
-                "expect this change when the job is next replaced. An edit replaces it at once, so to correct the spec, delete this object with deletionPolicy: Orphan and apply it again",
+                "expect this change when the job is next replaced. An edit can replace it at once, so to correct the spec, delete this object with deletionPolicy: Orphan and apply it again",
             ));
         };
         let has = |value: &str| format!("the adopted job has {}", quoted(&cut(value, 120)));
