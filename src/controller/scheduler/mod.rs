@@ -307,7 +307,12 @@ impl Scheduler {
         entry.is_edited = false;
         match std::mem::take(&mut entry.due) {
             Due::Changed { object, .. } => Some(object?.object),
-            Due::No | Due::Poked => None,
+            Due::No => None,
+            Due::Poked => {
+                // After a restore of etcd, an edit during this reconcile can have a lower version than the last one read.
+                entry.version = None;
+                None
+            }
         }
     }
 

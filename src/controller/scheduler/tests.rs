@@ -63,6 +63,7 @@ impl Worker for Fake {
         *plans = Plans::default();
         match name.as_str() {
             "panics" if self.times("panics").len() < 3 => panic!("on purpose"),
+            "slow" => sleep(POLL).await,
             "refused" => plans.backs_off = true,
             "orders" if object.job_id().is_some() => (plans.job_ids, plans.wait) = (vec!["a".into()], Some(POLL * 5)),
             _ if name.starts_with("hangs") => std::future::pending().await,
@@ -126,6 +127,18 @@ async fn the_echo_of_a_reconcile_is_no_news_but_an_edit_is() {
         sleep(POLL).await;
         assert_eq!(fake.times("orders").len(), reconciles, "{version}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_is_news_just_after_versions_have_gone_back() {
+    let fake = Fake::new();
+    fake.offer("slow", "west", 100);
+    sleep(POLL * 2).await;
+    fake.scheduler.offer(&fake, object("slow", "west", 1), true);
+    sleep(POLL / 2).await;
+    fake.offer("slow", "west", 2);
+    sleep(POLL * 2).await;
+    assert_eq!(fake.times("slow").len(), 3);
 }
 
 #[tokio::test(start_paused = true)]
