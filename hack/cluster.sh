@@ -4,6 +4,8 @@
 #   stop, start  kills the API server, or starts it again
 #   restart      does both
 #   controllers  starts kube-controller-manager, for garbage collection, namespaces and Jobs
+#   snapshot     copies etcd's data
+#   restore      puts etcd back to that copy, with Kubernetes stopped meanwhile
 set -euo pipefail
 
 dir=${1:?usage: hack/cluster.sh DIR}
@@ -21,15 +23,22 @@ free_port() {
 }
 
 # Fails if another cluster has taken one of its ports a moment before.
-start_etcd() {
+try_etcd() {
   local peer
   etcd=http://127.0.0.1:$(free_port) peer=http://127.0.0.1:$(free_port)
+  rm -f "$dir/etcd.log"
   etcd --data-dir="$dir/etcd" --unsafe-no-fsync --listen-client-urls="$etcd" --advertise-client-urls="$etcd" \
     --listen-peer-urls="$peer" --initial-advertise-peer-urls="$peer" --initial-cluster="default=$peer" >"$dir/etcd.log" 2>&1 &
+  etcd_process=$!
   until grep -qs 'ready to serve client requests' "$dir/etcd.log"; do
-    kill -0 $! 2>/dev/null || return 1
+    kill -0 "$etcd_process" 2>/dev/null || return 1
     sleep 0.1
   done
+}
+
+start_etcd() {
+  local tries=0
+  until try_etcd; do ((++tries < 5)) || { tail "$dir/etcd.log" >&2 && exit 1; }; done
 }
 
 start_api_server() {
@@ -49,15 +58,22 @@ start_api_server() {
   done
 }
 
-stop_api_server() {
-  kill -9 "$api_server"
-  wait "$api_server" 2>/dev/null || true
+start_controllers() {
+  kube-controller-manager --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false \
+    --controllers=namespace,garbagecollector,job,ttl-after-finished,serviceaccount,clusterrole-aggregation \
+    >"$dir/controllers.log" 2>&1 &
+  controllers=$!
+}
+
+stop() {
+  kill -9 "$1"
+  wait "$1" 2>/dev/null || true
 }
 
 mkdir -p "$dir"
 chmod 700 "$dir"
-tries=0
-until start_etcd; do ((++tries < 5)) || { tail "$dir/etcd.log" >&2 && exit 1; }; done
+controllers=
+start_etcd
 port=$(free_port)
 token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "$token,admin,admin,system:masters" >"$dir/tokens"
@@ -74,16 +90,29 @@ echo ready
 
 while read -r command; do
   case $command in
-    stop) stop_api_server ;;
+    stop) stop "$api_server" ;;
     start) start_api_server ;;
     restart)
-      stop_api_server
+      stop "$api_server"
       start_api_server
       ;;
-    controllers)
-      kube-controller-manager --kubeconfig="$KUBECONFIG" --secure-port=0 --leader-elect=false \
-        --controllers=namespace,garbagecollector,job,ttl-after-finished,serviceaccount,clusterrole-aggregation \
-        >"$dir/controllers.log" 2>&1 &
+    controllers) start_controllers ;;
+    snapshot)
+      # A copy of a frozen etcd is what a crash would leave, and etcd starts from that.
+      rm -rf "$dir/snapshot"
+      kill -STOP "$etcd_process"
+      cp -Rp "$dir/etcd" "$dir/snapshot"
+      kill -CONT "$etcd_process"
+      ;;
+    restore)
+      [[ -z $controllers ]] || stop "$controllers"
+      stop "$api_server"
+      stop "$etcd_process"
+      rm -rf "$dir/etcd"
+      cp -Rp "$dir/snapshot" "$dir/etcd"
+      start_etcd
+      start_api_server
+      [[ -z $controllers ]] || start_controllers
       ;;
   esac
   echo ready

@@ -1,53 +1,25 @@
 //! The watches, which feed the scheduler.
 
+mod stream;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use backon::ExponentialBuilder;
+use futures::StreamExt;
 use futures::future::join_all;
-use futures::{Stream, StreamExt};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource};
-use serde::de::DeserializeOwned;
+use kube::Api;
+use kube::runtime::watcher::Event;
+pub use stream::events;
 
 use super::Context;
 use super::object::Object;
 
-/// A page is parsed whole, and each object in it can have 1.5 MB, so this decides the memory that a list takes.
-const PAGE_SIZE: u32 = 40;
 /// After this, jobs are reconciled without policies: refused, but still tracked and stopped.
 const WAIT_FOR_POLICIES: Duration = Duration::from_secs(30);
-
-/// Retries for ever, and logs each failure, since a missing permission would otherwise look like idleness.
-pub fn events<K>(
-    api: Api<K>,
-    poll: Duration,
-    what: &'static str,
-) -> impl Stream<Item = watcher::Result<Event<K>>> + Unpin
-where
-    K: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
-{
-    // The library's own waits grow to half a minute, and edits would go unseen for that long after an outage.
-    let waits = ExponentialBuilder::new()
-        .with_min_delay(poll / 20)
-        .with_max_delay(poll / 2)
-        .without_max_times()
-        .with_jitter();
-    let events = watcher::watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
-        .backoff(watcher::ExponentialBackoff::from(waits))
-        .boxed();
-    events.inspect(move |event| {
-        event
-            .as_ref()
-            .err()
-            .into_iter()
-            .for_each(|error| tracing::warn!(%error, "cannot watch {what}"))
-    })
-}
 
 pub async fn everything(context: &Arc<Context>) {
     let namespaces: HashSet<_> = context

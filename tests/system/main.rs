@@ -31,6 +31,7 @@ mod plan_held;
 mod programs;
 mod release;
 mod requests;
+mod restores;
 mod rollouts;
 mod schedules;
 mod secrets;

@@ -57,7 +57,7 @@ impl Cluster {
         cluster
     }
 
-    /// `stop`, `start`, `restart` or `controllers`.
+    /// `stop`, `start`, `restart`, `controllers`, `snapshot` or `restore`.
     pub fn order(&self, command: &str) {
         let mut script = self.script.lock().unwrap();
         writeln!(script.stdin.as_mut().unwrap(), "{command}").unwrap();
