@@ -11,6 +11,7 @@ mod emulator;
 #[cfg(test)]
 mod fuzz;
 mod import;
+mod journal;
 mod lifecycle;
 mod manifest;
 mod panics;

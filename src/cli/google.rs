@@ -1,7 +1,8 @@
 //! The flags of the commands that call Google with the user's own credentials.
 
-use crate::controller::endpoint;
+use crate::controller::{StateArgs, endpoint};
 use crate::dataflow::{Client, Credentials};
+use crate::journal::Journal;
 use crate::wire::GOOGLE_ENDPOINT;
 
 #[derive(clap::Args)]
@@ -29,5 +30,9 @@ impl GoogleArgs {
             Credentials::application_default(&self.iam_endpoint)
         };
         Client::new(&self.dataflow_endpoint, credentials)
+    }
+
+    pub fn journal(&self, state: &StateArgs) -> anyhow::Result<Journal> {
+        state.journal(self.client()?.into(), self.impersonate.clone())
     }
 }

@@ -1,10 +1,25 @@
 //! The flags of `run`.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::dataflow::{Bucket, Client};
+use crate::journal::{Journal, StateUrl};
 use crate::lifecycle::ReadOnly;
-use crate::wire::GOOGLE_ENDPOINT;
+use crate::wire::{GOOGLE_ENDPOINT, is_google, sibling_endpoint};
+
+const REHEARSAL_STATE_URL: &str = "gs://rehearsal/journal";
+
+const NO_STATE_URL: &str = "\
+--state-url (chart value stateURL) is required on Google. It names the bucket of the operator's journal, such as
+gs://BUCKET/journal. To make one, set PROJECT, BUCKET and OPERATOR, the operator's IAM principal, and run:
+
+  gcloud storage buckets create \"gs://$BUCKET\" --project \"$PROJECT\" --location NAM4 --uniform-bucket-level-access
+  gcloud storage buckets add-iam-policy-binding \"gs://$BUCKET\" --member \"$OPERATOR\" --role roles/storage.objectCreator
+  gcloud storage buckets add-iam-policy-binding \"gs://$BUCKET\" --member \"$OPERATOR\" --role roles/storage.objectViewer
+
+NAM4 is a dual-region in the United States. EUR4 and ASIA1 are others.";
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Config {
@@ -14,7 +29,7 @@ pub struct Config {
     /// Observe every job and change none, for a migration or a restore
     #[arg(long, env = "DATAFLOW_OPERATOR_PAUSED")]
     pub paused: bool,
-    /// Marks this installation's jobs. No two clusters may share one, and a restored cluster keeps its own
+    /// Marks this installation's jobs. A restored cluster keeps it
     #[arg(long, env = "DATAFLOW_OPERATOR_INSTALLATION_ID", value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub installation_id: Option<String>,
     /// Watch only this namespace; may be repeated [default: all]
@@ -23,6 +38,8 @@ pub struct Config {
     /// Where Dataflow, or the emulator, answers
     #[arg(long, env = "DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", value_name = "URL", default_value = GOOGLE_ENDPOINT, value_parser = endpoint)]
     pub dataflow_endpoint: String,
+    #[command(flatten)]
+    pub state: StateArgs,
     /// Where Cloud Monitoring answers [default: Google's, or the Dataflow endpoint if that is not Google's]
     #[arg(long, env = "DATAFLOW_OPERATOR_MONITORING_ENDPOINT", value_name = "URL", value_parser = endpoint)]
     pub monitoring_endpoint: Option<String>,
@@ -75,6 +92,32 @@ pub struct Config {
         default_value = "127.0.0.1:8080"
     )]
     pub listen: SocketAddr,
+}
+
+// Where the journal is, for `run` and for the commands that read it.
+#[derive(Clone, Debug, clap::Args)]
+pub struct StateArgs {
+    /// Where the journal is kept. Required on Google [default with another Dataflow endpoint: gs://rehearsal/journal]
+    #[arg(long, env = "DATAFLOW_OPERATOR_STATE_URL", value_name = "gs://BUCKET/PREFIX")]
+    pub state_url: Option<StateUrl>,
+    /// Where Cloud Storage answers [default: Google's, or the Dataflow endpoint if that is not Google's]
+    #[arg(long, env = "DATAFLOW_OPERATOR_STORAGE_ENDPOINT", value_name = "URL", value_parser = endpoint)]
+    pub storage_endpoint: Option<String>,
+}
+
+impl StateArgs {
+    /// Calls nothing yet. `identity` is a service account to impersonate.
+    pub fn journal(&self, client: Arc<Client>, identity: Option<String>) -> anyhow::Result<Journal> {
+        let url = match &self.state_url {
+            Some(url) => url.clone(),
+            None if is_google(&client.endpoint) => anyhow::bail!(NO_STATE_URL),
+            None => REHEARSAL_STATE_URL.parse().map_err(anyhow::Error::msg)?,
+        };
+        let endpoint = self.storage_endpoint.clone();
+        let endpoint = endpoint.unwrap_or_else(|| sibling_endpoint(&client.endpoint, "storage"));
+        let bucket = Bucket::new(client, &endpoint, &url.bucket, identity);
+        Ok(Journal { bucket, url })
+    }
 }
 
 impl Config {

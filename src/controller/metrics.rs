@@ -19,6 +19,7 @@ use super::cluster::Error;
 use super::job_metrics::JobMetrics;
 use crate::api::{Purpose, Record, StopMode};
 use crate::dataflow::Client;
+use crate::journal::Journal;
 use crate::lifecycle::Action;
 
 const PREFIX: &str = "dataflow_operator";
@@ -30,6 +31,8 @@ struct Gauges {
     queue_depth: Gauge,
     poll_age: Gauge<f64, AtomicU64>,
     leader: Gauge,
+    standby: Gauge,
+    state_unreachable: Gauge,
 }
 
 pub struct Metrics {
@@ -42,7 +45,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn new(dataflow: &Client) -> Self {
+    pub fn new(dataflow: &Client, journal: Option<&Journal>) -> Self {
         let (gauges, reconciles, actions) = (Gauges::default(), Family::default(), Family::<_, Counter>::default());
         let reconcile_time = Histogram::new(exponential_buckets(0.004, 4.0, 8));
         // An alert on its increase needs the series to start from zero.
@@ -65,6 +68,16 @@ impl Metrics {
         );
         registry.register("leader", "1 if this replica acts", gauges.leader.clone());
         registry.register(
+            "standby",
+            "1 if this cluster stands by, because the journal's claim is not its own",
+            gauges.standby.clone(),
+        );
+        registry.register(
+            "state_unreachable",
+            "1 if the journal's claim cannot be read, so that no action is taken",
+            gauges.state_unreachable.clone(),
+        );
+        registry.register(
             "panics",
             "Tasks that panicked, and were started again",
             crate::panics::COUNT.clone(),
@@ -80,6 +93,11 @@ impl Metrics {
             "dataflow_calls",
             "Calls to Dataflow, by method and HTTP status",
             dataflow.calls.clone(),
+        );
+        registry.register(
+            "storage_calls",
+            "Calls to the journal's bucket, by method and HTTP status",
+            journal.map(|journal| journal.bucket.calls.clone()).unwrap_or_default(),
         );
         Self {
             registry,
@@ -136,6 +154,8 @@ impl Metrics {
         gauges.queue_depth.set(waiting.try_into().unwrap_or(i64::MAX));
         gauges.poll_age.set(context.poller.oldest_age().as_secs_f64());
         gauges.leader.set(context.leadership.is_held().into());
+        gauges.standby.set(context.claim.stands_by().into());
+        gauges.state_unreachable.set(context.claim.is_unreachable().into());
         let mut text = String::new();
         encode(&mut text, &self.registry).ok();
         let mut registry = Registry::with_prefix(PREFIX);

@@ -1,5 +1,6 @@
 //! Watches the cluster, carries out the lifecycle's steps, and reports on them.
 
+mod claim;
 mod cluster;
 mod config;
 mod events;
@@ -31,14 +32,16 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
 use axum::serve::ListenerExt;
+pub use claim::{cluster_uid, named_journals};
 pub use cluster::Cluster;
-pub use config::{Config, endpoint};
+pub use config::{Config, StateArgs, endpoint};
 use futures::FutureExt;
 use scheduler::{Scheduler, Worker};
 pub use secrets::Values;
 use tokio::net::TcpListener;
 
 use crate::dataflow::{Client, Credentials, Limits, Monitor, Owners, Poller};
+use crate::journal::Journal;
 use crate::lifecycle::RateLimit;
 use crate::wire::sibling_endpoint;
 
@@ -50,6 +53,9 @@ struct Context {
     config: Config,
     cluster: cluster::Cluster,
     dataflow: Arc<Client>,
+    /// `None` in a dry run.
+    journal: Option<Journal>,
+    claim: claim::Claim,
     poller: Arc<Poller>,
     monitor: Arc<Monitor>,
     limits: Limits,
@@ -88,18 +94,23 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         config.dry_run || config.installation_id.is_some(),
         "--installation-id is required except with --dry-run: it marks this cluster's jobs, so that no other cluster stops them"
     );
-    let listener = TcpListener::bind(config.listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", config.listen))?;
-    let cluster = cluster::Cluster::connect()
-        .await
-        .context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
     let credentials = if config.anonymous {
         Credentials::anonymous()
     } else {
         Credentials::application_default(&config.iam_endpoint)
     };
     let dataflow = Arc::new(Client::new(&config.dataflow_endpoint, credentials)?);
+    let journal = if config.dry_run {
+        None
+    } else {
+        Some(config.state.journal(dataflow.clone(), None)?)
+    };
+    let listener = TcpListener::bind(config.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", config.listen))?;
+    let cluster = cluster::Cluster::connect()
+        .await
+        .context("cannot find a cluster: set KUBECONFIG, or run in a pod")?;
     let client = dataflow.clone();
     let list_active = move |region| {
         let client = client.clone();
@@ -111,7 +122,8 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         monitor: Monitor::new(dataflow.clone(), monitoring, config.monitoring_interval),
         poller: Poller::new(Box::new(list_active), config.poll_interval),
         limits: Limits::new(config.calls_per_minute),
-        metrics: metrics::Metrics::new(&dataflow),
+        metrics: metrics::Metrics::new(&dataflow, journal.as_ref()),
+        claim: claim::Claim::new(&config),
         leadership: leader::Leadership::new(config.leader_elect.then(|| Duration::from_secs(config.lease_seconds))),
         teams: Default::default(),
         scheduler: Scheduler::new(config.poll_interval, config.dry_run),
@@ -121,6 +133,7 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         config,
         cluster,
         dataflow,
+        journal,
     });
     tracing::info!(listen = %listener.local_addr()?, dry_run = context.config.dry_run, version = env!("CARGO_PKG_VERSION"), "started");
 
@@ -151,8 +164,10 @@ async fn lead(context: &Arc<Context>) -> std::convert::Infallible {
         context.leadership.until(true).await;
         tokio::select! {
             () = watch::everything(context) => {}
+            never = claim::keep_reading(context) => match never {},
             () = context.leadership.until(false) => tracing::warn!("lost the lease; standing by"),
         }
+        context.claim.forget();
         context.is_ready.store(false, Ordering::Relaxed);
         context.schedules.clear();
         context.scheduler.clear();

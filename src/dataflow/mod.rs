@@ -1,6 +1,7 @@
 //! The REST client, with its credentials, rate limits and polling.
 
 mod auth;
+mod bucket;
 mod limits;
 mod messages;
 mod monitor;
@@ -13,12 +14,13 @@ use std::time::Duration;
 
 pub use auth::Credentials;
 use backon::{ExponentialBuilder, Retryable};
+pub use bucket::Bucket;
 pub use limits::Limits;
 pub use monitor::{Monitor, Watch};
 pub use owners::Owners;
 pub use poller::{Poller, Subscription};
 use prometheus_client::metrics::{counter::Counter, family::Family};
-use reqwest::{RequestBuilder, StatusCode, header};
+use reqwest::{RequestBuilder, Response, StatusCode, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
@@ -34,9 +36,16 @@ const LONGEST_INLINE_WAIT: Duration = Duration::from_secs(2);
 /// Dataflow chooses the size of a page, and a name may have had thousands of jobs in 30 days.
 const MOST_PAGES: usize = 500;
 
+/// What [`Client::service`] calls the real Dataflow.
+pub const GOOGLE_SERVICE: &str = "google";
+
+pub fn is_emulator(service: &str) -> bool {
+    crate::text::regex!("^emulator-[0-9a-f]{16}$").is_match(service)
+}
+
 pub struct Client {
     http: reqwest::Client,
-    endpoint: String,
+    pub endpoint: String,
     credentials: Credentials,
     /// By method and HTTP status.
     pub calls: Family<[(&'static str, String); 2], Counter>,
@@ -60,6 +69,26 @@ impl Client {
             credentials,
             calls: Family::default(),
         })
+    }
+
+    /// Which Dataflow answers: Google's, one run of the emulator by its id, or else whatever is at the endpoint's URL.
+    /// What is known of the jobs of one says nothing about another.
+    pub async fn service(&self) -> Result<String, CallError> {
+        if is_google(&self.endpoint) {
+            return Ok(GOOGLE_SERVICE.to_owned());
+        }
+        let endpoint = self.endpoint.trim_end_matches('/');
+        let request = self.http.get(format!("{endpoint}/emulator/run"));
+        let run: serde_json::Value = match body_of(request.timeout(READ_DEADLINE).send().await).await {
+            Ok(body) => json_of(&body).unwrap_or_default(),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(_) => json!({}),
+        };
+        Ok(run["id"]
+            .as_str()
+            .filter(|id| is_emulator(id))
+            .unwrap_or(endpoint)
+            .to_owned())
     }
 
     fn job_url(&self, address: &JobAddress, id: &str) -> String {
@@ -226,20 +255,7 @@ impl Client {
         query: &[(&str, &str)],
     ) -> Result<T, CallError> {
         let query: Vec<_> = query.iter().filter(|(_, value)| !value.is_empty()).collect();
-        let backoff = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(100))
-            .with_max_times(2)
-            .with_jitter();
-        (|| self.send(method, address, self.http.get(url).query(&query).timeout(READ_DEADLINE)))
-            .retry(backoff)
-            // The token has had its own deadline.
-            .when(|error| {
-                error.is_transient()
-                    && error.kind != ErrorKind::NotSent
-                    && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT)
-            })
-            .adjust(|error, wait| Some(wait?.max(error.retry_after.unwrap_or_default())))
-            .await
+        retried(|| self.send(method, address, self.http.get(url).query(&query).timeout(READ_DEADLINE))).await
     }
 
     async fn send<T: DeserializeOwned>(
@@ -248,13 +264,7 @@ impl Client {
         address: &JobAddress,
         request: RequestBuilder,
     ) -> Result<T, CallError> {
-        let identity = address.identity.as_deref();
-        let reply = request
-            .headers(self.credentials.headers(&self.http, identity).await?)
-            .send()
-            .await;
-        let status = reply.as_ref().ok().map(reqwest::Response::status);
-        let code = status.map_or("none".to_owned(), |status| status.as_u16().to_string());
+        let (code, reply) = self.send_as(address.identity.as_deref(), request).await?;
         tracing::debug!(
             method,
             code,
@@ -265,14 +275,51 @@ impl Client {
         self.calls
             .get_or_create(&[("method", method.to_owned()), ("code", code)])
             .inc();
+        parse(reply).await
+    }
+
+    /// The HTTP status as a metric's label, and the reply. Fails only if there is no token, so that nothing was sent.
+    async fn send_as(
+        &self,
+        identity: Option<&str>,
+        request: RequestBuilder,
+    ) -> Result<(String, reqwest::Result<Response>), CallError> {
+        let reply = request
+            .headers(self.credentials.headers(&self.http, identity).await?)
+            .send()
+            .await;
+        let status = reply.as_ref().ok().map(Response::status);
         if status == Some(StatusCode::UNAUTHORIZED) {
             self.credentials.forget(identity);
         }
-        parse(reply).await
+        let code = status.map_or("none".to_owned(), |status| status.as_u16().to_string());
+        Ok((code, reply))
     }
 }
 
-async fn parse<T: DeserializeOwned>(reply: reqwest::Result<reqwest::Response>) -> Result<T, CallError> {
+/// Only for a call that is safe to repeat.
+async fn retried<T, F: Future<Output = Result<T, CallError>>>(call: impl FnMut() -> F) -> Result<T, CallError> {
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_times(2)
+        .with_jitter();
+    call.retry(backoff)
+        // The token has had its own deadline.
+        .when(|error| {
+            error.is_transient()
+                && error.kind != ErrorKind::NotSent
+                && error.retry_after.is_none_or(|wait| wait <= LONGEST_INLINE_WAIT)
+        })
+        .adjust(|error, wait| Some(wait?.max(error.retry_after.unwrap_or_default())))
+        .await
+}
+
+async fn parse<T: DeserializeOwned>(reply: reqwest::Result<Response>) -> Result<T, CallError> {
+    // A pipeline's messages can hold any bytes.
+    json_of(String::from_utf8_lossy(&body_of(reply).await?).as_bytes())
+}
+
+async fn body_of(reply: reqwest::Result<Response>) -> Result<Vec<u8>, CallError> {
     let doubt = |error: reqwest::Error| {
         CallError::new(
             ErrorKind::Doubt,
@@ -285,14 +332,18 @@ async fn parse<T: DeserializeOwned>(reply: reqwest::Result<reqwest::Response>) -
         .headers()
         .get(header::RETRY_AFTER)
         .and_then(|value| wait_of(value.to_str().ok()?));
-    let body = reply.text().await.map_err(doubt)?;
+    let body = reply.bytes().await.map_err(doubt)?;
     if !status.is_success() {
         return Err(CallError {
             retry_after,
-            ..CallError::from_reply(status.as_u16(), &body)
+            ..CallError::from_reply(status.as_u16(), &String::from_utf8_lossy(&body))
         });
     }
-    serde_json::from_str(&body)
+    Ok(body.into())
+}
+
+fn json_of<T: DeserializeOwned>(body: &[u8]) -> Result<T, CallError> {
+    serde_json::from_slice(body)
         .map_err(|_| CallError::new(ErrorKind::Doubt, "the reply is not the JSON that the API documents"))
 }
 

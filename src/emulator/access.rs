@@ -19,9 +19,6 @@ pub fn handle(request: &Request, settings: &Settings) -> Option<Reply> {
                 held(asked, settings)
             })
         }
-        ("GET", ["storage", "v1", "b", _, "iam", "testPermissions"]) => {
-            Ok(held(request.parameters("permissions"), settings))
-        }
         ("GET", ["v3", "projects", project]) => {
             Ok(json!({"name": "projects/1", "projectId": project, "state": "ACTIVE"}))
         }
@@ -38,7 +35,7 @@ pub fn handle(request: &Request, settings: &Settings) -> Option<Reply> {
 }
 
 /// Google leaves an empty list out.
-fn held<'a>(asked: impl Iterator<Item = &'a str>, settings: &Settings) -> Value {
+pub fn held<'a>(asked: impl Iterator<Item = &'a str>, settings: &Settings) -> Value {
     let held: Vec<&str> = asked
         .filter(|name| !settings.denied_permissions.iter().any(|denied| denied == name))
         .collect();

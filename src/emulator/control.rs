@@ -12,9 +12,17 @@ use sha2::{Digest, Sha256};
 use super::job::{FAILED, Job};
 use super::monitoring::Readings;
 use super::service::{Call, Service};
-use super::{Refusal, Reply, Request, view};
+use super::{Refusal, Reply, Request, storage, view};
 
 const CALLS_KEPT: usize = 100_000;
+/// A fault's `call` for every call to a bucket.
+const ANY_BUCKET_CALL: &str = "bucket";
+
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Dataflow(&'a Call<'a>),
+    Bucket(&'a storage::Call<'a>),
+}
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -22,6 +30,8 @@ pub struct Fault {
     call: Option<String>,
     project: Option<String>,
     region: Option<String>,
+    /// Text in the name of a bucket's object, or in the prefix of a list.
+    object: Option<String>,
     times: Option<u32>,
     probability: Option<f64>,
     status: Option<u16>,
@@ -36,6 +46,42 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// A fault that names no call is Dataflow's alone.
+    fn matches(&self, target: Target) -> bool {
+        match target {
+            Target::Dataflow(call) => {
+                self.call.as_ref().is_none_or(|name| name == call.name())
+                    && self.project.as_ref().is_none_or(|project| project == call.project)
+                    && self.region.as_ref().is_none_or(|region| region == call.region)
+            }
+            Target::Bucket(call) => {
+                [Some(ANY_BUCKET_CALL), Some(call.name())].contains(&self.call.as_deref())
+                    && self.object.as_ref().is_none_or(|text| call.object.contains(text))
+            }
+        }
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        let of_bucket = [&[ANY_BUCKET_CALL][..], &storage::Call::NAMES].concat();
+        let is_of_bucket = self.call.as_deref().is_some_and(|call| of_bucket.contains(&call));
+        let problem = if is_of_bucket && (self.project.is_some() || self.region.is_some()) {
+            "A call to a bucket has no project or region.".to_owned()
+        } else if is_of_bucket {
+            return Ok(());
+        } else if self.call.as_deref().is_some_and(|call| !Call::NAMES.contains(&call)) {
+            format!(
+                "call must be one of {}, {}.",
+                Call::NAMES.join(", "),
+                of_bucket.join(", ")
+            )
+        } else if self.object.is_some() {
+            format!("With object, call must be one of {}.", of_bucket.join(", "))
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::invalid(problem))
+    }
+
     pub fn refusal(&self) -> Option<Refusal> {
         let status = match self.status? {
             400 => "INVALID_ARGUMENT",
@@ -90,33 +136,36 @@ fn read<T: DeserializeOwned>(json: Value) -> Result<T, Refusal> {
 }
 
 impl Control {
-    pub fn fault_for(&mut self, call: &Call) -> Option<Fault> {
+    pub fn fault_for(&mut self, target: Target) -> Option<Fault> {
         self.faults.retain(|fault| fault.times != Some(0));
-        let fault = self.faults.iter_mut().find(|fault| {
-            fault.call.as_ref().is_none_or(|name| name == call.name())
-                && fault.project.as_ref().is_none_or(|project| project == call.project)
-                && fault.region.as_ref().is_none_or(|region| region == call.region)
-                && fault.probability.is_none_or(|chance| fastrand::f64() < chance)
-        })?;
+        let fault = self
+            .faults
+            .iter_mut()
+            .find(|fault| fault.matches(target) && fault.probability.is_none_or(|chance| fastrand::f64() < chance))?;
         fault.times = fault.times.map(|times| times - 1);
         Some(fault.clone())
     }
 
-    pub fn log(&mut self, call: &Call, request: &Request, authorization: Option<&[u8]>, reply: &Reply) {
+    pub fn log(&mut self, target: Target, request: &Request, authorization: Option<&[u8]>, status: u16) {
         if self.calls.len() == CALLS_KEPT {
             self.calls.pop_front();
         }
-        self.calls.push_back(json!({
-            "call": call.name(),
-            "project": call.project,
-            "region": call.region,
-            "job": call.job_id(),
-            "time": request.now,
-            "status": reply.as_ref().map_or_else(|refusal| refusal.code, |_| 200),
-            "body": request.json().ok().filter(|_| request.method == "PUT"),
-            // Enough to tell two credentials apart, and useless as one.
-            "credential": authorization.map(|header| data_encoding::HEXLOWER.encode(&Sha256::digest(header)[..6])),
-        }));
+        let mut call = match target {
+            Target::Dataflow(call) => json!({
+                "call": call.name(),
+                "project": call.project,
+                "region": call.region,
+                "job": call.job_id(),
+                "body": request.json().ok().filter(|_| request.method == "PUT"),
+            }),
+            Target::Bucket(call) => json!({"call": call.name(), "bucket": call.bucket, "object": call.object}),
+        };
+        call["time"] = json!(request.now);
+        call["status"] = json!(status);
+        // Enough to tell two credentials apart, and useless as one.
+        call["credential"] =
+            json!(authorization.map(|header| data_encoding::HEXLOWER.encode(&Sha256::digest(header)[..6])));
+        self.calls.push_back(call);
     }
 
     pub fn handle(&mut self, request: &Request, service: &mut Service) -> Reply {
@@ -140,12 +189,7 @@ impl Control {
             }
             ("POST", ["faults"]) => {
                 let fault: Fault = read(request.json()?)?;
-                if fault.call.as_deref().is_some_and(|call| !Call::NAMES.contains(&call)) {
-                    return Err(Refusal::invalid(format!(
-                        "call must be one of {}.",
-                        Call::NAMES.join(", ")
-                    )));
-                }
+                fault.check()?;
                 self.faults.push(fault);
             }
             ("DELETE", ["faults"]) => self
@@ -177,7 +221,7 @@ impl Control {
             }
             _ => {
                 return Err(Refusal::not_found(
-                    "The control routes are calls, faults, jobs, jobs/ID and settings.",
+                    "The control routes are calls, faults, jobs, jobs/ID, run and settings.",
                 ));
             }
         }

@@ -26,6 +26,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use control::Target;
 use refusal::Refusal;
 pub use switches::Switch;
 
@@ -42,7 +43,7 @@ pub struct Settings {
     /// How many jobs a project may run at once
     #[arg(long, default_value_t = 25)]
     job_quota: usize,
-    /// The most jobs or messages in one page
+    /// The most jobs, messages or objects of a bucket in one page
     #[arg(long, default_value_t = 100)]
     page_size: usize,
     /// How long a new job is missing from lists
@@ -88,6 +89,8 @@ mod duration {
 type Reply = Result<Value, Refusal>;
 
 struct Emulator {
+    /// Differs for each process, so that a client can tell that the jobs and the buckets have been forgotten.
+    run_id: String,
     service: service::Service,
     control: control::Control,
     storage: storage::Storage,
@@ -124,6 +127,7 @@ impl Request<'_> {
 
 pub fn router(settings: Settings) -> Router {
     let emulator = Emulator {
+        run_id: format!("emulator-{:016x}", fastrand::u64(..)),
         service: service::Service::new(settings),
         control: Default::default(),
         storage: Default::default(),
@@ -170,39 +174,43 @@ impl Emulator {
         }
         let reply = match request.path {
             ["healthz"] => Ok(json!({})),
+            ["emulator", "run"] => Ok(json!({"id": self.run_id})),
             ["emulator", ..] => self.control.handle(request, &mut self.service),
-            ["storage" | "upload", ..] => {
-                return (self.storage.handle(request, headers).into_response(), Duration::ZERO);
-            }
+            ["storage" | "upload", ..] => match storage::Call::parse(request) {
+                Ok(call) => return self.call(Target::Bucket(&call), request, headers),
+                Err(refusal) => Err(refusal),
+            },
             _ => match service::Call::parse(request) {
-                Ok(call) => return self.call(&call, request, headers),
+                Ok(call) => return self.call(Target::Dataflow(&call), request, headers),
                 Err(refusal) => Err(refusal),
             },
         };
         (reply.map(Json).into_response(), Duration::ZERO)
     }
 
-    fn call(&mut self, call: &service::Call, request: &Request, headers: &HeaderMap) -> (Response, Duration) {
-        let fault = self.control.fault_for(call).unwrap_or_default();
-        let reply = match fault.refusal() {
-            Some(refusal) if !fault.lose_reply => Err(refusal),
-            _ => fault
-                .reply
-                .clone()
-                .map_or_else(|| self.service.handle(call, request), Ok),
+    fn call(&mut self, target: Target, request: &Request, headers: &HeaderMap) -> (Response, Duration) {
+        let fault = self.control.fault_for(target).unwrap_or_default();
+        let reply = match (fault.refusal(), &fault.reply, target) {
+            (Some(refusal), ..) if !fault.lose_reply => refusal.into_response(),
+            (_, Some(reply), _) => Json(reply).into_response(),
+            (_, None, Target::Dataflow(call)) => self.service.handle(call, request).map(Json).into_response(),
+            (_, None, Target::Bucket(call)) => self
+                .storage
+                .handle(call, request, headers, &self.service.settings)
+                .into_response(),
         };
         self.control.log(
-            call,
+            target,
             request,
             headers.get(header::AUTHORIZATION).map(|value| value.as_bytes()),
-            &reply,
+            reply.status().as_u16(),
         );
         let mut response = match fault.refusal() {
             Some(refusal) => refusal.into_response(),
             None if fault.lose_reply => {
                 Body::from_stream(futures::stream::iter([Err::<Bytes, _>("the reply is lost")])).into_response()
             }
-            None => reply.map(Json).into_response(),
+            None => reply,
         };
         if let Some(seconds) = fault.retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, seconds.into());

@@ -1,20 +1,31 @@
-//! Just enough of Cloud Storage for Beam to stage its files. Only a simple upload, as of a template's
-//! file, keeps its contents.
+//! Enough of Cloud Storage for the journal, and for Beam to stage its files. Every bucket exists. Only a simple upload
+//! keeps its contents.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::{Refusal, Request};
+use super::{Refusal, Request, Settings, access};
 
 #[derive(Default)]
 pub struct Storage {
-    objects: HashMap<(String, String), Value>,
+    buckets: HashMap<String, Bucket>,
     uploads: HashMap<String, Upload>,
-    contents: HashMap<(String, String), Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Bucket {
+    /// The fields of its metadata that have been patched.
+    patched: serde_json::Map<String, Value>,
+    objects: BTreeMap<String, Object>,
+}
+
+struct Object {
+    metadata: Value,
+    contents: Option<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -24,65 +35,115 @@ struct Upload {
     checksum: u32,
 }
 
+pub struct Call<'a> {
+    pub bucket: &'a str,
+    /// The object's name, or the prefix of a list.
+    pub object: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Upload,
+    Get,
+    List,
+    Delete,
+    Metadata,
+    Permissions,
+}
+
+impl<'a> Call<'a> {
+    /// In the order of [`Kind`].
+    #[rustfmt::skip]
+    pub const NAMES: [&'static str; 6] =
+        ["bucketUpload", "bucketGet", "bucketList", "bucketDelete", "bucketMetadata", "bucketPermissions"];
+
+    pub fn parse(request: &Request<'a>) -> Result<Self, Refusal> {
+        let parameter = |name| request.parameter(name).to_owned();
+        let (bucket, kind, object) = match (request.method, request.path) {
+            ("POST" | "PUT", ["upload", "storage", "v1", "b", bucket, "o"]) => {
+                (bucket, Kind::Upload, parameter("name"))
+            }
+            ("GET" | "PATCH", ["storage", "v1", "b", bucket]) => (bucket, Kind::Metadata, String::new()),
+            ("GET", ["storage", "v1", "b", bucket, "iam", "testPermissions"]) => {
+                (bucket, Kind::Permissions, String::new())
+            }
+            ("GET", ["storage", "v1", "b", bucket, "o"]) => (bucket, Kind::List, parameter("prefix")),
+            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => (bucket, Kind::Get, name.join("/")),
+            ("DELETE", ["storage", "v1", "b", bucket, "o", name @ ..]) => (bucket, Kind::Delete, name.join("/")),
+            _ => {
+                return Err(Refusal::not_found(
+                    "The emulator's Cloud Storage only uploads, reads, lists and deletes objects, and describes buckets.",
+                ));
+            }
+        };
+        Ok(Self { bucket, object, kind })
+    }
+
+    pub fn name(&self) -> &'static str {
+        Self::NAMES[self.kind as usize]
+    }
+}
+
 impl Storage {
-    pub fn handle(&mut self, request: &Request, headers: &HeaderMap) -> Result<Response, Refusal> {
+    pub fn handle(
+        &mut self,
+        call: &Call,
+        request: &Request,
+        headers: &HeaderMap,
+        settings: &Settings,
+    ) -> Result<Response, Refusal> {
+        let bucket = self.buckets.entry(call.bucket.to_owned()).or_default();
+        let missing = || Refusal::not_found(format!("No such object: {}/{}", call.bucket, call.object));
+        let json = match call.kind {
+            Kind::Upload if request.parameter("uploadType") == "media" => bucket.upload(call, request)?,
+            Kind::Upload => return self.upload_in_parts(call, request, headers),
+            Kind::Get => {
+                let object = bucket.objects.get(&call.object).ok_or_else(missing)?;
+                if request.parameter("alt") == "media" {
+                    return Ok(object.contents.clone().ok_or_else(missing)?.into_response());
+                }
+                object.metadata.clone()
+            }
+            Kind::List => bucket.list(&call.object, request, settings.page_size),
+            Kind::Delete => {
+                bucket.objects.remove(&call.object).ok_or_else(missing)?;
+                return Ok(StatusCode::NO_CONTENT.into_response());
+            }
+            Kind::Metadata => bucket.metadata(call, request)?,
+            Kind::Permissions => access::held(request.parameters("permissions"), settings),
+        };
+        Ok(Json(json).into_response())
+    }
+
+    fn upload_in_parts(&mut self, call: &Call, request: &Request, headers: &HeaderMap) -> Result<Response, Refusal> {
         let header = |name| {
             headers
                 .get(name)
                 .and_then(|value| value.to_str().ok())
                 .unwrap_or_default()
         };
-        match (request.method, request.path) {
-            ("GET", ["storage", "v1", "b", bucket]) => {
-                Ok(Json(json!({"name": bucket, "id": bucket, "projectNumber": "1"})).into_response())
-            }
-            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) if request.parameter("alt") == "media" => {
-                let contents = self.contents.get(&(bucket.to_string(), name.join("/")));
-                Ok(contents
-                    .ok_or_else(|| Refusal::not_found("No such object."))?
-                    .clone()
-                    .into_response())
-            }
-            ("POST", ["upload", "storage", "v1", "b", bucket, "o"]) if request.parameter("uploadType") == "media" => {
-                let key = (bucket.to_string(), request.parameter("name").to_owned());
-                let object =
-                    json!({"bucket": bucket, "name": key.1, "size": request.body.len().to_string(), "generation": "1"});
-                self.contents.insert(key.clone(), request.body.to_vec());
-                self.objects.insert(key, object.clone());
-                Ok(Json(object).into_response())
-            }
-            ("GET", ["storage", "v1", "b", bucket, "o", name @ ..]) => {
-                let object = self.objects.get(&(bucket.to_string(), name.join("/")));
-                Ok(Json(object.ok_or_else(|| Refusal::not_found("No such object."))?).into_response())
-            }
-            ("POST", ["upload", "storage", "v1", "b", bucket, "o"])
-                if request.parameter("uploadType") == "resumable" =>
-            {
-                let in_body = request
-                    .json()
-                    .ok()
-                    .and_then(|body| body["name"].as_str().map(str::to_owned));
-                let id = fastrand::u64(..).to_string();
-                let location = format!(
-                    "http://{}/upload/storage/v1/b/{bucket}/o?upload_id={id}",
-                    header(header::HOST)
-                );
-                self.uploads.insert(
-                    id,
-                    Upload {
-                        name: in_body.unwrap_or_else(|| request.parameter("name").to_owned()),
-                        ..Upload::default()
-                    },
-                );
-                Ok([(header::LOCATION, location)].into_response())
-            }
-            ("PUT", ["upload", "storage", "v1", "b", bucket, "o"]) => {
-                self.append(bucket, request, !header(header::CONTENT_RANGE).ends_with("/*"))
-            }
-            _ => Err(Refusal::not_found(
-                "The emulator's Cloud Storage only reads objects, and takes simple and resumable uploads.",
-            )),
+        if request.method == "PUT" {
+            return self.append(call.bucket, request, !header(header::CONTENT_RANGE).ends_with("/*"));
+        } else if request.parameter("uploadType") != "resumable" {
+            return Err(Refusal::invalid("uploadType must be media or resumable."));
         }
+        let in_body = request
+            .json()
+            .ok()
+            .and_then(|body| body["name"].as_str().map(str::to_owned));
+        let id = fastrand::u64(..).to_string();
+        let location = format!(
+            "http://{}/upload/storage/v1/b/{}/o?upload_id={id}",
+            header(header::HOST),
+            call.bucket
+        );
+        let upload = Upload {
+            name: in_body.unwrap_or_else(|| call.object.clone()),
+            ..Upload::default()
+        };
+        self.uploads.insert(id, upload);
+        Ok([(header::LOCATION, location)].into_response())
     }
 
     fn append(&mut self, bucket: &str, request: &Request, is_last: bool) -> Result<Response, Refusal> {
@@ -99,8 +160,97 @@ impl Storage {
             return Ok((StatusCode::PERMANENT_REDIRECT, [(header::RANGE, range)]).into_response());
         }
         let checksum = data_encoding::BASE64.encode(&upload.checksum.to_be_bytes());
-        let object = json!({"bucket": bucket, "name": upload.name, "size": upload.size.to_string(), "crc32c": checksum, "generation": "1"});
-        self.objects.insert((bucket.to_owned(), upload.name), object.clone());
-        Ok(Json(object).into_response())
+        let metadata = json!({"bucket": bucket, "name": upload.name, "size": upload.size.to_string(), "crc32c": checksum, "generation": "1"});
+        let object = Object {
+            metadata: metadata.clone(),
+            contents: None,
+        };
+        let bucket = self.buckets.entry(bucket.to_owned()).or_default();
+        bucket.objects.insert(upload.name, object);
+        Ok(Json(metadata).into_response())
+    }
+}
+
+impl Bucket {
+    fn upload(&mut self, call: &Call, request: &Request) -> Result<Value, Refusal> {
+        if !(1..=1024).contains(&call.object.len()) {
+            return Err(Refusal::invalid("An object's name has from 1 to 1024 bytes."));
+        }
+        let existing = self.objects.get(&call.object);
+        let generation = existing.and_then(|object| object.metadata["generation"].as_str());
+        if !["", generation.unwrap_or("0")].contains(&request.parameter("ifGenerationMatch")) {
+            let message = "At least one of the pre-conditions you specified did not hold.";
+            return Err(Refusal::new(412, "FAILED_PRECONDITION", message));
+        }
+        let metadata = json!({
+            "bucket": call.bucket,
+            "name": call.object,
+            "size": request.body.len().to_string(),
+            "generation": request.now.as_microsecond().to_string(),
+            "timeCreated": request.now,
+        });
+        let object = Object {
+            metadata: metadata.clone(),
+            contents: Some(request.body.to_vec()),
+        };
+        self.objects.insert(call.object.clone(), object);
+        Ok(metadata)
+    }
+
+    /// The token is the name of the first object still to come.
+    fn list(&self, prefix: &str, request: &Request, page_size: usize) -> Value {
+        let asked = request.parameter("maxResults").parse().ok().filter(|size| *size > 0);
+        let size = asked.unwrap_or(usize::MAX).min(page_size).max(1);
+        let delimiter = request.parameter("delimiter");
+        let from = self
+            .objects
+            .range(prefix.max(request.parameter("pageToken")).to_owned()..);
+        let (mut items, mut folders, mut reply) = (Vec::new(), Vec::new(), json!({"kind": "storage#objects"}));
+        for (name, object) in from.take_while(|(name, _)| name.starts_with(prefix)) {
+            let folder = match name[prefix.len()..].find(delimiter) {
+                Some(at) if !delimiter.is_empty() => Some(&name[..prefix.len() + at + delimiter.len()]),
+                _ => None,
+            };
+            if folder.is_some() && folder == folders.last().copied() {
+                continue;
+            } else if items.len() + folders.len() == size {
+                reply["nextPageToken"] = json!(name);
+                break;
+            }
+            match folder {
+                Some(folder) => folders.push(folder),
+                None => items.push(&object.metadata),
+            }
+        }
+        // Google leaves an empty list out.
+        if !items.is_empty() {
+            reply["items"] = json!(items);
+        }
+        if !folders.is_empty() {
+            reply["prefixes"] = json!(folders);
+        }
+        reply
+    }
+
+    /// A patch replaces whole fields, such as `lifecycle`. No rule is ever carried out.
+    fn metadata(&mut self, call: &Call, request: &Request) -> Result<Value, Refusal> {
+        if request.method == "PATCH" {
+            let Value::Object(fields) = request.json()? else {
+                return Err(Refusal::invalid("The body must be a JSON object."));
+            };
+            self.patched.extend(fields);
+            self.patched.retain(|_, value| !value.is_null());
+        }
+        let mut metadata = json!({
+            "name": call.bucket,
+            "id": call.bucket,
+            "projectNumber": "1",
+            "locationType": "dual-region",
+            "iamConfiguration": {"uniformBucketLevelAccess": {"enabled": true}},
+        });
+        for (name, value) in &self.patched {
+            metadata[name] = value.clone();
+        }
+        Ok(metadata)
     }
 }

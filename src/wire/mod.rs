@@ -20,10 +20,14 @@ use crate::text::url_part;
 
 pub const GOOGLE_ENDPOINT: &str = "https://dataflow.googleapis.com";
 
+pub fn is_google(endpoint: &str) -> bool {
+    crate::text::regex!(r"(?i)^https?://[^/]+\.googleapis\.com\.?(:[0-9]+)?(/|$)").is_match(endpoint)
+}
+
 /// Where another of Google's APIs answers, unless a flag says. Whatever stands in for Dataflow stands in for it too, so
 /// that a rehearsal on the emulator never reaches Google.
 pub fn sibling_endpoint(dataflow_endpoint: &str, service: &str) -> String {
-    if crate::text::regex!(r"^https://[^/]+\.googleapis\.com(:443)?(/|$)").is_match(dataflow_endpoint) {
+    if is_google(dataflow_endpoint) {
         format!("https://{service}.googleapis.com")
     } else {
         dataflow_endpoint.trim_end_matches('/').to_owned()
