@@ -47,6 +47,14 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
         ("DataflowJobDown", "None", "WaitingForQuota", "job_running", NEVER),
         ("DataflowJobUnhealthy", "Running", "Running", "job_healthy", NEVER),
         ("DataflowJobStalled", "Running", "InvalidSpec", "job_running", ALWAYS),
+        (
+            "DataflowJobStalled",
+            "Running",
+            "RestoredOlderSpec",
+            "job_running",
+            ALWAYS,
+        ),
+        ("DataflowJobStalled", "Running", "HistoryUnknown", "job_running", ALWAYS),
         ("DataflowUpdateFailed", "Running", "UpdateFailed", "job_running", ALWAYS),
         ("DataflowLongDrain", "Draining", "Stopping", "job_running", ALWAYS),
         (
@@ -78,6 +86,8 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
             );
             let mut input = vec![
                 series("leader", "", ALWAYS),
+                series("standby", "", NEVER),
+                series("state_unreachable", "", NEVER),
                 series("jobs", &standing, ALWAYS),
                 series("job_info", &format!("{job},{standing}"), ALWAYS),
                 series(other, &job, values),
@@ -148,6 +158,22 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
     }
     tests.push(case(vec![series("leader", "", NEVER)], "DataflowOperatorAbsent", ""));
     tests.push(case(vec![series("leader", "", "1+0x30")], "DataflowOperatorAbsent", ""));
+    for (alert, name, labels, values) in [
+        ("DataflowOperatorStandby", "standby", "", ALWAYS),
+        ("DataflowOperatorStandby", "jobs", r#"reason="Standby""#, ALWAYS),
+        ("DataflowStateUnreachable", "state_unreachable", "", ALWAYS),
+        (
+            "DataflowStateUnreachable",
+            "jobs",
+            r#"reason="StateUnreachable""#,
+            ALWAYS,
+        ),
+        ("", "standby", "", "0+0x60 1+0x10"),
+        ("", "state_unreachable", "", "0+0x67 1+0x3"),
+    ] {
+        let input = vec![series("leader", "", ALWAYS), series(name, labels, values)];
+        tests.push(case(input, alert, ""));
+    }
 
     let (tested, runbook) = (json!(tests).to_string(), include_str!("../../docs/runbook.md"));
     for rule in alerts()["groups"][0]["rules"].as_array().unwrap() {
@@ -162,6 +188,43 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
         );
     }
     check(tests);
+}
+
+#[test]
+fn a_cluster_that_stands_by_raises_one_alert_and_silences_no_other_operator() {
+    let mut input = vec![
+        series("leader", "", ALWAYS),
+        series("standby", r#"instance="a""#, ALWAYS),
+    ];
+    for state in ["None", "Failed", "Draining", "Running"] {
+        let job = format!(r#"instance="a",namespace="shop",name="{state}""#);
+        let standing = format!(r#"state="{state}",reason="Standby""#);
+        input.extend([
+            series("jobs", &standing, ALWAYS),
+            series("job_info", &format!("{job},{standing}"), ALWAYS),
+            series("job_running", &job, NEVER),
+            series("job_healthy", &job, NEVER),
+        ]);
+    }
+    let schedule = r#"instance="a",namespace="shop",name="nightly""#;
+    input.extend([
+        series("schedule_info", &format!(r#"{schedule},last_run="Failed""#), ALWAYS),
+        series("schedule_last_miss_timestamp_seconds", schedule, "1800+0x70"),
+        series("schedule_next_timestamp_seconds", schedule, "600+0x70"),
+    ]);
+    let beside_another = vec![
+        series("leader", "", ALWAYS),
+        series("standby", r#"instance="a""#, "0+0x60 1+0x10"),
+        series("job_healthy", r#"instance="b",namespace="ads",name="clicks""#, NEVER),
+    ];
+    check(vec![
+        case(input, "DataflowOperatorStandby", ""),
+        case(
+            beside_another,
+            "DataflowJobUnhealthy",
+            r#",namespace="ads",name="clicks""#,
+        ),
+    ]);
 }
 
 #[test]

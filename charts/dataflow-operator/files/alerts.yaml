@@ -1,6 +1,7 @@
 # A Prometheus that does not honour labels moves a job's namespace to exported_namespace, so each rule moves it back.
 # The part after the last "or" serves an operator that runs with --job-metrics=false.
 # A schedule keeps its failed runs, so it has alerts of its own for them.
+# A cluster that stands by raises one alert, and leaves those of jobs and schedules to the cluster that acts.
 groups:
   - name: dataflow-operator
     rules:
@@ -8,11 +9,11 @@ groups:
         expr: >-
           max by (namespace, name, reason) (label_replace(
             dataflow_operator_job_info{schedule="", reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
-            or dataflow_operator_job_info{schedule="", state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"},
+            or dataflow_operator_job_info{schedule="", state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped|Standby"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
             dataflow_operator_jobs{reason=~"JobFailed|LaunchRejected|DeadlineExceeded"}
-            or dataflow_operator_jobs{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped"}
+            or dataflow_operator_jobs{state="Failed", reason!~"RestartPending|Launching|Updating|WaitingForQuota|Stopped|Standby"}
           ) > 0 unless on () dataflow_operator_job_info)
         for: 1m
         labels: {severity: critical}
@@ -24,7 +25,7 @@ groups:
         expr: >-
           max by (namespace, name) (label_replace(
             dataflow_operator_job_running == 0 unless on (namespace, exported_namespace, name) (
-              dataflow_operator_job_info{reason=~"Succeeded|Stopped|DryRun|Paused|JobFailed|LaunchRejected|DeadlineExceeded"}
+              dataflow_operator_job_info{reason=~"Succeeded|Stopped|DryRun|Paused|Standby|JobFailed|LaunchRejected|DeadlineExceeded"}
               or dataflow_operator_job_info{schedule!="", state=~"Cancelled|Drained"}
               or dataflow_operator_job_info{state=~"Queued|Done"}),
             "namespace", "$1", "exported_namespace", "(.+)"))
@@ -37,7 +38,7 @@ groups:
       - alert: DataflowJobUnhealthy
         expr: >-
           max by (namespace, name) (label_replace(
-            dataflow_operator_job_healthy == 0,
+            dataflow_operator_job_healthy == 0 unless on (instance) dataflow_operator_standby == 1,
             "namespace", "$1", "exported_namespace", "(.+)"))
         for: 1m
         labels: {severity: critical}
@@ -48,10 +49,10 @@ groups:
       - alert: DataflowJobStalled
         expr: >-
           max by (namespace, name, reason) (label_replace(
-            dataflow_operator_job_info{schedule="", reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"},
+            dataflow_operator_job_info{schedule="", reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
-            dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked"}
+            dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown"}
           ) > 0 unless on () dataflow_operator_job_info)
         for: 15m
         labels: {severity: warning}
@@ -76,10 +77,10 @@ groups:
       - alert: DataflowLongDrain
         expr: >-
           max by (namespace, name) (label_replace(
-            dataflow_operator_job_info{state="Draining"},
+            dataflow_operator_job_info{state="Draining", reason!="Standby"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace) (
-            dataflow_operator_jobs{state="Draining"}
+            dataflow_operator_jobs{state="Draining", reason!="Standby"}
           ) > 0 unless on () dataflow_operator_job_info)
         for: 1h
         labels: {severity: warning}
@@ -117,7 +118,7 @@ groups:
       - alert: DataflowScheduleFailed
         expr: >-
           max by (namespace, name) (label_replace(
-            dataflow_operator_schedule_info{last_run="Failed"},
+            dataflow_operator_schedule_info{last_run="Failed"} unless on (instance) dataflow_operator_standby == 1,
             "namespace", "$1", "exported_namespace", "(.+)"))
         for: 1m
         labels: {severity: critical}
@@ -129,7 +130,8 @@ groups:
         expr: >-
           max by (namespace, name) (label_replace(
             dataflow_operator_schedule_last_miss_timestamp_seconds > 0
-            and time() - dataflow_operator_schedule_last_miss_timestamp_seconds < 6 * 3600,
+            and time() - dataflow_operator_schedule_last_miss_timestamp_seconds < 6 * 3600
+            unless on (instance) dataflow_operator_standby == 1,
             "namespace", "$1", "exported_namespace", "(.+)"))
         for: 1m
         labels: {severity: critical}
@@ -140,7 +142,8 @@ groups:
       - alert: DataflowScheduleOverdue
         expr: >-
           max by (namespace, name) (label_replace(
-            time() - dataflow_operator_schedule_next_timestamp_seconds > 1800,
+            time() - dataflow_operator_schedule_next_timestamp_seconds > 1800
+            unless on (instance) dataflow_operator_standby == 1,
             "namespace", "$1", "exported_namespace", "(.+)"))
         for: 1m
         labels: {severity: warning}
@@ -159,6 +162,26 @@ groups:
           summary: >-
             The schedule {{ $labels.namespace }}/{{ $labels.name }} cannot run, and will miss its times.
           runbook_url: "RUNBOOK#dataflowschedulestalled"
+      - alert: DataflowStateUnreachable
+        expr: >-
+          max by (namespace) (dataflow_operator_state_unreachable) == 1
+          or sum by (namespace) (dataflow_operator_jobs{reason=~"StateUnreachable"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The operator cannot use its journal's bucket. Jobs run on, but none is launched, restarted or stopped.
+          runbook_url: "RUNBOOK#dataflowstateunreachable"
+      - alert: DataflowOperatorStandby
+        expr: >-
+          max by (namespace) (dataflow_operator_standby) == 1
+          or sum by (namespace) (dataflow_operator_jobs{reason=~"Standby"}) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            This cluster stands by. Unless another one acts, no job is launched, restarted or stopped.
+          runbook_url: "RUNBOOK#dataflowoperatorstandby"
       - alert: DataflowOperatorAbsent
         expr: >-
           absent(dataflow_operator_leader == 1)
