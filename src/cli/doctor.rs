@@ -1,4 +1,4 @@
-//! Asks Google, changing nothing, whether manifests could launch.
+//! Asks Google, changing nothing, whether manifests could launch, and whether the journal's bucket is fit for it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,10 +12,12 @@ use super::input::{self, Cluster, ClusterArgs, Job};
 use super::policy_files::PolicyFiles;
 use super::{Output, counted, files, tell};
 use crate::api::{Finding, JobAddress, Purpose};
+use crate::controller::StateArgs;
 use crate::dataflow::Client;
+use crate::journal::Journal;
 use crate::manifest;
 use crate::render::{self, Launch};
-use crate::rules::preflight::{self, Grant, Resource};
+use crate::rules::preflight::{self, Grant, Resource, journal};
 use crate::rules::{self, KnownTemplate, Surroundings};
 use crate::settings::{Settings, Target};
 use crate::wire::{CallError, ErrorKind, TemplateMetadata};
@@ -24,8 +26,8 @@ const JOBS_AT_ONCE: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file, a folder or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    /// A file, a folder or - for standard input. With --state-url and no path, only the bucket is checked
+    #[arg(required_unless_present = "state_url", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Fail on warnings too
     #[arg(long)]
@@ -37,6 +39,8 @@ pub struct Args {
     output: Format,
     #[command(flatten)]
     google: GoogleArgs,
+    #[command(flatten)]
+    state: StateArgs,
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
@@ -45,27 +49,60 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let manifests = manifest::objects(&sources)?;
     let cluster = Cluster::new(&args.cluster, &given, &manifests)?;
     let jobs = manifests.iter().filter(|manifest| input::has_job(manifest)).count();
-    if jobs == 0 {
+    if jobs == 0 && !args.paths.is_empty() {
         return Err(files::nothing_in(&sources, &args.paths));
     }
     let doctor = Doctor {
         client: args.google.client()?,
         google: &args.google,
         cluster: &cluster,
+        journal_bucket: args.state.state_url.as_ref().map(|url| url.bucket.as_str()),
         held: Mutex::default(),
     };
     let mut examined = futures::stream::iter(cluster.jobs(&manifests))
         .map(async |job| (doctor.examine(&job).await, job))
         .buffered(JOBS_AT_ONCE);
     let mut found = Report::default();
+    let mut checked = counted(jobs, "DataflowJob");
+    if let Some(url) = &args.state.state_url {
+        let journal = args.google.journal(&args.state)?;
+        for finding in examine_bucket(&journal, args.google.impersonate.as_deref()).await {
+            found.add_unlocated(finding, &url.to_string());
+        }
+        checked += " and the journal's bucket";
+    }
     while let Some((findings, job)) = examined.next().await {
         findings
             .into_iter()
             .for_each(|finding| found.add(finding, &job.object, job.manifest));
     }
-    let output = found.into_output(&counted(jobs, "DataflowJob"), args.output, args.strict);
-    tell("note: Google tells only what the caller may do, so the worker account's own roles are not checked");
+    let output = found.into_output(&checked, args.output, args.strict);
+    if jobs > 0 {
+        tell("note: Google tells only what the caller may do, so the worker account's own roles are not checked");
+    }
+    if args.state.state_url.is_none() {
+        tell("note: the journal's bucket is checked only with --state-url");
+    } else if args.google.impersonate.is_none() {
+        tell(
+            "note: the roles on the journal's bucket are yours. To check those of the operator's Google service account, add --impersonate",
+        );
+    }
     output
+}
+
+async fn examine_bucket(Journal { bucket, url }: &Journal, identity: Option<&str>) -> Vec<Finding> {
+    let mut found = Vec::from_iter(journal::of_name(&url.bucket));
+    match bucket.permissions(journal::PERMISSIONS).await {
+        Ok(held) => found.extend(journal::of_permissions(&url.bucket, &held, identity)),
+        Err(error) if error.kind == ErrorKind::NotFound => return vec![journal::missing(&url.bucket)],
+        // Google answers this call for anyone, so the next would fail too.
+        Err(error) => return vec![journal::failed_check("the bucket", &error)],
+    }
+    match bucket.description().await {
+        Ok(description) => found.extend(journal::of_description(&url.bucket, &url.prefix, &description)),
+        Err(error) => found.push(journal::undescribed(&url.bucket, &error)),
+    }
+    found
 }
 
 /// Who asks, about what, and for which permissions.
@@ -75,6 +112,7 @@ struct Doctor<'a> {
     client: Client,
     google: &'a GoogleArgs,
     cluster: &'a Cluster<'a>,
+    journal_bucket: Option<&'a str>,
     /// Many jobs share a project.
     held: Mutex<HashMap<Question, Vec<String>>>,
 }
@@ -87,6 +125,9 @@ impl Doctor<'_> {
             found.push(preflight::impossible_check("the project", "the spec has errors"));
             return found;
         };
+        if let Some(bucket) = self.journal_bucket {
+            found.extend(journal::of_job(bucket, settings));
+        }
         if settings.target.is_direct() {
             return found;
         }

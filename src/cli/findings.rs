@@ -36,6 +36,15 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn add(&mut self, finding: Finding, object: &str, manifest: &Manifest<'a>) {
+        self.add_in(finding, object, Some(manifest));
+    }
+
+    /// For a finding about something that is in no file, such as a flag.
+    pub fn add_unlocated(&mut self, finding: Finding, object: &str) {
+        self.add_in(finding, object, None);
+    }
+
+    fn add_in(&mut self, finding: Finding, object: &str, manifest: Option<&Manifest<'a>>) {
         let count = if finding.is_error() {
             &mut self.errors
         } else {
@@ -43,7 +52,11 @@ impl<'a> Report<'a> {
         };
         *count += 1;
         if *count <= MOST_LISTED {
-            self.listed.push(Located::new(finding, object, manifest));
+            self.listed.push(Located {
+                place: manifest.map(|manifest| Place::of(&finding.field, manifest)),
+                finding,
+                object: cut(object, 320).into_owned(),
+            });
         }
     }
 
@@ -68,6 +81,12 @@ struct Located<'a> {
     #[serde(flatten)]
     finding: Finding,
     object: String,
+    #[serde(flatten)]
+    place: Option<Place<'a>>,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
     file: &'a str,
     line: usize,
     column: usize,
@@ -76,9 +95,9 @@ struct Located<'a> {
     snippet: Option<(&'a str, Range<usize>)>,
 }
 
-impl<'a> Located<'a> {
-    fn new(finding: Finding, object: &str, manifest: &Manifest<'a>) -> Self {
-        let (mark, text) = (manifest.document.locate(&finding.field), manifest.source.text.as_str());
+impl<'a> Place<'a> {
+    fn of(field: &str, manifest: &Manifest<'a>) -> Self {
+        let (mark, text) = (manifest.document.locate(field), manifest.source.text.as_str());
         let snippet = || {
             let (before, after) = text.split_at_checked(mark.bytes.start)?;
             let start = before.len()
@@ -101,14 +120,14 @@ impl<'a> Located<'a> {
         };
         Self {
             snippet: snippet(),
-            finding,
-            object: cut(object, 320).into_owned(),
             file: &manifest.source.name,
             line: mark.line,
             column: mark.column,
         }
     }
+}
 
+impl Located<'_> {
     fn sentence(&self) -> String {
         format!(
             "{}: {}: {}. Fix: {}",
@@ -148,7 +167,7 @@ fn format(found: &[Located], format: Format) -> anyhow::Result<String> {
 }
 
 fn text(located: &Located, renderer: &Renderer) -> String {
-    let (finding, file) = (&located.finding, one_line(located.file));
+    let finding = &located.finding;
     let level = if finding.is_error() {
         Level::ERROR
     } else {
@@ -160,30 +179,38 @@ fn text(located: &Located, renderer: &Renderer) -> String {
             located.object, finding.field, finding.message
         )))
         .id(&finding.rule);
-    let group = match &located.snippet {
-        Some((line, range)) if !line.contains("##[") => title.element(
-            Snippet::source(*line)
-                .line_start(located.line)
-                .path(file)
-                .annotation(AnnotationKind::Primary.span(range.clone())),
-        ),
-        _ => Group::with_title(title).element(Origin::path(file).line(located.line).char_column(located.column)),
+    let group = match &located.place {
+        Some(place) => match &place.snippet {
+            Some((line, range)) if !line.contains("##[") => title.element(
+                Snippet::source(*line)
+                    .line_start(place.line)
+                    .path(one_line(place.file))
+                    .annotation(AnnotationKind::Primary.span(range.clone())),
+            ),
+            _ => Group::with_title(title).element(
+                Origin::path(one_line(place.file))
+                    .line(place.line)
+                    .char_column(place.column),
+            ),
+        },
+        None => Group::with_title(title),
     };
     renderer.render(&[group.element(Level::HELP.message(one_line(&finding.hint)))]) + "\n\n"
 }
 
 fn annotation(located: &Located) -> String {
     let data = |text: &str| one_line(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
-    let file = data(located.file.trim_start_matches("./"))
-        .replace(':', "%3A")
-        .replace(',', "%2C");
-    let Located {
-        line, column, finding, ..
-    } = located;
+    let place = located.place.as_ref().map(|Place { file, line, column, .. }| {
+        let file = data(file.trim_start_matches("./"))
+            .replace(':', "%3A")
+            .replace(',', "%2C");
+        format!("file={file},line={line},col={column},")
+    });
     format!(
-        "::{} file={file},line={line},col={column},title={}::{}\n",
+        "::{} {}title={}::{}\n",
         located.level(),
-        finding.rule,
+        place.unwrap_or_default(),
+        located.finding.rule,
         data(&located.sentence())
     )
 }
@@ -192,8 +219,8 @@ fn sarif(found: &[Located]) -> Value {
     let rules: Vec<Value> = all_rules()
         .map(|rule| json!({"id": rule.id, "shortDescription": {"text": rule.summary}}))
         .collect();
-    let result = |located: &Located| {
-        let segments: Vec<String> = located
+    let location = |place: &Place| {
+        let segments: Vec<String> = place
             .file
             .trim_start_matches("./")
             .split('/')
@@ -205,14 +232,17 @@ fn sarif(found: &[Located]) -> Value {
                 }
             })
             .collect();
+        json!({"physicalLocation": {
+            "artifactLocation": {"uri": segments.join("/")},
+            "region": {"startLine": place.line, "startColumn": place.column},
+        }})
+    };
+    let result = |located: &Located| {
         json!({
             "ruleId": located.finding.rule,
             "level": located.level(),
             "message": {"text": located.sentence()},
-            "locations": [{"physicalLocation": {
-                "artifactLocation": {"uri": segments.join("/")},
-                "region": {"startLine": located.line, "startColumn": located.column},
-            }}],
+            "locations": located.place.iter().map(location).collect::<Vec<_>>(),
         })
     };
     json!({

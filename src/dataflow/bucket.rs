@@ -6,7 +6,9 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 use reqwest::{RequestBuilder, Response, StatusCode, header};
 use serde::Deserialize;
 
+use super::preflight::Held;
 use super::{Client, READ_DEADLINE, body_of, json_of, retried};
+use crate::rules::preflight::journal::Description;
 use crate::text::url_part;
 use crate::wire::CallError;
 
@@ -84,6 +86,27 @@ impl Bucket {
         let query: Vec<_> = query.into_iter().filter(|(_, value)| !value.is_empty()).collect();
         retried(|| async {
             let reply = self.send("list", self.client.http.get(&url).query(&query)).await?;
+            json_of(&body_of(reply).await?)
+        })
+        .await
+    }
+
+    /// Those of the `permissions` that the caller has. Only `doctor` asks.
+    pub async fn permissions(&self, permissions: &[&str]) -> Result<Vec<String>, CallError> {
+        let url = format!("{}/iam/testPermissions", self.url());
+        let query: Vec<_> = permissions.iter().map(|name| ("permissions", name)).collect();
+        retried(|| async {
+            let request = self.client.http.get(&url).query(&query);
+            let held: Held = json_of(&body_of(self.send("permissions", request).await?).await?)?;
+            Ok(held.permissions)
+        })
+        .await
+    }
+
+    /// Takes `storage.buckets.get`, which the operator lacks. Only `doctor` asks.
+    pub async fn description(&self) -> Result<Description, CallError> {
+        retried(|| async {
+            let reply = self.send("describe", self.client.http.get(self.url())).await?;
             json_of(&body_of(reply).await?)
         })
         .await

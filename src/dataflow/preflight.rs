@@ -14,8 +14,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Held {
-    permissions: Vec<String>,
+pub(super) struct Held {
+    pub permissions: Vec<String>,
 }
 
 impl Client {

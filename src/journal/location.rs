@@ -13,7 +13,7 @@ const COUNTDOWN: u64 = 1_000_000_000_000;
 pub struct StateUrl {
     pub bucket: String,
     /// Empty, or with a closing `/`.
-    pub(super) prefix: String,
+    pub prefix: String,
 }
 
 /// Whose entries.

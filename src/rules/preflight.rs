@@ -1,5 +1,7 @@
 //! What a launch needs of a Google project, and the findings for what is missing. Only `doctor` asks.
 
+pub mod journal;
+
 use std::collections::BTreeSet;
 
 use super::Rule;
@@ -11,10 +13,12 @@ use crate::wire::{CallError, ErrorKind};
 rules! {
     CREDENTIALS = guard("credentials", "Google accepts the caller's credentials.");
     API_DISABLED = guard("api-disabled", "The APIs that the job needs are enabled.");
-    PERMISSION = guard("permission-missing", "The caller may launch, watch and stop jobs, and read the buckets.");
+    PERMISSION = guard("permission-missing", "The caller may launch, watch and stop jobs, read the buckets, and add to the journal.");
     ACT_AS = guard("act-as", "The caller may act as the worker service account.");
     TEMPLATE = guard("template-missing", "The template's file exists.");
     LAUNCH = guard("launch-refused", "Dataflow accepts the launch in a trial that starts nothing.");
+    JOURNAL_BUCKET = guard("journal-bucket", "The journal's bucket exists, has uniform access, and has no lifecycle rule that deletes entries. It only warns if the caller may delete them.");
+    JOURNAL_SHARED = guard("journal-bucket-shared", "No job has its temp or staging location in the journal's bucket.");
     NOT_CHECKED = guard("not-checked", "Each check could be made. It only warns of one that cannot be made at all.");
 }
 

@@ -94,3 +94,146 @@ fn what_could_not_be_checked_does_not_pass_for_fine() {
         "{ran:?}"
     );
 }
+
+fn doctor_of_bucket(google: &Emulator, more: &[&str]) -> Ran {
+    // Nothing answers for Dataflow, so each answer is from --storage-endpoint.
+    let nobody = format!("--dataflow-endpoint=http://{}", free_address());
+    let args = ["doctor", "--anonymous", &nobody, "--storage-endpoint", &google.0.url];
+    cli(&[&args[..], &["--state-url=gs://log/prod"], more].concat(), "")
+}
+
+/// A bucket as the manual makes it, and a caller with the operator's roles.
+fn google_with_a_bucket() -> Emulator {
+    let google = google_with_a_template();
+    google.call(
+        "PATCH",
+        "emulator/settings",
+        json!({"deniedPermissions": ["storage.objects.delete"]}),
+    );
+    google
+}
+
+#[test]
+fn each_fault_of_the_journals_bucket_is_named_with_its_fix() {
+    let google = google_with_a_bucket();
+    assert_eq!(doctor_of_bucket(&google, &["--strict"]).ok(), "");
+    let finds = |code: i32, words: &str| {
+        let ran = doctor_of_bucket(&google, &[]);
+        assert!(ran.code == code && ran.stdout.contains(words), "{ran:?}");
+    };
+    for (denied, code, words) in [
+        (
+            "storage.objects.create",
+            1,
+            "gs://log --member user:YOUR_EMAIL --role roles/storage.objectCreator",
+        ),
+        ("storage.objects.get", 1, "--role roles/storage.objectViewer"),
+        ("storage.objects.list", 1, "--role roles/storage.objectViewer"),
+        ("", 0, "may also delete and overwrite"),
+    ] {
+        google.call("PATCH", "emulator/settings", json!({"deniedPermissions": [denied]}));
+        finds(code, words);
+    }
+    for (call, status, code, words) in [
+        ("bucket", 404, 1, "gcloud storage buckets create gs://log"),
+        ("bucket", 503, 1, "the bucket could not be checked"),
+        ("bucketMetadata", 503, 1, "the lifecycle rules could not be checked"),
+        (
+            "bucketMetadata",
+            403,
+            0,
+            "the lifecycle rules were not checked: that takes storage.buckets.get",
+        ),
+    ] {
+        google.inject(json!({"call": call, "status": status}));
+        finds(code, words);
+        google.heal();
+    }
+    let fine_grained = json!({"iamConfiguration": {"uniformBucketLevelAccess": {"enabled": false}}});
+    google.call("PATCH", "storage/v1/b/log", fine_grained);
+    finds(
+        1,
+        "gcloud storage buckets update gs://log --uniform-bucket-level-access",
+    );
+    assert!(google.call("GET", "storage/v1/b/log/o", json!(null))["items"].is_null());
+
+    let finding = doctor_of_bucket(&google, &["-o", "json"]).json()[0].take();
+    assert_eq!(
+        (&finding["object"], finding.get("file")),
+        (&json!("gs://log/prod"), None)
+    );
+    let annotations = doctor_of_bucket(&google, &["-o", "github"]).stdout;
+    assert!(
+        annotations.contains("::error title=journal-bucket::gs://log/prod"),
+        "{annotations}"
+    );
+    let sarif = doctor_of_bucket(&google, &["-o", "sarif"]).json();
+    assert_eq!(sarif["runs"][0]["results"][0]["locations"], json!([]));
+}
+
+#[test]
+fn only_a_lifecycle_rule_that_could_delete_an_entry_is_an_error() {
+    let google = google_with_a_bucket();
+    for (action, condition, deletes) in [
+        ("Delete", "age: 3650", true),
+        ("Delete", "age: 30, isLive: true, matchesPrefix: [tmp/, pr]", true),
+        (
+            "Delete",
+            "matchesPrefix: [prod/jobs/shop/], matchesSuffix: [.json]",
+            true,
+        ),
+        ("Delete", "age: 30, numNewerVersions: 0", true),
+        ("Delete", "age: 30, matchesPrefix: [tmp/, prod-old/, prod/tmp/]", false),
+        ("Delete", "age: 30, matchesSuffix: [.tmp]", false),
+        ("Delete", "age: 30, isLive: false", false),
+        ("Delete", "numNewerVersions: 1", false),
+        ("Delete", "daysSinceNoncurrentTime: 7", false),
+        ("Delete", "daysSinceCustomTime: 7", false),
+        ("SetStorageClass", "age: 30", false),
+    ] {
+        let rule = json!({"action": {"type": action}, "condition": yaml(&format!("{{{condition}}}"))});
+        google.call("PATCH", "storage/v1/b/log", json!({"lifecycle": {"rule": [rule]}}));
+        let ran = doctor_of_bucket(&google, &[]);
+        assert_eq!(
+            (ran.code == 1, ran.stdout.contains("rule 1 would delete entries")),
+            (deletes, deletes),
+            "{condition}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn the_journals_bucket_is_no_jobs_temp_or_staging_bucket() {
+    let google = google_with_a_bucket();
+    for (bucket, spec, field) in [
+        ("log", "tempLocation: gs://log/tmp", Some("spec.tempLocation")),
+        (
+            "log",
+            "tempLocation: gs://logs/tmp, stagingLocation: gs://log/jars",
+            Some("spec.stagingLocation"),
+        ),
+        ("log", "tempLocation: gs://logs/tmp", None),
+        ("dataflow-staging-europe-west1-12", "", Some("--state-url")),
+    ] {
+        let url = format!("--state-url=gs://{bucket}/prod");
+        let args = [
+            "doctor",
+            "-",
+            "--anonymous",
+            "--dataflow-endpoint",
+            &google.0.url,
+            &url,
+            "-o",
+            "json",
+        ];
+        let spec = streaming(&format!("parameters: {{input: a}}, {spec}"));
+        let found = cli(&args, &manifest("orders", &spec).to_string()).json();
+        let shared = found
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["rule"] == "journal-bucket-shared");
+        let fields: Vec<&str> = shared.map(|finding| finding["field"].as_str().unwrap()).collect();
+        assert_eq!(fields, Vec::from_iter(field), "{found}");
+    }
+}
