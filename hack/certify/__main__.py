@@ -1,4 +1,4 @@
-"""Asks first, runs the experiments and the operator, and stops every job that it made however that ends."""
+"""Asks first, tries the bucket, the experiments and the operator, and stops every job that it made however that ends."""
 
 import argparse
 import signal
@@ -11,6 +11,7 @@ from . import report
 from .dataflow import GOOGLE, Dataflow, Json, Unsettled
 from .experiments import EXPERIMENTS
 from .probe import Probe
+from .race import race_writers
 from .rehearsal import ROOT, STEPS, rehearse
 
 # Each has up to four jobs, and a project may run 25.
@@ -30,10 +31,10 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--region", default="us-central1")
     parser.add_argument("--operator", default=str(ROOT / "target/debug/dataflow-operator"), help="the binary")
     parser.add_argument("--out", type=Path, default=ROOT / "target/certify")
-    parser.add_argument("--only", choices=["experiments", "operator"])
+    parser.add_argument("--only", choices=["bucket", "experiments", "operator"])
     parser.add_argument("--endpoint", default=GOOGLE, help="an emulator, which gets no credentials")
     parser.add_argument("--poll", type=float, default=2, help="seconds between two looks at a job")
-    parser.add_argument("--grace", type=float, default=120, help="the operator's --launch-grace, in seconds")
+    parser.add_argument("--grace", type=float, default=300, help="the operator's --launch-grace, in seconds")
     parser.add_argument("--patience", type=float, default=1200, help="seconds that a job may take to get anywhere")
     args = parser.parse_args()
     args.bucket = args.bucket.removeprefix("gs://").rstrip("/")
@@ -53,6 +54,14 @@ def try_switch(dataflow: Dataflow, switch: str) -> Json:
         dataflow.request_state(job_id, "CANCELLED")
     print(f"{switch}: {result['setting']}", flush=True)
     return result
+
+
+def try_bucket(dataflow: Dataflow) -> dict[str, str]:
+    try:
+        race_writers(dataflow)
+    except Unsettled as error:
+        return {"race": f"failed: {error}"}
+    return {"race": "passed"}
 
 
 def try_operator(dataflow: Dataflow, binary: str) -> dict[str, str]:
@@ -79,23 +88,26 @@ def main() -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: dataflow.interrupted.set())
     switches: dict[str, Json] = {}
+    bucket: dict[str, str] = {}
     steps: dict[str, str] = {}
     try:
-        if args.only != "operator":
+        if args.only in (None, "bucket"):
+            bucket = try_bucket(dataflow)
+        if args.only in (None, "experiments"):
             with ThreadPoolExecutor(EXPERIMENTS_AT_ONCE) as pool:
                 results = pool.map(lambda switch: try_switch(dataflow, switch), EXPERIMENTS)
                 switches = dict(zip(EXPERIMENTS, results, strict=True))
-        if args.only != "experiments":
+        if args.only in (None, "operator"):
             steps = try_operator(dataflow, args.operator)
     finally:
         left = dataflow.cancel_everything()
         if left:
             print(f"These jobs would not stop. Cancel them in the console: {', '.join(left)}", file=sys.stderr)
-    print(report.write(args.out, dataflow, switches, steps))
+    print(report.write(args.out, dataflow, switches, bucket, steps))
     print(f"The report and the replies are in {args.out}.")
     if dataflow.interrupted.is_set():
         return 130
-    return int(bool(left) or any(result != "passed" for result in steps.values()))
+    return int(bool(left) or any(result != "passed" for result in (bucket | steps).values()))
 
 
 sys.exit(main())

@@ -1,4 +1,4 @@
-"""Calls to Dataflow, each of which is recorded, and the jobs that they start."""
+"""Calls to Dataflow and Cloud Storage, each of which is recorded, and the jobs that they start."""
 
 import http.client
 import json
@@ -16,6 +16,7 @@ from typing import Any
 Json = dict[str, Any]
 
 GOOGLE = "https://dataflow.googleapis.com"
+GOOGLE_STORAGE = "https://storage.googleapis.com"
 ENDED = {"DONE", "FAILED", "CANCELLED", "DRAINED", "UPDATED"}
 TOKEN_SECONDS = 600
 # A list has the newest jobs first, and a busy project has thousands.
@@ -87,9 +88,15 @@ class Dataflow:
         return headers | {"Authorization": f"Bearer {self._token[0]}"}
 
     def call(self, method: str, path: str, body: Json | None = None, **query: str) -> Reply:
-        """The status is 0 if no reply came."""
         place = "/".join(urllib.parse.quote(part, safe=":") for part in (self.project, "locations", self.region))
-        url = f"{self.endpoint}/v1b3/projects/{place}/{path}?{urllib.parse.urlencode(query)}"
+        return self._send(method, f"{self.endpoint}/v1b3/projects/{place}", path, body, query)
+
+    def call_storage(self, method: str, path: str, body: Json | None = None, **query: str) -> Reply:
+        return self._send(method, self.endpoint if self.is_emulated else GOOGLE_STORAGE, path, body, query)
+
+    def _send(self, method: str, base: str, path: str, body: Json | None, query: dict[str, str]) -> Reply:
+        """The status is 0 if no reply came."""
+        url = f"{base}/{path}?{urllib.parse.urlencode(query)}"
         data = None if body is None else json.dumps(body).encode()
         try:
             request = urllib.request.Request(url, data, self._headers(), method=method)
@@ -158,7 +165,7 @@ class Dataflow:
         """Returns the ids of the jobs that would not end."""
         deadline = time.monotonic() + self.patience
         # The job of a launch that got no clear answer may show only later.
-        launches = [call for call in self.replies if call["method"] == "POST"]
+        launches = [call for call in self.replies if call["path"].endswith(":launch")]
         is_in_doubt = any(call["status"] == 0 or call["status"] >= 500 for call in launches)
         earliest_end = time.monotonic() + (self.grace if is_in_doubt else 0)
         ended: set[str] = set()

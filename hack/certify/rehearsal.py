@@ -31,6 +31,7 @@ def running_operator(dataflow: Dataflow, binary: str) -> Iterator[tuple[dict[str
         kubectl(env, "wait", "--for=condition=Established", "crd", "--all")
         flags = [f"--installation-id={dataflow.prefix}", f"--poll-interval={round(dataflow.poll * 2000)}ms"]
         flags += [f"--dataflow-endpoint={dataflow.endpoint}", "--listen=127.0.0.1:0", "--log-level=warn"]
+        flags += [f"--state-url={dataflow.folder('journal')}"]
         flags += ["--anonymous"] if dataflow.is_emulated else []
         run = [binary, "run", *flags]
         with subprocess.Popen(run, env=env, start_new_session=True) as operator:
@@ -41,8 +42,9 @@ def running_operator(dataflow: Dataflow, binary: str) -> Iterator[tuple[dict[str
                 operator.terminate()
                 operator.wait()
                 for item in json.loads(kubectl(env, "get", "dataflowjobs", "-o", "json"))["items"]:
-                    record = item.get("status", {}).get("record", {})
-                    dataflow.job_ids.update(record[role]["id"] for role in ("job", "candidate") if record.get(role))
+                    status = item.get("status", {})
+                    jobs = [status, status.get("newJob", {}), *status.get("history", [])]
+                    dataflow.job_ids.update(job["jobID"] for job in jobs if "jobID" in job)
 
 
 def rehearse(dataflow: Dataflow, binary: str, results: dict[str, str]) -> None:

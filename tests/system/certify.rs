@@ -74,8 +74,43 @@ fn each_switch_is_reported_both_ways_and_the_operator_is_taken_through_a_jobs_li
             scope.spawn(move || report_with(half, &["--only=experiments"]));
         }
         let steps = json!({"launch": "passed", "scale": "passed", "update": "passed", "drain": "passed"});
-        assert_eq!(report_with(&[], &[])["operator"], steps);
+        let report = report_with(&[], &[]);
+        assert_eq!(
+            (&report["operator"], &report["bucket"]["race"]),
+            (&steps, &json!("passed"))
+        );
     });
+}
+
+#[test]
+fn a_bucket_that_the_journal_could_not_rely_on_fails_the_race() {
+    for (fault, code, words) in [
+        (
+            json!({"call": "bucketUpload", "status": 429, "times": 1}),
+            0,
+            "| race | passed |",
+        ),
+        (
+            json!({"call": "bucketUpload", "reply": {"name": "a"}}),
+            1,
+            "answered [200, 200]",
+        ),
+        (
+            json!({"call": "bucketGet", "reply": {"writer": 7}}),
+            1,
+            "does not hold what its winner wrote",
+        ),
+        (
+            json!({"call": "bucketList", "reply": {}}),
+            1,
+            "was not first in the list",
+        ),
+    ] {
+        let (dataflow, out) = (Emulator::start("1s"), TempDir::new().unwrap());
+        dataflow.inject(fault);
+        let ran = run(certify(&dataflow, &out).arg("--only=bucket"), "yes\n");
+        assert!(ran.code == code && ran.stdout.contains(words), "{ran:?}");
+    }
 }
 
 #[test]
