@@ -15,7 +15,7 @@ INTRODUCTION = f"""\
 # dataflow-operator
 
 A Kubernetes operator for Google Cloud Dataflow jobs. It starts in dry-run mode, and runs jobs once `dryRun` is false and
-`installationID` is set. `docs/installation.md` in the repository has the steps.
+`installationID` and `stateURL` are set. `docs/installation.md` in the repository has the steps.
 
 <!-- {NOTICE} -->
 

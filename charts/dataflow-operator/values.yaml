@@ -4,14 +4,17 @@
 dryRun: null
 # Watch jobs, but start, change and stop none.
 paused: false
-# Marks this cluster's Dataflow jobs. Required unless in dry-run. Never share it between clusters, and never change it.
+# Marks this installation's Dataflow jobs. Required unless in dry-run. A restored cluster keeps it. Under another id,
+# the operator stands by.
 installationID: ""
-# To change `installationID` on purpose, the id that it has now. The operator then no longer knows its jobs.
-previousInstallationID: ""
+# Where the journal is kept, as `gs://BUCKET/PREFIX`. Required to go live on Google. A restored cluster keeps it.
+stateURL: ""
 # The namespaces to watch, or empty for all. With a list, the operator gets Roles there instead of a ClusterRole.
 namespaces: []
 # The Dataflow API, if not Google's own.
 dataflowEndpoint: ""
+# The Cloud Storage API, for the journal, if not Google's own. By default, whatever stands in for Dataflow is asked.
+storageEndpoint: ""
 # The IAM Credentials API, for impersonation, if not Google's own.
 iamEndpoint: ""
 # Send no credentials, as to an emulator.
@@ -25,7 +28,7 @@ monitoringInterval: "1m"
 # Serve series for each job, so that alerts can name it.
 jobMetrics: true
 # How long a launch with no clear answer may take to show a job. Keep it above a minute, the deadline of a launch call.
-launchGrace: "2m"
+launchGrace: "5m"
 # The most launches, and the most updates, for one project in a minute.
 callsPerMinute: 60
 # Run Beam programs in pods. It also grants the right to create Jobs.

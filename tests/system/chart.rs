@@ -72,7 +72,7 @@ fn the_crds_upgrade_with_the_chart_and_survive_its_removal() {
 
 #[test]
 fn every_flag_of_run_is_a_chart_value_and_an_environment_variable() {
-    let all = "paused: true, anonymous: true, enablePrograms: true, requirePolicy: true, installationID: a$(b), namespaces: [a], dataflowEndpoint: http://a, iamEndpoint: http://a, monitoringEndpoint: http://a";
+    let all = "paused: true, anonymous: true, enablePrograms: true, requirePolicy: true, installationID: a$(b), namespaces: [a], dataflowEndpoint: http://a, iamEndpoint: http://a, monitoringEndpoint: http://a, storageEndpoint: http://a, stateURL: gs://acme/journal";
     let deployment = &rendered(all, "Deployment")[0];
     let help = cli(&["run", "--help"], "").ok();
     let flags = help
@@ -98,12 +98,47 @@ fn every_flag_of_run_is_a_chart_value_and_an_environment_variable() {
 fn unsafe_or_misspelt_values_are_refused() {
     for (values, words) in [
         ("dryRun: false", "Set installationID"),
+        ("dryRun: false, installationID: a", "Set stateURL"),
+        (
+            "dryRun: false, installationID: a, dataflowEndpoint: 'https://dataflow.europe-west1.rep.googleapis.com/'",
+            "Set stateURL",
+        ),
+        ("stateURL: acme/journal", "stateURL"),
         ("dryrun: false", "dryrun"),
         ("replicas: 2, leaderElect: false", "needs leaderElect"),
     ] {
         assert!(template(values).stderr.contains(words), "{values}");
     }
     assert!(cli(&["run"], "").stderr.contains("--installation-id is required"));
+}
+
+#[test]
+fn the_refusal_without_a_bucket_has_commands_that_make_one_for_this_operator() {
+    let commands = |values: &str| {
+        let refusal = template(&format!("dryRun: false, installationID: a, {values}")).stderr;
+        let script: Vec<&str> = refusal.lines().filter(|line| line.starts_with("  ")).collect();
+        let gcloud =
+            r#"PROJECT=acme JOURNAL=log; gcloud() { if [[ $1 == projects ]]; then echo 12; else echo "$*"; fi; }"#;
+        run(tool("bash").arg("-eu"), &format!("{gcloud}\n{}", script.join("\n"))).ok()
+    };
+    let pool = "principal://iam.googleapis.com/projects/12/locations/global/workloadIdentityPools/acme.svc.id.goog";
+    for (values, member) in [
+        (
+            "serviceAccount: {name: runner}",
+            format!("{pool}/subject/ns/default/sa/runner"),
+        ),
+        (
+            "serviceAccount: {annotations: {iam.gke.io/gcp-service-account: a@b}}",
+            "serviceAccount:a@b".to_owned(),
+        ),
+    ] {
+        let grant = format!("storage buckets add-iam-policy-binding gs://log --member {member} --role roles/storage");
+        let create = "storage buckets create gs://log --project acme --location NAM4 --uniform-bucket-level-access";
+        assert_eq!(
+            commands(values),
+            format!("{create}\n{grant}.objectCreator\n{grant}.objectViewer\n")
+        );
+    }
 }
 
 #[test]
@@ -133,13 +168,14 @@ fn the_emulator_value_starts_it_and_points_the_operator_at_it() {
     );
 }
 
+pub fn chart_of(release: &str) -> String {
+    let folder = run(tool("hack/earlier-release.sh").arg(release), "").ok();
+    format!("{}/charts/dataflow-operator", folder.trim())
+}
+
 #[test]
-fn an_upgrade_from_the_first_chart_keeps_its_values_and_a_careless_one_is_refused() {
+fn an_upgrade_from_each_earlier_chart_keeps_its_values_and_a_careless_one_is_refused() {
     let cluster = Cluster::without_crds();
-    let first = format!(
-        "{}/charts/dataflow-operator",
-        run(&mut tool("hack/first-release.sh"), "").ok().trim()
-    );
     let helm = |chart: &str, flags: &str| {
         run(
             cluster
@@ -164,40 +200,37 @@ fn an_upgrade_from_the_first_chart_keeps_its_values_and_a_careless_one_is_refuse
             "{flags}: {ran:?}"
         );
     };
-    helm(&first, "--set=dryRun=false,installationID=prod,pollInterval=7s").ok();
-    let before = deployment();
-    is_refused("--set=replicas=2", "--set dryRun=true");
-    is_refused(
-        "--reuse-values --set=installationID=other",
-        "--set previousInstallationID=prod",
-    );
-    is_refused(
-        "--set=dryRun=false,emulator.enabled=true",
-        "--set previousInstallationID=prod",
-    );
-    assert!(upgrade("--reuse-values --set=replicas=2").ok().contains("live"));
-    assert_eq!(
-        (args(&deployment()), &deployment()["spec"]["replicas"]),
-        (args(&before), &json!(2))
-    );
+    for release in ["37d72ea", "15c355d"] {
+        helm(
+            &chart_of(release),
+            "--set=dryRun=false,installationID=prod,pollInterval=7s",
+        )
+        .ok();
+        let before = deployment();
+        is_refused("--set=replicas=2", "--set dryRun=true");
+        is_refused("--reuse-values", "gcloud storage buckets create");
+        is_refused("--reset-then-reuse-values", "gcloud storage buckets create");
+        let notes = upgrade("--reuse-values --set=stateURL=gs://acme/journal").ok();
+        assert!(notes.contains("Its journal is at gs://acme/journal"), "{notes}");
+        let after = deployment();
+        let mut kept = args(&after);
+        assert_eq!(
+            kept.remove(kept.iter().position(|arg| arg.starts_with("--state-url")).unwrap()),
+            "--state-url=gs://acme/journal"
+        );
+        assert_eq!(kept, args(&before));
+    }
 
     is_refused("--set=replicas=3", "--reuse-values");
     assert!(upgrade("--set=dryRun=true").ok().contains("dry-run mode"));
     upgrade("--set=replicas=3").ok();
-    is_refused("--set=dryRun=false,installationID=other", "previousInstallationID=prod");
-    upgrade("--set=dryRun=false,installationID=other,previousInstallationID=prod").ok();
-    assert!(args(&deployment()).contains(&"--installation-id=other"));
-    is_refused(
-        "--reuse-values --set=installationID=third",
-        "previousInstallationID=other",
-    );
 }
 
 #[test]
 fn a_digest_a_spread_and_a_proxy_reach_the_pod() {
     let digest = format!("sha256:{}", "a".repeat(64));
     let values = format!(
-        "image: {{digest: '{digest}'}}, topologySpreadConstraints: [{{maxSkew: 1, topologyKey: zone}}], networkPolicy: {{enabled: true}}, \
+        "image: {{digest: '{digest}'}}, topologySpreadConstraints: [{{maxSkew: 1, topologyKey: zone}}], networkPolicy: {{enabled: true}}, storageEndpoint: 'https://storage:4443', \
          proxy: {{httpsProxy: 'http://proxy:3128', noProxy: [.corp]}}, extraEnv: [{{name: A, value: b}}]"
     );
     let deployment = &rendered(&values, "Deployment")[0];
@@ -212,8 +245,10 @@ fn a_digest_a_spread_and_a_proxy_reach_the_pod() {
         pod["containers"][0]["env"],
         json!([{"name": "HTTPS_PROXY", "value": "http://proxy:3128"}, {"name": "NO_PROXY", "value": direct}, {"name": "A", "value": "b"}])
     );
-    assert_eq!(
-        rendered(&values, "NetworkPolicy")[0]["spec"]["egress"][2],
-        json!({"ports": [{"port": 3128}]})
-    );
+    let egress = rendered(&values, "NetworkPolicy")[0]["spec"]["egress"].take();
+    let to_anywhere = egress.as_array().unwrap().iter().filter(|rule| rule["to"].is_null());
+    let ports: Vec<&Value> = to_anywhere.flat_map(|rule| rule["ports"].as_array().unwrap()).collect();
+    for port in [443, 3128, 4443] {
+        assert!(ports.contains(&&json!({"port": port})), "{egress}");
+    }
 }

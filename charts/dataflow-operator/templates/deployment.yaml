@@ -1,9 +1,12 @@
 {{- $v := .Values }}
 {{- $installation := include "dfo.installation" . }}
 {{- $isDryRun := include "dfo.isDryRun" . }}
-{{- $withJobs := include "dfo.checkedInstallation" . }}
+{{- include "dfo.refuseForgottenDryRun" . }}
 {{- if not (or $isDryRun $installation) }}
-{{- fail "Set installationID to a name that no other cluster uses: it marks this cluster's Dataflow jobs." }}
+{{- fail "Set installationID to a name for this installation: it marks its Dataflow jobs. A restored cluster keeps the name." }}
+{{- end }}
+{{- if and (include "dfo.isLiveOnGoogle" .) (not $v.stateURL) }}
+{{- fail (include "dfo.noStateURL" .) }}
 {{- end }}
 {{- if and (gt (int $v.replicas) 1) (not $v.leaderElect) }}
 {{- fail "More than one replica needs leaderElect." }}
@@ -12,8 +15,6 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "dfo.metadata" . | nindent 2 }}
-  # It outlasts a time in dry-run, so that the next upgrade can still be checked against it.
-  annotations: {dataflow-operator.dev/installation: {{ quote $withJobs }}}
 spec:
   replicas: {{ $v.replicas }}
   strategy:
@@ -44,7 +45,7 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "dataflow-endpoint" $endpoint "iam-endpoint" $v.iamEndpoint "monitoring-endpoint" $v.monitoringEndpoint "monitoring-interval" $v.monitoringInterval "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
+            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "state-url" $v.stateURL "dataflow-endpoint" $endpoint "storage-endpoint" $v.storageEndpoint "iam-endpoint" $v.iamEndpoint "monitoring-endpoint" $v.monitoringEndpoint "monitoring-interval" $v.monitoringInterval "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
             {{- if $value }}
             {{ include "dfo.flag" (list $flag $value) }}
             {{- end }}
