@@ -62,9 +62,11 @@ certify: ## Try what we assume about Dataflow on a real project (PROJECT, BUCKET
 	cargo build --locked
 	@python3 -m hack.certify --project "$$PROJECT" --bucket "$$BUCKET" --region "$${REGION:-us-central1}"
 
-upgrade: ## Run a fleet on the first release, and swap in this one
-	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm
-	binary=$$(hack/first-release.sh --build) && OLD_BINARY=$$binary cargo test --locked --test system upgrade::
+upgrade: ## Run a fleet on each earlier release, upgrade to this one, and go back
+	@hack/tools.sh $(CLUSTER_TOOLS) helm
+	BINARY_37D72EA=$${BINARY_37D72EA:-$$(hack/earlier-release.sh 37d72ea --build)} && \
+		BINARY_15C355D=$${BINARY_15C355D:-$$(hack/earlier-release.sh 15c355d --build)} && \
+		export BINARY_37D72EA BINARY_15C355D && cargo test --locked --test system upgrade::
 
 bench: ## Measure speed and memory at 1,000 and 10,000 objects
 	@hack/tools.sh $(CLUSTER_TOOLS)

@@ -1,91 +1,290 @@
-//! `make upgrade`: a fleet on the first release, whose binary is swapped for this one in mid-flight.
+//! `make upgrade`: a fleet on each earlier release, with that release's chart, CRDs and binary. Helm upgrades it to
+//! this one, rolls it back, and upgrades it again.
+
+mod fleet;
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::chart::chart_of;
 use crate::harness::*;
 
-fn old_stage() -> Stage<'static> {
-    let mut stage = Stage::new();
-    stage.binary = std::env::var("OLD_BINARY").expect("`make upgrade` builds the first release");
+const FIRST: &str = "37d72ea";
+const SECOND: &str = "15c355d";
+
+fn binary_of(release: &str) -> String {
+    std::env::var(format!("BINARY_{}", release.to_uppercase())).expect("`make upgrade` builds the earlier releases")
+}
+
+fn helm(stage: &Stage, args: &[&str], input: &str) -> String {
+    run(
+        stage
+            .cluster
+            .tool("helm")
+            .args(args)
+            .args(["--namespace", &stage.namespace]),
+        input,
+    )
+    .ok()
+}
+
+/// Each has a cluster of its own, since the CRDs change with the chart.
+fn old_stage<'a>(cluster: &'a Cluster, release: &str) -> Stage<'a> {
+    // A stage starts on this release. In dry-run, that leaves the bucket empty.
+    let mut stage = Stage::on(cluster, "dryRun: true, namespaces: [], crds: {install: true}");
+    stage.operator = None;
+    let values = yaml(&helm(&stage, &["get", "values", "dataflow-operator", "-o", "json"], ""));
+    let mut values = merged(values, json!({"dryRun": false}));
+    let chart = chart_of(release);
+    let known = yaml(&std::fs::read_to_string(format!("{chart}/values.yaml")).unwrap());
+    values
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| known.get(name).is_some());
+    helm(
+        &stage,
+        &["upgrade", "dataflow-operator", &chart, "--values=-"],
+        &values.to_string(),
+    );
+    stage.binary = binary_of(release);
     stage.restart();
     stage
 }
 
-/// Brings objects to each state in which they can stay, and returns the reason of each.
-fn objects_at_rest(stage: &Stage) -> Vec<(&'static str, &'static str)> {
-    stage.foreign_job("adopted", false);
-    stage.launch("adopted", streaming("adoption: {policy: Required}"), "Running");
-    stage.launch("done", batch("labels: {team: shop}"), "Succeeded");
-    stage.launch("failed", batch("labels: {emulator-fail: run}"), "JobFailed");
-    stage.launch("rejected", batch("labels: {emulator-fail: request}"), "LaunchRejected");
-    for (name, spec, edit, reason) in [
-        ("scaled", "", "scaling: {maxWorkers: 20}", "Running"),
-        ("held", "", "network: {name: other}", "RecreateRequired"),
-        ("update-failed", "", "labels: {emulator-fail: update}", "UpdateFailed"),
-        (
-            "updating",
-            "",
-            "labels: {emulator-start: never}",
-            "Updating: is Pending",
-        ),
-        (
-            "draining",
-            "labels: {emulator-drain: never}",
-            "desiredState: Stopped",
-            "Stopping",
-        ),
-        ("stopped", "", "desiredState: Stopped", "Stopped"),
-    ] {
-        stage.launch(name, streaming(spec), "Running");
-        stage.edit(name, edit, reason);
-    }
-    stage.dataflow.set_state(
-        &stage.launch("cancelled", streaming(""), "Running")["jobID"],
-        "CANCELLED",
-    );
-    stage.expect("cancelled", "StoppedExternally");
-    until("the drain", || {
-        stage.get("draining")["status"]["jobState"] == "Draining"
-    });
-    vec![
-        ("adopted", "Running"),
-        ("done", "Succeeded"),
-        ("failed", "JobFailed"),
-        ("rejected", "LaunchRejected"),
-        ("scaled", "Running"),
-        ("held", "RecreateRequired"),
-        ("update-failed", "UpdateFailed"),
-        ("updating", "Updating"),
-        ("draining", "Stopping"),
-        ("stopped", "Stopped"),
-        ("cancelled", "StoppedExternally"),
-    ]
-}
-
-#[test]
-fn an_upgrade_touches_no_job_at_rest() {
-    let mut stage = old_stage();
-    let reasons = objects_at_rest(&stage);
-    stage.dataflow.forget_calls();
+/// The step that CHANGELOG.md gives.
+fn upgrade(stage: &mut Stage) {
+    stage.operator = None;
+    let args = [
+        "upgrade",
+        "dataflow-operator",
+        "charts/dataflow-operator",
+        "--reset-then-reuse-values",
+    ];
+    helm(stage, &[&args[..], &["--set=stateURL=gs://log/journal"]].concat(), "");
     stage.binary = BINARY.to_owned();
     stage.restart();
-    until("every object to be seen", || {
-        stage.operator().metric("jobs") == reasons.len() as f64
+}
+
+fn go_back(stage: &mut Stage, release: &str) {
+    stage.operator = None;
+    helm(stage, &["rollback", "dataflow-operator"], "");
+    stage.binary = binary_of(release);
+    stage.restart();
+}
+
+/// By `namespace/name`.
+fn objects(stage: &Stage) -> BTreeMap<String, Value> {
+    let name = |object: &Value| {
+        ["namespace", "name"]
+            .map(|field| object["metadata"][field].as_str().unwrap())
+            .join("/")
+    };
+    let all = stage.cluster.list(&format!("{API}/dataflowjobs"));
+    all.into_iter().map(|object| (name(&object), object)).collect()
+}
+
+fn revisions(stage: &Stage) -> usize {
+    stage.cluster.list("apis/apps/v1/controllerrevisions").len()
+}
+
+/// The reason and the job of each object.
+type Summary = BTreeMap<String, (String, Value)>;
+
+#[track_caller]
+fn expect_in_journal(stage: &Stage, expected: &Summary) {
+    let has_entry = |name: &str| {
+        let list = format!("storage/v1/b/log/o?prefix=journal/jobs/{name}/");
+        stage.dataflow.call("GET", &list, Value::Null)["items"].is_array()
+    };
+    eventually(|| {
+        let objects = objects(stage);
+        assert!(objects.keys().eq(expected.keys()), "{:?}", objects.keys());
+        let mut wrong = String::new();
+        for (name, (wanted, id)) in expected {
+            let (object, status) = (&objects[name], &objects[name]["status"]);
+            let is_journalled = status["record"]["journal"].is_string() && (id.is_null() || has_entry(name));
+            if !is_journalled || (reason(object), &status["jobID"]) != (wanted, id) {
+                wrong += &format!("\n{name} is not {wanted} with {id}: {status}");
+            }
+        }
+        if wrong.is_empty() { Ok(()) } else { Err(wrong) }
     });
+}
+
+#[track_caller]
+fn expect_no_job_touched(stage: &Stage) {
     stage.pause();
-    reasons
-        .iter()
-        .for_each(|(name, reason)| drop(stage.expect(name, reason)));
-    // What the first release stored is enough to tell these edits from ones that ask for a job.
-    stage.edit("update-failed", "scaling: {maxWorkers: 3}", "UpdateFailed");
+    let mut calls = stage.dataflow.calls(&["launch", "update"]);
+    calls.retain(|call| call["project"] != fleet::FULL_PROJECT);
+    let history = |object: Value| object["status"]["history"][0].clone();
+    assert!(
+        calls.is_empty(),
+        "{} by one of {}",
+        json!(calls),
+        json!(objects(stage).into_values().map(history).collect::<Vec<_>>())
+    );
+}
+
+/// Leaves the stage on this release.
+fn there_and_back_and_there_again(stage: &mut Stage, release: &str) {
+    let summary =
+        |(name, object): (String, Value)| (name, (reason(&object).to_owned(), object["status"]["jobID"].clone()));
+    let mut expected: Summary = objects(stage).into_iter().map(summary).collect();
+    let in_namespace = |name: &str| format!("{}/{name}", stage.namespace);
+    // It says Launching for a moment at each try.
+    expected.insert(in_namespace("waiting"), ("WaitingForQuota".to_owned(), Value::Null));
+    fleet::launch_in_doubt(stage);
+    let job = stage
+        .dataflow
+        .jobs()
+        .into_iter()
+        .find(|job| job["job"]["name"] == "in-doubt")
+        .unwrap();
+    expected.insert(
+        in_namespace("in-doubt"),
+        ("Running".to_owned(), job["job"]["id"].clone()),
+    );
+    assert!(stage.get("in-doubt")["status"]["record"]["intent"].is_object());
+    stage.dataflow.forget_calls();
+
+    upgrade(stage);
+    expect_in_journal(stage, &expected);
+    until("the ControllerRevisions to go", || revisions(stage) == 0);
+    expect_no_job_touched(stage);
+
+    go_back(stage, release);
+    until("every object to be seen", || {
+        stage.operator().metric("jobs") == expected.len() as f64
+    });
+    let held = if release == FIRST {
+        "Launching: may have started a job"
+    } else {
+        "StatusUnreadable"
+    };
+    stage.edit("running", "runToken: '2'", held);
+    // For longer than --launch-grace, after which the first release gives up a real launch in doubt.
+    (0..3).for_each(|_| stage.pause());
+    stage.edit("running", "runToken: null", held);
+    expect_no_job_touched(stage);
+
+    upgrade(stage);
+    expect_in_journal(stage, &expected);
+    // What the release stored is enough to tell these edits from ones that ask for a job.
+    stage.edit("update-failed", "update: {validateGraph: true}", "UpdateFailed");
     stage.edit("cancelled", "update: {validateGraph: true}", "StoppedExternally");
     stage.edit("failed", "labels: {team: bank}", "JobFailed");
-    assert_eq!(stage.writes(), [""; 0]);
+    stage.edit("held", "network: null", "Running");
+    expect_no_job_touched(stage);
+}
+
+/// Waits for a running job in the place of `old`, and returns the parameters of its launch.
+#[track_caller]
+fn next_job(stage: &Stage, name: &str, old: &Value) -> Value {
+    let id = eventually(|| {
+        let status = stage.get(name)["status"].take();
+        let is_next = status["jobID"] != *old && status["jobState"] == "Running";
+        if is_next {
+            Ok(status["jobID"].clone())
+        } else {
+            Err(status)
+        }
+    });
+    let job = stage.dataflow.jobs().into_iter().find(|job| job["job"]["id"] == id);
+    job.unwrap()["request"]["launchParameter"]["parameters"].take()
+}
+
+fn job_of(stage: &Stage, name: &str) -> Value {
+    stage.get(name)["status"]["jobID"].take()
+}
+
+fn what_was_under_way_in_both_releases_goes_on(stage: &Stage) {
+    let old = job_of(stage, "updated");
+    stage.dataflow.fail(&old, "Workflow failed.");
+    assert_eq!(next_job(stage, "updated", &old)["release"], "2");
+
+    let old = job_of(stage, "recreating");
+    stage.dataflow.set_state(&old, "DRAINED");
+    next_job(stage, "recreating", &old);
+
+    let old = job_of(stage, "paused");
+    stage.plugin("resume paused").ok();
+    assert_eq!(next_job(stage, "paused", &old)["release"], "2");
+
+    stage.dataflow.set_state(&job_of(stage, "draining"), "DRAINED");
+    stage.expect("draining", "Stopped");
+    stage.dataflow.set_state(&job_of(stage, "long"), "DONE");
+    stage.expect("long", "Succeeded");
 }
 
 #[test]
-fn an_upgrade_in_mid_flight_ends_with_one_job_for_each_object() {
-    let mut stage = old_stage();
+fn a_fleet_of_the_first_release_moves_into_the_journal_and_no_job_is_touched() {
+    let cluster = Cluster::without_crds();
+    let mut stage = old_stage(&cluster, FIRST);
+    fleet::of_both_releases(&stage);
+    there_and_back_and_there_again(&mut stage, FIRST);
+    what_was_under_way_in_both_releases_goes_on(&stage);
+}
+
+#[test]
+fn a_fleet_of_the_second_release_moves_into_the_journal_and_no_job_is_touched() {
+    let cluster = Cluster::without_crds();
+    let mut stage = old_stage(&cluster, SECOND);
+    fleet::of_both_releases(&stage);
+    fleet::of_the_second_release(&stage);
+    assert_eq!(revisions(&stage), 3);
+    there_and_back_and_there_again(&mut stage, SECOND);
+
+    stage.delete("careful/kept");
+    stage.await_gone("careful/kept");
+    let id = job_of(&stage, "giver");
+    stage.plugin("resume taker").ok();
+    stage.await_gone("giver");
+    assert_eq!(stage.expect("taker", "Running")["jobID"], id);
+    expect_no_job_touched(&stage);
+
+    what_was_under_way_in_both_releases_goes_on(&stage);
+
+    let old = job_of(&stage, "rolled-back");
+    stage.dataflow.fail(&old, "Workflow failed.");
+    assert_eq!(next_job(&stage, "rolled-back", &old)["release"], "good");
+    stage.expect("rolled-back", "RolledBack");
+
+    let old = job_of(&stage, "on-trial");
+    stage.dataflow.steer(&old, "readings: {lag: 1h}");
+    stage.expect_health("on-trial", "SystemLagHigh");
+    stage.patch("on-trial", "spec: {update: {stableAfter: 1s}}");
+    assert_eq!(next_job(&stage, "on-trial", &old)["release"], "good");
+
+    for name in ["parallel", "committed"] {
+        let new = stage.get(name)["status"]["newJob"]["jobID"].take();
+        match name {
+            "parallel" => stage.patch(name, "spec: {update: {parallel: {overlap: 1s}}}"),
+            _ => stage.dataflow.set_state(&job_of(&stage, name), "DRAINED"),
+        }
+        assert_eq!(stage.expect(name, "Running")["jobID"], new);
+    }
+
+    let old = job_of(&stage, "careful/second");
+    let replacement = stage.get("careful/first")["status"]["history"][0]["jobID"].take();
+    stage.dataflow.set_state(&job_of(&stage, "careful/first"), "UPDATED");
+    stage.dataflow.set_state(&replacement, "RUNNING");
+    assert_eq!(next_job(&stage, "careful/second", &old)["release"], "2");
+}
+
+#[test]
+fn an_upgrade_from_the_first_release_in_mid_flight_ends_with_one_job_for_each_object() {
+    upgrade_in_mid_flight(FIRST);
+}
+
+#[test]
+fn an_upgrade_from_the_second_release_in_mid_flight_ends_with_one_job_for_each_object() {
+    upgrade_in_mid_flight(SECOND);
+}
+
+fn upgrade_in_mid_flight(release: &str) {
+    let cluster = Cluster::without_crds();
+    let mut stage = old_stage(&cluster, release);
     let name = |number: usize| format!("job-{number}");
     (0..30).for_each(|number| stage.create(&name(number), streaming("update: {strategy: UpdateOrRecreate}")));
     (0..30).for_each(|number| drop(stage.expect(&name(number), "Running")));
@@ -104,14 +303,14 @@ fn an_upgrade_in_mid_flight_ends_with_one_job_for_each_object() {
         );
     }
     until("launches to be under way", || stage.writes().len() > 20);
+    stage.operator = None;
     assert!(
         stage
             .all()
             .iter()
             .any(|object| object["status"]["record"].get("intent").is_some())
     );
-    stage.binary = BINARY.to_owned();
-    stage.restart();
+    upgrade(&mut stage);
 
     let is_settled = |object: &Value| {
         reason(object)
