@@ -94,6 +94,7 @@ pub fn of_the_second_release(stage: &Stage) {
     stage.await_gone("former");
     stage.expect("renamed", "Running");
     pause(stage, "taker");
+    stage.expect("taker", "Paused");
     stage.delete("giver");
     stage.expect("giver", "WaitingForHandover");
 
@@ -174,7 +175,6 @@ pub fn launch_in_doubt(stage: &Stage) {
 
 fn pause(stage: &Stage, name: &str) {
     stage.patch(name, "metadata: {annotations: {dataflow-operator.dev/paused: 'true'}}");
-    stage.expect(name, "Paused");
 }
 
 fn await_job_state(stage: &Stage, name: &str, state: &str) {
