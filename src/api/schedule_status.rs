@@ -130,6 +130,8 @@ pub enum BackfillState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ScheduleRecord {
+    #[serde(flatten)]
+    pub source: RecordSource,
     /// A restore changes the UID, and makes the record an old one.
     pub uid: String,
     pub timing: ScheduleTiming,
@@ -142,6 +144,25 @@ pub struct ScheduleRecord {
     pub last_result: Option<RecentRun>,
     /// When a time was last reported as missed.
     pub last_miss: Option<Timestamp>,
+    /// The times of the latest requests that have been answered. A restore can bring back the annotation of any of them.
+    pub latest_trigger: Option<Timestamp>,
+    pub latest_backfill: Option<Timestamp>,
+}
+
+/// The entry of the journal that a status is a copy of. It is empty for a status that has never been in one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordSource {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub journal: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub dataflow: String,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub entry: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 /// The part of a spec that says which times there are.
@@ -160,9 +181,14 @@ pub struct ActiveRun {
     pub name: String,
     pub time: Timestamp,
     pub origin: RunOrigin,
-    /// Once the object has been seen, it is never made again.
+    /// Once the object has been seen, it is made again only if a restore loses it.
     #[serde(default)]
     pub was_seen: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_to_make_again: bool,
+    /// Of the spec that it was made with. An object with another spec would launch a second job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec_digest: Option<String>,
     /// Why the operator is deleting it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removal: Option<Removal>,
@@ -180,4 +206,18 @@ pub enum RunOrigin {
 pub enum Removal {
     PastDeadline,
     Replaced,
+}
+
+impl ActiveRun {
+    pub fn new(name: String, time: Timestamp, origin: RunOrigin) -> Self {
+        Self {
+            name,
+            time,
+            origin,
+            was_seen: false,
+            is_to_make_again: false,
+            spec_digest: None,
+            removal: None,
+        }
+    }
 }

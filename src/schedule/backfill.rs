@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::ledger::Ledger;
 use super::object::Phase;
-use super::requests::objection;
+use super::requests::{is_new, objection};
 use crate::api::*;
 use crate::timetable::Timetable;
 
@@ -105,11 +105,12 @@ fn begin(ledger: &mut Ledger, text: &str, last: Option<&BackfillStatus>) -> Back
         let last = last
             .filter(|last| last.state != BackfillState::Refused)
             .and_then(|last| read(&last.request).ok());
+        let is_new = is_new(&mut ledger.record.latest_backfill, request.requested_at, ledger.now);
         match (
             objection(ledger, request.requested_at),
             &ledger.inputs.subject.timetable,
         ) {
-            _ if last.is_some_and(|last| request.requested_at <= last.requested_at) => {
+            _ if !is_new || last.is_some_and(|last| request.requested_at <= last.requested_at) => {
                 Err("The request is no later than the last one.".to_owned())
             }
             (None, Some(timetable)) => select(timetable, &ledger.record, &request, ledger.now),

@@ -129,6 +129,8 @@ fn remove_earlier_runs(ledger: &mut Ledger) {
                 run.removal = Some(Removal::Replaced);
                 ledger.delete(object);
             }
+            // It may have a job, which only the deletion of its object stops.
+            None if run.is_to_make_again => {}
             None => {
                 ledger.report_run(
                     &run,

@@ -19,6 +19,7 @@ pub struct Inputs<'a> {
     pub generation: i64,
     pub created: Timestamp,
     pub read_only: Option<ReadOnly>,
+    pub past: Past,
     /// Whether it has had a status before, by its annotation.
     pub has_started: bool,
     /// Whether the operator has been watching, so that an edit which is new to it has only just been made.
@@ -28,6 +29,16 @@ pub struct Inputs<'a> {
     pub trigger: Option<String>,
     /// What the API server said of the runs that it has refused to create, by name.
     pub refused_runs: BTreeMap<String, String>,
+}
+
+/// Where the status to decide from has come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Past {
+    AsStored,
+    /// The stored one was lost or old, and the runs' objects may be too.
+    FromJournal,
+    /// It is the stored one, but the journal lacks its entry, so nothing shows that it is the latest.
+    EntriesLost,
 }
 
 impl<'a> Inputs<'a> {
@@ -47,6 +58,7 @@ impl<'a> Inputs<'a> {
             generation: 1,
             created: Timestamp::UNIX_EPOCH,
             read_only: None,
+            past: Past::AsStored,
             has_started: false,
             is_watched: false,
             backfill: None,
@@ -61,6 +73,15 @@ impl<'a> Inputs<'a> {
             schedule: spec.schedule.clone(),
             time_zone: spec.time_zone.clone().unwrap_or_else(|| "UTC".to_owned()),
             suspend: spec.suspend,
+        }
+    }
+
+    /// A spec that was edited before the operator first saw it may have had other times.
+    pub(super) fn first_timing(&self) -> ScheduleTiming {
+        if self.generation > 1 {
+            ScheduleTiming::default()
+        } else {
+            self.timing()
         }
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Past};
 use super::object::RunObject;
 use crate::api::*;
 use crate::text::cut;
@@ -31,7 +31,7 @@ pub(super) struct Ledger<'a> {
     pub now: Timestamp,
     pub status: ScheduleStatus,
     pub record: ScheduleRecord,
-    /// Whether the status was lost, or is from a backup.
+    /// Whether the status was lost or may be old, and the journal cannot make up for that.
     pub is_restored: bool,
     pub events: Vec<Event>,
     pub actions: Vec<Action>,
@@ -41,9 +41,11 @@ impl<'a> Ledger<'a> {
     pub fn open(inputs: &'a Inputs, old: &ScheduleStatus, runs: &'a [RunObject], now: Timestamp) -> Self {
         let mut status = old.clone();
         let stored = status.record.take();
-        let is_restored = stored
-            .as_ref()
-            .map_or(inputs.has_started, |record| record.uid != inputs.uid);
+        let are_entries_lost = inputs.past == Past::EntriesLost;
+        let is_restored = are_entries_lost
+            || stored
+                .as_ref()
+                .map_or(inputs.has_started, |record| record.uid != inputs.uid);
         let blank = ScheduleRecord {
             uid: inputs.uid.clone(),
             timing: inputs.timing(),
@@ -58,12 +60,7 @@ impl<'a> Ledger<'a> {
             },
             Some(record) => record,
             None => ScheduleRecord {
-                // A spec that was edited before the operator first saw it may have had other times.
-                timing: if inputs.generation > 1 {
-                    ScheduleTiming::default()
-                } else {
-                    inputs.timing()
-                },
+                timing: inputs.first_timing(),
                 handled_until: inputs.created,
                 gaps: vec![(Timestamp::UNIX_EPOCH, inputs.created)],
                 ..blank
@@ -80,8 +77,15 @@ impl<'a> Ledger<'a> {
             actions: Vec::new(),
         };
         if is_restored {
-            let cause = "The status was lost or restored, so no time until now is started. Those that have a run are listed; of the others nothing is known.";
-            ledger.report_times(unknown_since.min(now), now, RunResult::Unknown, cause);
+            let loss = if are_entries_lost {
+                "The journal has lost entries of this schedule"
+            } else {
+                "The status was lost or restored"
+            };
+            let cause = format!(
+                "{loss}, so no time until now is started. Those that have a run are listed; of the others nothing is known."
+            );
+            ledger.report_times(unknown_since.min(now), now, RunResult::Unknown, &cause);
         }
         ledger
     }
@@ -102,13 +106,7 @@ impl<'a> Ledger<'a> {
 
     pub fn start(&mut self, name: String, time: Timestamp, origin: RunOrigin) {
         self.announce(false, "RunStarted", format!("The run for {time} is {name}."));
-        self.track(ActiveRun {
-            name,
-            time,
-            origin,
-            was_seen: false,
-            removal: None,
-        });
+        self.track(ActiveRun::new(name, time, origin));
     }
 
     /// A time with an active run may yet succeed, so it leaves the gaps.

@@ -36,6 +36,8 @@ pub struct RunObject {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// Its own reconcile has not been able to say. After a restore it can have a job, whatever its status shows.
+    Unconfirmed,
     /// It has not launched, and is on its way.
     Pending,
     WaitingForQuota,
@@ -78,13 +80,17 @@ impl RunObject {
         matches!(self.phase, Phase::Succeeded | Phase::Failed)
     }
 
+    /// Or may have.
     pub(super) fn has_launched(&self) -> bool {
         !matches!(self.phase, Phase::Pending | Phase::WaitingForQuota | Phase::HeldBack)
     }
 
     /// Whether others have to wait for it.
     pub(super) fn is_under_way(&self) -> bool {
-        matches!(self.phase, Phase::Pending | Phase::WaitingForQuota | Phase::Running)
+        matches!(
+            self.phase,
+            Phase::Unconfirmed | Phase::Pending | Phase::WaitingForQuota | Phase::Running
+        )
     }
 
     /// A run that a person asked for has no deadline, so nothing is gained by waiting for one that is held back.
@@ -99,6 +105,7 @@ impl RunObject {
 }
 
 fn phase_of(status: &JobStatus) -> Phase {
+    let said = ready(status).map(|ready| ready.reason.as_str());
     let reason = ready(status).and_then(|ready| serde_json::from_value::<Reason>(json!(ready.reason)).ok());
     let is_complete = status
         .conditions
@@ -110,7 +117,9 @@ fn phase_of(status: &JobStatus) -> Phase {
     );
     match reason {
         _ if is_complete => Phase::Succeeded,
-        None => Phase::Pending,
+        _ if matches!(said, Some("Standby" | "StateUnreachable")) => Phase::Unconfirmed,
+        _ if matches!(said, Some("HistoryUnknown" | "RestoredOlderSpec")) => Phase::Stuck,
+        None => Phase::Unconfirmed,
         Some(Reason::WaitingForQuota) => Phase::WaitingForQuota,
         Some(Reason::JobPaused | Reason::StatusUnreadable | Reason::DeletionBlocked) => Phase::Stuck,
         _ if record.is_live() => Phase::Running,
@@ -124,6 +133,12 @@ fn phase_of(status: &JobStatus) -> Phase {
             (false, false) => Phase::Pending,
         },
     }
+}
+
+pub(super) fn spec_digest(inputs: &Inputs, run: &ActiveRun) -> String {
+    let mut spec = manifest_of(inputs, run)["spec"].take();
+    spec.sort_all_objects();
+    crate::text::digest(&spec.to_string(), 16)
 }
 
 pub fn manifest_of(inputs: &Inputs, run: &ActiveRun) -> Value {

@@ -18,6 +18,16 @@ pub(super) fn objection(ledger: &Ledger, requested_at: Timestamp) -> Option<&'st
     }
 }
 
+/// Notes a request's time, and says whether it is later than all that were answered before. One that is dated in the
+/// future stands in the way of no other.
+pub(super) fn is_new(latest: &mut Option<Timestamp>, time: Timestamp, now: Timestamp) -> bool {
+    let is_new = latest.is_none_or(|latest| time > latest || (time < latest && latest > now));
+    if time <= later(now, MOST_AHEAD) {
+        *latest = Some(time).max(*latest);
+    }
+    is_new
+}
+
 pub(super) fn answer_trigger(ledger: &mut Ledger) {
     let last = ledger
         .status
@@ -31,9 +41,10 @@ pub(super) fn answer_trigger(ledger: &mut Ledger) {
     let accepted = match whole_second(text) {
         None => Err("The annotation is not an RFC 3339 time."),
         Some(time)
-            if last
-                .and_then(whole_second)
-                .is_some_and(|last| time <= last && last <= ledger.now) =>
+            if !is_new(&mut ledger.record.latest_trigger, time, ledger.now)
+                || last
+                    .and_then(whole_second)
+                    .is_some_and(|last| time <= last && last <= ledger.now) =>
         {
             Err("The request is no later than the last one.")
         }

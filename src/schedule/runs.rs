@@ -1,7 +1,8 @@
 //! The runs that exist or are about to: their results, their deadline, and how many finished ones are kept.
 
+use super::inputs::Past;
 use super::ledger::{Action, Ledger};
-use super::object::RunObject;
+use super::object::{RunObject, spec_digest};
 use crate::api::*;
 
 /// Brings the record up to date with the objects.
@@ -14,19 +15,18 @@ pub(super) fn follow(ledger: &mut Ledger) {
             && object.origin != RunOrigin::Trigger
             && ledger.record.gaps.contains(&(object.time, object.time));
         if !is_known && !object.is_deleting && (object.result().is_none() || has_recovered || ledger.is_restored) {
-            active.push(ActiveRun {
-                name: object.name.clone(),
-                time: object.time,
-                origin: object.origin,
-                was_seen: true,
-                removal: None,
-            });
+            active.push(ActiveRun::new(object.name.clone(), object.time, object.origin));
         }
     }
     for mut run in active {
         let end = match ledger.object_of(&run) {
             Some(object) => follow_object(ledger, &mut run, object),
-            None => end_without_object(ledger, &run),
+            None => {
+                // Runs are not in Git, so a restore can lose them.
+                run.is_to_make_again |=
+                    ledger.inputs.past == Past::FromJournal && run.was_seen && run.removal.is_none();
+                end_without_object(ledger, &run)
+            }
         };
         match end {
             Some((result, cause)) => {
@@ -39,7 +39,7 @@ pub(super) fn follow(ledger: &mut Ledger) {
 }
 
 fn follow_object(ledger: &mut Ledger, run: &mut ActiveRun, object: &RunObject) -> Option<(RunResult, String)> {
-    run.was_seen = true;
+    (run.was_seen, run.is_to_make_again) = (true, false);
     if object.is_deleting {
         return (object.result() == Some(RunResult::Succeeded)).then(|| (RunResult::Succeeded, object.message.clone()));
     }
@@ -67,6 +67,18 @@ fn end_without_object(ledger: &Ledger, run: &ActiveRun) -> Option<(RunResult, St
             RunResult::Skipped,
             "A later run replaced it, as concurrencyPolicy says.".to_owned(),
         )),
+        // The new object takes up the run's job from the journal, and launches no other.
+        _ if run.is_to_make_again => {
+            let cause = if run.spec_digest == Some(spec_digest(inputs, run)) {
+                refusal?
+            } else {
+                "It is not made again, because jobTemplate has changed.".to_owned()
+            };
+            Some((
+                RunResult::Unknown,
+                format!("A restore lost the run, and its job is not followed. {cause}"),
+            ))
+        }
         _ if run.was_seen => Some((
             RunResult::Failed,
             "The run was deleted before it was seen to end.".to_owned(),
@@ -111,9 +123,16 @@ pub(super) fn create_missing(ledger: &mut Ledger) {
     if ledger.inputs.obstacle().is_some() {
         return;
     }
-    for run in ledger.record.active.clone().into_iter().filter(|run| !run.was_seen) {
+    for index in 0..ledger.record.active.len() {
+        let run = &mut ledger.record.active[index];
+        if run.was_seen && !run.is_to_make_again {
+            continue;
+        }
         match ledger.runs.iter().find(|object| object.name == run.name) {
-            None => ledger.actions.push(Action::Create(run)),
+            None => {
+                run.spec_digest = Some(spec_digest(ledger.inputs, run));
+                ledger.actions.push(Action::Create(run.clone()));
+            }
             Some(earlier) if earlier.result().is_some() || !earlier.has_launched() => ledger.delete(earlier),
             Some(_) => {}
         }

@@ -1,9 +1,65 @@
 //! The conditions, and the fields of status that follow from the record.
 
+use jiff::Timestamp;
+
 use super::due::next_time;
-use super::ledger::Ledger;
+use super::inputs::Inputs;
+use super::ledger::{Event, Ledger};
 use crate::api::{RunResult, ScheduleStatus};
 use crate::lifecycle::condition;
+
+/// Why a schedule may not write to the journal, and so does nothing.
+#[derive(Debug)]
+pub enum Hold {
+    /// With the sentence that says which cluster acts.
+    Standby(String),
+    /// With the cause.
+    StateUnreachable(String),
+}
+
+pub(super) fn held(
+    inputs: &Inputs,
+    old: &ScheduleStatus,
+    hold: &Hold,
+    now: Timestamp,
+) -> (ScheduleStatus, Option<Event>) {
+    let (reason, ready, other, message) = match hold {
+        Hold::Standby(sentence) => ("Standby", "False", "Stalled", sentence.clone()),
+        Hold::StateUnreachable(cause) => (
+            "StateUnreachable",
+            "Unknown",
+            "Reconciling",
+            format!(
+                "No run is made or deleted, and times that are due wait until their startingDeadline, because {cause}"
+            ),
+        ),
+    };
+    let row = |kind, status| {
+        condition(
+            &old.conditions,
+            inputs.generation,
+            now,
+            [kind, status, reason, &message],
+        )
+    };
+    let last_run = old.conditions.iter().find(|kept| kept.type_ == "LastRunSucceeded");
+    let status = ScheduleStatus {
+        observed_generation: inputs.generation,
+        conditions: [row("Ready", ready), row(other, "True")]
+            .into_iter()
+            .chain(last_run.cloned())
+            .collect(),
+        findings: inputs.findings.clone(),
+        ..old.clone()
+    };
+    let is_news = old.conditions.first().is_none_or(|ready| ready.reason != reason);
+    let event = is_news.then(|| Event {
+        is_warning: true,
+        reason: reason.to_owned(),
+        message,
+    });
+    (status, event)
+}
 
 pub(super) fn summarize(ledger: &mut Ledger, old: &ScheduleStatus) {
     let (inputs, next) = (ledger.inputs, next_time(ledger));

@@ -6,6 +6,7 @@ mod alerts;
 mod causes;
 mod certify;
 mod chart;
+mod claim;
 mod cluster_commands;
 mod commands;
 mod conformance;

@@ -1,14 +1,16 @@
 //! Which DataflowSchedule is reconciled when. Each has a small task, which sleeps until its next time or until the
 //! schedule or one of its runs changes.
 
+mod journal;
 mod metrics;
 mod reconcile;
+mod runs;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use kube::api::PartialObjectMeta;
 use kube::runtime::watcher::Event;
@@ -40,6 +42,8 @@ struct Entry {
     /// The version that the last reconcile left. Its event holds no news.
     version: Option<String>,
     is_watched: bool,
+    is_deleted: bool,
+    is_to_compare: bool,
     /// What the watch last showed of each run.
     runs: HashMap<String, String>,
     standing: Option<metrics::Standing>,
@@ -76,9 +80,14 @@ impl Schedules {
                     self.offer(context, key(&object), &object.metadata.resource_version, false)
                 }
                 Ok(Event::Apply(object)) => self.offer(context, key(&object), &object.metadata.resource_version, true),
-                Ok(Event::Delete(object)) => drop(self.entries.lock().remove(&key(&object))),
-                // Some may have been deleted while nobody watched.
-                Ok(Event::Init) => self.poke(|other| namespace.is_none_or(|namespace| namespace == other)),
+                Ok(Event::Delete(object)) => {
+                    if let Some(entry) = self.entries.lock().get_mut(&key(&object)) {
+                        entry.is_deleted = true;
+                        entry.news.notify_one();
+                    }
+                }
+                // Some may have been deleted while nobody watched, or etcd may have been restored.
+                Ok(Event::Init) => self.compare_again(),
                 Ok(Event::InitDone) | Err(_) => {}
             }
         }
@@ -87,6 +96,7 @@ impl Schedules {
     fn offer(&self, context: &Arc<Context>, key: Key, version: &Option<String>, is_watched: bool) {
         let mut entries = self.entries.lock();
         if let Some(entry) = entries.get_mut(&key) {
+            entry.is_deleted = false;
             if entry.version != *version {
                 entry.is_watched &= is_watched;
                 entry.news.notify_one();
@@ -102,6 +112,8 @@ impl Schedules {
                 news,
                 version: None,
                 is_watched,
+                is_deleted: false,
+                is_to_compare: true,
                 runs: HashMap::new(),
                 standing: None,
             },
@@ -141,6 +153,14 @@ impl Schedules {
         }
     }
 
+    /// Has each schedule compare its status with the journal's newest entry, before it does anything else.
+    pub fn compare_again(&self) {
+        for entry in self.entries.lock().values_mut() {
+            entry.is_to_compare = true;
+            entry.news.notify_one();
+        }
+    }
+
     pub fn clear(&self) {
         self.entries.lock().clear();
     }
@@ -148,20 +168,36 @@ impl Schedules {
 
 async fn tend(context: Arc<Context>, key: Key, news: Arc<Notify>) {
     let schedules = &context.schedules;
-    let (mut waits, mut refused_runs) = (growing_waits(context.config.poll_interval), BTreeMap::new());
+    let (mut waits, mut carried) = (
+        growing_waits(context.config.poll_interval),
+        reconcile::Carried::default(),
+    );
     loop {
         let turn = schedules.turns.acquire().await;
-        let is_watched = schedules.entries.lock().get(&key).is_some_and(|entry| entry.is_watched);
+        if let Some(entry) = schedules.entries.lock().get_mut(&key) {
+            (carried.is_watched, carried.is_deleted) = (entry.is_watched, entry.is_deleted);
+            if std::mem::take(&mut entry.is_to_compare) {
+                carried.compared = None;
+            }
+        }
         let span = tracing::info_span!("schedule", namespace = key.namespace, name = key.name);
-        let work = Box::pin(reconcile::reconcile(&context, &key, is_watched, &mut refused_runs));
+        let work = Box::pin(reconcile::reconcile(&context, &key, &mut carried));
         let result = panics::caught("schedule", work).instrument(span).await;
         drop(turn);
 
         let wake = match result {
-            Some(Ok(None)) => return drop(schedules.entries.lock().remove(&key)),
+            Some(Ok(None)) => {
+                let mut entries = schedules.entries.lock();
+                // A new schedule of that name may have come meanwhile.
+                if news.notified().now_or_never().is_some() {
+                    continue;
+                }
+                return drop(entries.remove(&key));
+            }
             Some(Ok(Some(done))) => {
                 if let Some(entry) = schedules.entries.lock().get_mut(&key) {
-                    (entry.version, entry.standing, entry.is_watched) = (done.version, Some(done.standing), true);
+                    (entry.version, entry.standing) = (done.version, Some(done.standing));
+                    entry.is_watched = !done.is_held;
                 }
                 if done.is_to_retry {
                     done.wake.into_iter().chain(after(waits.next())).min()

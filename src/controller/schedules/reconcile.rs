@@ -1,50 +1,74 @@
-//! One reconcile of a schedule: read it and its runs, decide, store the status, and then act.
+//! One reconcile of a schedule: read it and its runs, decide, write to the journal, store the status, and then act.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::journal::{Compared, Recovered, note_deletion, recover};
 use super::metrics::Standing;
+use super::runs::{act, read_runs};
 use crate::api::*;
+use crate::controller::claim::Role;
 use crate::controller::cluster::{Error, MANAGER};
-use crate::controller::object::{Key, Object};
+use crate::controller::object::Key;
 use crate::controller::{Context, events};
+use crate::journal::{self, Appended};
 use crate::lifecycle::ReadOnly;
 use crate::rules::{Checks, ScheduleSubject, Surroundings, assess};
-use crate::schedule::{self, Action, Inputs, RunObject};
+use crate::schedule::{self, Action, Decision, Hold, Inputs};
 use crate::text::cut;
 
 /// More than any request takes. Status repeats it.
 const REQUEST_BYTES: usize = 256;
 
+/// What a schedule's task carries from one reconcile to the next.
+#[derive(Default)]
+pub struct Carried {
+    pub is_watched: bool,
+    /// Whether the watch has shown its deletion. One that is merely gone may have been lost in a restore.
+    pub is_deleted: bool,
+    pub compared: Option<Compared>,
+    refused_runs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    /// The journal needs no new entry.
+    Decided,
+    Journalled,
+    /// A new role wakes every schedule.
+    HeldByRole,
+    HeldByFailure,
+}
+
 pub struct Done {
     pub version: Option<String>,
     pub standing: Standing,
     pub wake: Option<Timestamp>,
-    /// Whether an action did not go through.
+    /// Whether it has taken in no time, edit or request.
+    pub is_held: bool,
+    /// Whether an action, or a call to the bucket, did not go through.
     pub is_to_retry: bool,
 }
 
 /// `None` once the schedule is gone or going. Kubernetes then deletes its runs, as their owner is gone.
-pub async fn reconcile(
-    context: &Context,
-    key: &Key,
-    is_watched: bool,
-    refused_runs: &mut BTreeMap<String, String>,
-) -> Result<Option<Done>, Error> {
+pub async fn reconcile(context: &Context, key: &Key, carried: &mut Carried) -> Result<Option<Done>, Error> {
     let (cluster, config) = (&context.schedules.cluster, &context.config);
     let resource = ApiResource::erase::<DataflowSchedule>(&());
     let api: Api<DynamicObject> = Api::namespaced_with(cluster.client.clone(), &key.namespace, &resource);
     let object = cluster.call(api.get_opt(&key.name)).await?;
+    let is_deleted = object.is_some() || carried.is_deleted;
     let Some(mut object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
+        if is_deleted && let Err(error) = note_deletion(context, key).await {
+            tracing::warn!(%error, "cannot write a schedule's deletion to the journal");
+        }
         return Ok(None);
     };
     let old = ScheduleStatus::deserialize(&object.data["status"]).unwrap_or_default();
-    let runs = read_runs(context, key, &old).await?;
 
     let team = context.teams.of(&key.namespace)?;
     let surroundings = Surroundings {
@@ -66,7 +90,7 @@ pub async fn reconcile(
             .get(name)
             .map(|text| cut(text, REQUEST_BYTES).into_owned())
     };
-    let inputs = Inputs {
+    let mut inputs = Inputs {
         namespace: key.namespace.clone(),
         uid: object.uid().unwrap_or_default(),
         generation: object.metadata.generation.unwrap_or_default(),
@@ -76,37 +100,46 @@ pub async fn reconcile(
             annotation(PAUSED_ANNOTATION).as_deref(),
         )),
         has_started: annotation(STARTED_ANNOTATION).is_some(),
-        is_watched,
+        is_watched: carried.is_watched,
         backfill: annotation(BACKFILL_ANNOTATION),
         trigger: annotation(TRIGGER_ANNOTATION),
-        refused_runs: refused_runs.clone(),
+        refused_runs: carried.refused_runs.clone(),
         ..Inputs::new(&subject, &assessment)
     };
 
-    let decision = schedule::decide(&inputs, &old, &runs, now);
+    let (decision, outcome) = decide(context, key, &mut inputs, &old, &mut carried.compared).await?;
+    let is_held = matches!(outcome, Outcome::HeldByRole | Outcome::HeldByFailure);
 
     let params = PostParams {
         field_manager: Some(MANAGER.to_owned()),
         ..PostParams::default()
     };
+    let regarding = object.object_ref(&resource);
+    let announce = async || {
+        for event in &decision.events {
+            tracing::info!(reason = event.reason, "{}", event.message);
+            events::record_on(
+                context,
+                cluster,
+                regarding.clone(),
+                event.is_warning,
+                &event.reason,
+                &event.message,
+            )
+            .await;
+        }
+    };
     if decision.status != old || !decision.actions.is_empty() {
         object.data["status"] = json!(decision.status);
-        object = cluster.call(api.replace_status(&key.name, &params, &object)).await?;
+        let stored = cluster.call(api.replace_status(&key.name, &params, &object)).await;
+        // What is in the journal is not decided again, so this is the only chance for its events.
+        if stored.is_err() && outcome == Outcome::Journalled {
+            announce().await;
+        }
+        object = stored?;
     }
-    let regarding = object.object_ref(&resource);
-    for event in &decision.events {
-        tracing::info!(reason = event.reason, "{}", event.message);
-        events::record_on(
-            context,
-            cluster,
-            regarding.clone(),
-            event.is_warning,
-            &event.reason,
-            &event.message,
-        )
-        .await;
-    }
-    if !inputs.has_started {
+    announce().await;
+    if !inputs.has_started && !is_held {
         let metadata = json!({"resourceVersion": object.resource_version(), "annotations": {STARTED_ANNOTATION: format!("{now:.0}")}});
         let params = PatchParams {
             field_manager: Some(MANAGER.to_owned()),
@@ -117,8 +150,8 @@ pub async fn reconcile(
             .await?;
     }
 
-    let mut is_to_retry = false;
-    refused_runs.clear();
+    let mut is_to_retry = outcome == Outcome::HeldByFailure;
+    carried.refused_runs.clear();
     for action in &decision.actions {
         match (act(context, &inputs, action, &params).await, action) {
             (Ok(()), _) => continue,
@@ -136,7 +169,7 @@ pub async fn reconcile(
                     )
                     .await;
                 }
-                refused_runs.insert(run.name.clone(), refusal.message);
+                carried.refused_runs.insert(run.name.clone(), refusal.message);
             }
             (Err(error), _) if error.is_stale() => {}
             (Err(error), _) => return Err(error),
@@ -147,80 +180,72 @@ pub async fn reconcile(
         version: object.resource_version(),
         standing: Standing::of(&decision.status),
         wake: decision.wake,
+        is_held,
         is_to_retry,
     }))
 }
 
-/// A live list would make etcd go through every job of the namespace, for each schedule. So the list comes from the API
-/// server's cache, and each run that is, or may be, under way is read live.
-async fn read_runs(context: &Context, key: &Key, status: &ScheduleStatus) -> Result<Vec<RunObject>, Error> {
-    // The API server refuses such a label in a selector. A schedule with so long a name is invalid, and has no runs.
-    if key.name.len() > 63 {
-        return Ok(Vec::new());
+/// The result's status is in the journal, or differs from `old` in nothing that a later decision rests on.
+async fn decide(
+    context: &Context,
+    key: &Key,
+    inputs: &mut Inputs<'_>,
+    old: &ScheduleStatus,
+    compared: &mut Option<Compared>,
+) -> Result<(Decision, Outcome), Error> {
+    let Some(journal) = &context.journal else {
+        return Ok((decide_from(context, key, inputs, old).await?, Outcome::Decided));
+    };
+    let hold = |inputs: &Inputs, hold| schedule::hold(inputs, old, &hold, Timestamp::now());
+    let (cause, outcome) = match context.claim.role().await {
+        Role::Standby(sentence) => return Ok((hold(inputs, Hold::Standby(sentence)), Outcome::HeldByRole)),
+        Role::Unreachable(cause) => (cause, Outcome::HeldByRole),
+        Role::Acts(claimed) => match recover(journal, claimed, key, inputs, old, compared.take().as_ref()).await {
+            Ok(Recovered { status, past, writer }) => {
+                inputs.past = past;
+                let mut decision = decide_from(context, key, inputs, &status).await?;
+                let outcome = if !writer.is_news(&status, &decision.status) {
+                    Outcome::Decided
+                } else if !context.leadership.is_held() || !context.claim.may_act() {
+                    return Err(Error::Stale("the right to act"));
+                } else {
+                    match writer.append(&mut decision.status).await {
+                        Ok(Appended::Written) => Outcome::Journalled,
+                        Ok(Appended::Taken) => return Err(Error::Stale("the journal")),
+                        Err(error) => {
+                            return Ok((
+                                hold(inputs, Hold::StateUnreachable(error.to_string())),
+                                Outcome::HeldByFailure,
+                            ));
+                        }
+                    }
+                };
+                *compared = writer.compared(&inputs.uid, &decision.status);
+                return Ok((decision, outcome));
+            }
+            Err(error @ journal::Error::Unreadable { .. }) => {
+                return Ok((
+                    hold(inputs, Hold::StateUnreachable(error.to_string())),
+                    Outcome::HeldByFailure,
+                ));
+            }
+            Err(error) => (error.to_string(), Outcome::HeldByFailure),
+        },
+    };
+    // An outage is no news for a schedule that has nothing to do.
+    let decision = decide_from(context, key, inputs, old).await?;
+    if decision.actions.is_empty() && !schedule::is_news(old, &decision.status) {
+        return Ok((decision, outcome));
     }
-    let cluster = &context.schedules.cluster;
-    let params = ListParams::default()
-        .labels(&format!("{SCHEDULE_LABEL}={}", key.name))
-        .match_any();
-    let jobs = cluster
-        .call(cluster.api::<Object>(&key.namespace).list(&params))
-        .await?;
-    let read = |job: &Object| {
-        let status = job.status().unwrap_or_else(|unreadable| JobStatus {
-            conditions: Vec::deserialize(&unreadable.status["conditions"]).unwrap_or_default(),
-            ..JobStatus::default()
-        });
-        RunObject::read(&key.name, job.meta(), &status)
-    };
-    let active: BTreeSet<&String> = status
-        .record
-        .iter()
-        .flat_map(|record| &record.active)
-        .map(|run| &run.name)
-        .collect();
-    let (mut runs, unsure): (Vec<_>, Vec<_>) = jobs
-        .iter()
-        .filter_map(read)
-        .partition(|run| run.has_ended() && !run.is_deleting && !active.contains(&run.name));
-    let names: BTreeSet<&String> = unsure.iter().map(|run| &run.name).chain(active).collect();
-    let read_live = |name: &String| {
-        let run = Key {
-            name: name.clone(),
-            ..key.clone()
-        };
-        async move { cluster.get(&run).await }
-    };
-    let live = futures::future::try_join_all(names.into_iter().map(read_live)).await?;
-    let own = live.iter().flatten().filter(|job| job.schedule() == Some(&key.name));
-    runs.extend(own.filter_map(read));
-    Ok(runs)
+    Ok((hold(inputs, Hold::StateUnreachable(cause)), outcome))
 }
 
-async fn act(context: &Context, inputs: &Inputs<'_>, action: &Action, params: &PostParams) -> Result<(), Error> {
-    if !context.leadership.is_held() {
-        return Err(Error::Stale("the lease"));
-    }
-    let cluster = &context.schedules.cluster;
-    let api: Api<DynamicObject> = Api::namespaced_with(
-        cluster.client.clone(),
-        &inputs.namespace,
-        &ApiResource::erase::<DataflowJob>(&()),
-    );
-    match action {
-        Action::Create(run) => {
-            let job = serde_json::from_value(schedule::manifest_of(inputs, run))
-                .map_err(|error| Error::Kube(kube::Error::SerdeError(error)))?;
-            cluster.call(api.create(params, &job)).await.map(drop)
-        }
-        Action::Delete { name, version } => {
-            let preconditions = Preconditions {
-                resource_version: Some(version.clone()),
-                uid: None,
-            };
-            cluster
-                .call(api.delete(name, &DeleteParams::background().preconditions(preconditions)))
-                .await
-                .map(drop)
-        }
-    }
+async fn decide_from(
+    context: &Context,
+    key: &Key,
+    inputs: &Inputs<'_>,
+    status: &ScheduleStatus,
+) -> Result<Decision, Error> {
+    let runs = read_runs(context, key, status).await?;
+    Ok(schedule::decide(inputs, status, &runs, Timestamp::now()))
 }

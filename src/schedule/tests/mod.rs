@@ -1,4 +1,5 @@
 mod judge;
+mod restores;
 mod scenarios;
 mod world;
 
@@ -43,6 +44,7 @@ fn random_histories_of_schedules_run_each_time_once_and_account_for_the_rest() {
 fn the_judge_notices_a_missing_safeguard() {
     for (sabotage, harm) in [
         (Sabotage::ActOnStaleRead, "twice"),
+        (Sabotage::IgnoreJournal, "twice"),
         (Sabotage::ForgetStart, "twice"),
         (Sabotage::IgnoreEdits, "was not scheduled"),
         (Sabotage::ForgetUnmadeRuns, "in silence"),

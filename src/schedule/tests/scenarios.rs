@@ -4,20 +4,20 @@ use super::world::World;
 use crate::api::*;
 use crate::schedule::object::Phase;
 
-fn started(spec: Value) -> World {
+pub fn started(spec: Value) -> World {
     let mut world = World::with("2026-03-01T12:00:00Z", spec);
     world.catch_up().unwrap();
     world
 }
 
 /// The names of the active runs at that time.
-fn at(world: &mut World, time: &str) -> String {
+pub fn at(world: &mut World, time: &str) -> String {
     world.pass_time(format!("2026-{time}Z").parse().unwrap());
     world.catch_up().unwrap();
     world.stored.status.active.join(" ").replace("nightly-2026", "")
 }
 
-fn results(world: &World) -> Vec<RunResult> {
+pub fn results(world: &World) -> Vec<RunResult> {
     world.stored.status.recent_runs.iter().map(|run| run.result).collect()
 }
 

@@ -10,7 +10,7 @@ use crate::api::*;
 use crate::lifecycle::ReadOnly;
 use crate::rules::{Checks, ScheduleSubject, Surroundings, assess};
 use crate::schedule::object::Phase;
-use crate::schedule::{Action, Decision, Inputs, RunObject, decide};
+use crate::schedule::{Action, Decision, Inputs, JournalIds, Memory, Past, RunObject, decide, is_news, recover};
 
 const PATTERNS: &[&str] = &[
     "0 2 * * *",
@@ -31,12 +31,19 @@ const ZONES: &[&str] = &[
     "America/Santiago",
 ];
 
+pub const IDS: JournalIds = JournalIds {
+    journal: "j",
+    dataflow: "google",
+    earlier: &[],
+};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sabotage {
     ActOnStaleRead,
     ForgetStart,
     IgnoreEdits,
     ForgetUnmadeRuns,
+    IgnoreJournal,
 }
 
 /// The schedule as the API server stores it.
@@ -55,11 +62,13 @@ pub struct World {
     pub now: Timestamp,
     pub stored: Stored,
     pub runs: Vec<RunObject>,
+    pub journal: Vec<Memory>,
+    pub uid: String,
     pub judge: Judge,
     pub sabotage: Option<Sabotage>,
     rng: fastrand::Rng,
-    created: Timestamp,
-    /// An earlier version, for a stale read.
+    pub created: Timestamp,
+    /// An earlier version, for a stale read or a restore.
     earlier: Option<Stored>,
     requests: Vec<BackfillRequest>,
     is_watched: bool,
@@ -85,6 +94,8 @@ impl World {
             now,
             stored,
             runs: Vec::new(),
+            journal: Vec::new(),
+            uid: "first".to_owned(),
             judge: Judge::default(),
             sabotage: None,
             rng: fastrand::Rng::with_seed(0),
@@ -139,7 +150,8 @@ impl World {
         }
     }
 
-    fn decide(&self, stored: &Stored) -> Decision {
+    /// And whether it needs an entry in the journal.
+    fn decide(&self, stored: &Stored, entries: usize) -> (Decision, bool) {
         let subject = ScheduleSubject::read("nightly", stored.spec.clone(), Checks::Shape);
         // Judging the template is the slow part, and its result is always the same.
         let run = crate::rules::Subject {
@@ -148,7 +160,8 @@ impl World {
             spec: None,
             flaws: Vec::new(),
         };
-        let inputs = Inputs {
+        let mut inputs = Inputs {
+            uid: self.uid.clone(),
             namespace: "shop".to_owned(),
             generation: stored.generation,
             created: self.created,
@@ -159,35 +172,61 @@ impl World {
             trigger: stored.trigger.map(|time| time.to_string()),
             ..Inputs::new(&subject, &subject.judge(assess(&run, &Surroundings::default())))
         };
+        let newest = self.journal[..entries].last().map(|memory| (entries as u64, memory));
         let mut status = stored.status.clone();
+        if self.sabotage != Some(Sabotage::IgnoreJournal) {
+            (status, inputs.past) = recover(&inputs, &status, newest, IDS, self.now);
+        }
         match (self.sabotage, &mut status.record) {
             (Some(Sabotage::IgnoreEdits), Some(record)) => record.timing = inputs.timing(),
             (Some(Sabotage::ForgetUnmadeRuns), Some(record)) => record.active.retain(|run| run.was_seen),
             _ => {}
         }
-        decide(&inputs, &status, &self.runs, self.now)
+        let decision = decide(&inputs, &status, &self.runs, self.now);
+        let is_news = inputs.past != Past::AsStored || is_news(&status, &decision.status);
+        (decision, is_news)
     }
 
     /// One reconcile, which dies after that many writes. Returns whether it changed anything.
     fn reconcile(&mut self, writes: usize) -> Result<bool, String> {
-        let decision = self.decide(&self.stored);
+        let (mut decision, needs_entry) = self.decide(&self.stored, self.journal.len());
         let has_news = decision.status != self.stored.status || !decision.actions.is_empty();
-        if writes > 0 {
+        if writes > 0 && needs_entry {
             self.judge.note_status(&self.stored.status, &decision.status);
+            let memory = Memory::of(&decision.status, IDS);
+            decision.status.record.as_mut().unwrap().source = memory.source(self.journal.len() as u64 + 1);
+            self.journal.push(memory);
+        }
+        if writes > 1 {
             self.stored.status = decision.status;
         }
-        self.stored.has_started |= writes > 1;
-        for action in decision.actions.iter().take(writes.saturating_sub(2)) {
+        self.stored.has_started |= writes > 2;
+        for action in decision.actions.iter().take(writes.saturating_sub(3)) {
             self.act(action)?;
         }
         (self.is_watched, self.wake) = (writes == usize::MAX, decision.wake);
         Ok(has_news)
     }
 
+    fn add_run(&mut self, run: &ActiveRun, phase: Phase) {
+        self.runs.push(RunObject {
+            name: run.name.clone(),
+            time: run.time,
+            origin: run.origin,
+            created: self.now,
+            version: String::new(),
+            is_deleting: false,
+            phase,
+            message: String::new(),
+        });
+    }
+
     fn act(&mut self, action: &Action) -> Result<(), String> {
         match action {
             Action::Create(run) if self.runs.iter().any(|object| object.name == run.name) => {}
             Action::Create(run) if self.stored.is_paused => return Err(format!("{} is made under a pause", run.name)),
+            // It takes up its job, so it is no second run.
+            Action::Create(run) if run.is_to_make_again => self.add_run(run, Phase::Unconfirmed),
             Action::Create(run) => {
                 let request = self
                     .requests
@@ -196,17 +235,7 @@ impl World {
                     .find(|request| run.origin == RunOrigin::Backfill(request.requested_at));
                 self.judge
                     .allow(run, &self.subject().spec, request, &self.runs, self.now)?;
-                let (name, time, origin) = (run.name.clone(), run.time, run.origin);
-                self.runs.push(RunObject {
-                    name,
-                    time,
-                    origin,
-                    created: self.now,
-                    version: String::new(),
-                    is_deleting: false,
-                    phase: Phase::Pending,
-                    message: String::new(),
-                });
+                self.add_run(run, Phase::Pending);
             }
             Action::Delete { name, .. } => {
                 let may_stop = self.stored.spec["concurrencyPolicy"] == "Replace";
@@ -247,7 +276,7 @@ impl World {
             let next = match (self.runs[index].phase, self.rng.u8(..20)) {
                 (Phase::Pending, 0) => Phase::HeldBack,
                 (Phase::Pending, 1) => Phase::WaitingForQuota,
-                (Phase::Pending, _) | (Phase::WaitingForQuota, 0..8) => Phase::Running,
+                (Phase::Pending | Phase::Unconfirmed, _) | (Phase::WaitingForQuota, 0..8) => Phase::Running,
                 (Phase::Running, 0) => Phase::Stuck,
                 (Phase::Running, 1..4) | (Phase::Stuck, 0..3) => Phase::Failed,
                 (Phase::Running, 4..16) => Phase::Succeeded,
@@ -285,13 +314,25 @@ impl World {
     pub fn step(&mut self) -> Result<(), String> {
         match self.rng.u8(..100) {
             0..6 => self.meddle(),
-            6 if self.stored.has_started => self.stored.status = ScheduleStatus::default(),
+            6 if self.stored.has_started => {
+                self.stored.status = ScheduleStatus::default();
+                if self.rng.bool() {
+                    (self.journal, self.earlier) = (Vec::new(), None);
+                }
+            }
+            99 => {
+                if let Some(snapshot) = self.earlier.clone() {
+                    self.requests.extend(self.stored.backfill.take());
+                    self.stored.status = snapshot.status;
+                    (self.stored.trigger, self.stored.backfill) = (snapshot.trigger, snapshot.backfill);
+                }
+            }
             7..10 => {
-                // Its write fails on the version, and so it takes no action.
-                let stale = self
-                    .earlier
-                    .replace(self.stored.clone())
-                    .map(|earlier| self.decide(&earlier));
+                // Its write fails on the version or the number, and so it takes no action.
+                let stale = self.earlier.replace(self.stored.clone()).map(|earlier| {
+                    let entry = earlier.status.record.as_ref().map_or(0, |record| record.source.entry);
+                    self.decide(&earlier, entry as usize).0
+                });
                 for action in stale
                     .iter()
                     .flat_map(|decision| &decision.actions)
@@ -320,7 +361,7 @@ impl World {
             }
         }
         match self.rng.usize(..30) {
-            writes @ 0..4 => self.reconcile(writes).map(drop),
+            writes @ 0..5 => self.reconcile(writes).map(drop),
             _ => self.catch_up(),
         }
     }
