@@ -29,9 +29,10 @@ test: ## Run the unit, simulation, command and cluster tests
 	@# The cluster tests spend half their time waiting, so even two cores can run four at once.
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} cargo test --locked --no-fail-fast -- --skip conformance:: --skip upgrade::
 
-conformance: ## Compare with real gcloud, Apache Beam and OpenTofu
-	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm gcloud beam-python tofu terraform-provider-google
-	cargo test --locked --test system conformance::
+conformance: ## Compare with real gcloud, Apache Beam and OpenTofu, and try the journal on fake-gcs-server
+	@hack/tools.sh $(CLUSTER_TOOLS) kube-controller-manager helm gcloud beam-python tofu terraform-provider-google \
+		fake-gcs-server
+	cargo test --locked --lib --test system conformance::
 
 lint: ## Run the linters, and check that generated files are current
 	@hack/tools.sh helm shellcheck actionlint ruff mypy python3 cargo-deny

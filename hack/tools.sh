@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Makes each named program available as .tools/bin/NAME.
 # One found in KUBEBUILDER_ASSETS or on PATH is used as it is; any other is installed from conda-forge, pinned,
-# or else unpacked from the system's own packages.
+# or else unpacked from the system's own packages, or built from its Go module.
 # gcloud is always the pinned one, because the conformance tests compare requests with it.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 tools=$root/.tools
 beam_version=2.78.0
+fake_gcs_version=1.56.1
 
 package_of() {
   case $1 in
@@ -27,6 +28,7 @@ package_of() {
     cargo-deny) echo cargo-deny=0.19.0 ;;
     crane) echo crane=0.21.6 ;;
     syft) echo syft=1.44.0 ;;
+    go) echo go-nocgo=1.26 ;;
     curl) echo curl=8 ;;
     python3) echo python=3.12 ;;
     beam-python) echo python=3.12 ;;
@@ -84,6 +86,14 @@ for name in "$@"; do
   elif [[ $name == terraform-provider-google ]]; then
     bin=$(install_package "$name")
     ln -sfn "$(dirname "$bin")/plugins" "$tools/tofu-plugins"
+  elif [[ $name == fake-gcs-server ]]; then
+    bin=$tools/env/$name-$fake_gcs_version
+    if [[ ! -x $bin/$name ]]; then
+      go=$(command -v go) || go=$(install_package go)/go
+      echo "Building $name $fake_gcs_version into .tools" >&2
+      CGO_ENABLED=0 GOBIN=$bin "$go" install "github.com/fsouza/$name@v$fake_gcs_version" >&2
+    fi
+    wrap "$name" "$bin/$name"
   elif [[ $name == beam-python ]]; then
     bin=$(install_package "$name")
     if [[ ! -e $bin/.beam-$beam_version ]]; then

@@ -3,6 +3,8 @@
 pub mod claim;
 mod entry;
 mod location;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 
