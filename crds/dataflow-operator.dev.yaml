@@ -46,7 +46,7 @@ spec:
                 description: Take over a job that runs already. It matters only until the object has a job.
                 properties:
                   from:
-                    description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy. Keep it until the job has next been replaced.
+                    description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy.
                     maxLength: 317
                     pattern: ^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$
                     type: string
@@ -1034,7 +1034,7 @@ spec:
                 nullable: true
                 type: string
               record:
-                description: What the operator needs to carry on after a crash. Not for other programs to read or write.
+                description: A copy of the object's newest entry in the journal. Not for other programs to read or write.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
@@ -1853,7 +1853,7 @@ spec:
                         description: Take over a job that runs already. It matters only until the object has a job.
                         properties:
                           from:
-                            description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy. Keep it until the job has next been replaced.
+                            description: Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy.
                             maxLength: 317
                             pattern: ^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$
                             type: string

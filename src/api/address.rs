@@ -30,28 +30,12 @@ impl JobAddress {
         }
     }
 
-    /// Whether a job here is where a spec with this address wants it.
-    pub fn is_home_of(&self, spec: &Self) -> bool {
-        self.same_as(spec) || self.same_as(&spec.alternate())
-    }
-
     /// The project and region, without a name.
     pub fn region_only(&self) -> Self {
         Self {
             name: String::new(),
             ..self.clone()
         }
-    }
-
-    /// Reads what `Display` writes.
-    pub fn parse(text: &str, identity: Option<String>) -> Option<Self> {
-        let mut parts = text.splitn(3, '/').map(str::to_owned);
-        Some(Self {
-            project: parts.next()?,
-            region: parts.next()?,
-            name: parts.next()?,
-            identity,
-        })
     }
 }
 

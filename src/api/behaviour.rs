@@ -168,7 +168,7 @@ pub enum OnDrainTimeout {
     Cancel,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RestartPolicy {
     /// Defaults to OnFailure for a job known to be streaming, else Never.
     pub policy: Option<Restart>,
@@ -200,7 +200,6 @@ pub struct Adoption {
     #[schemars(pattern("^[-_a-zA-Z0-9]*$"))]
     pub job_id: String,
     /// Take over the job of this DataflowJob, NAME or NAMESPACE/NAME, once that is deleted. It needs no policy.
-    /// Keep it until the job has next been replaced.
     #[schemars(length(max = 317), pattern("^(([a-z0-9][-a-z0-9]*/)?[a-z0-9][-.a-z0-9]*)?$"))]
     pub from: String,
 }

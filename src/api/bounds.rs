@@ -43,6 +43,19 @@ impl Bounds {
         })
     }
 
+    /// Those of these that Dataflow would not accept beside the `new` ones.
+    pub fn that_contradict(&self, new: &Self) -> Self {
+        Self {
+            min_num_workers: self
+                .min_num_workers
+                .filter(|min| new.max_num_workers.is_some_and(|max| max < *min)),
+            max_num_workers: self
+                .max_num_workers
+                .filter(|max| new.min_num_workers.is_some_and(|min| *max < min)),
+            worker_utilization_hint: None,
+        }
+    }
+
     /// Those that somebody has set, as far as a job's reply can tell.
     pub fn without_defaults(&self) -> Self {
         Self {

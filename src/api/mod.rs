@@ -9,12 +9,11 @@ mod duration;
 mod health;
 mod job;
 mod job_state;
+mod launch;
 mod options;
 mod pipeline;
 mod policy;
-mod record;
 mod request;
-mod rollout;
 mod schedule;
 mod schedule_status;
 mod status;
@@ -28,12 +27,11 @@ pub use duration::DurationText;
 pub use health::*;
 pub use job::*;
 pub use job_state::JobState;
+pub use launch::Purpose;
 pub use options::*;
 pub use pipeline::*;
 pub use policy::*;
-pub use record::*;
 pub use request::*;
-pub use rollout::*;
 pub use schedule::*;
 pub use schedule_status::*;
 pub use status::*;
@@ -44,10 +42,6 @@ pub const FINALIZER: &str = "dataflow-operator.dev/stop-job";
 pub const PAUSED_ANNOTATION: &str = "dataflow-operator.dev/paused";
 /// A request to try again, as an RFC 3339 time.
 pub const RERUN_ANNOTATION: &str = "dataflow-operator.dev/rerun";
-/// The last request that got its final answer, so that a lost status does not bring it back.
-pub const ANSWERED_ANNOTATION: &str = "dataflow-operator.dev/answered";
-/// Where the object last had or launched a job, as a JSON list. Backups that drop status keep annotations.
-pub const PLACES_ANNOTATION: &str = "dataflow-operator.dev/places";
 /// Names the object, as `NAMESPACE/NAME`, that may take this one's job to another namespace.
 pub const HAND_OVER_ANNOTATION: &str = "dataflow-operator.dev/hand-over-to";
 /// The label by which a Secret's owner lets the operator read it.

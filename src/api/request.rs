@@ -28,3 +28,20 @@ pub enum RequestResult {
 pub fn request_time(text: &str) -> Option<Timestamp> {
     Timestamp::from_millisecond(text.parse::<Timestamp>().ok()?.as_millisecond()).ok()
 }
+
+/// A request for a rerun: the time of asking, and then the word `recreate` if the job may lose its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rerun {
+    pub time: Timestamp,
+    pub recreates: bool,
+}
+
+impl Rerun {
+    pub fn parse(text: &str) -> Option<Self> {
+        let before_word = text.strip_suffix(" recreate");
+        Some(Self {
+            time: request_time(before_word.unwrap_or(text))?,
+            recreates: before_word.is_some(),
+        })
+    }
+}

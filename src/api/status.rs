@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{BehaviourDefaults, Record, RequestAnswer};
+use super::{BehaviourDefaults, RequestAnswer};
 
 /// What the operator found and did. It is written only when it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,10 +47,10 @@ pub struct JobStatus {
     /// The answer to the last request in the annotation dataflow-operator.dev/rerun.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rerun: Option<RequestAnswer>,
-    /// What the operator needs to carry on after a crash. Not for other programs to read or write.
-    #[serde(skip_serializing_if = "Record::is_blank")]
+    /// A copy of the object's newest entry in the journal. Not for other programs to read or write.
+    #[serde(skip_serializing_if = "Value::is_null")]
     #[schemars(with = "AnyObject")]
-    pub record: Record,
+    pub record: Value,
 }
 
 #[derive(JsonSchema)]
@@ -168,7 +168,7 @@ pub struct NewJob {
 
 /// How a [`Reason`] shows in the three conditions that Flux reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
+pub enum ReadyClass {
     Ready,
     Reconciling,
     Stalled,
@@ -176,7 +176,7 @@ pub enum Health {
 }
 
 macro_rules! reasons {
-    ($($health:ident: $($reason:ident)+;)+) => {
+    ($($class:ident: $($reason:ident)+;)+) => {
         /// The reason on the `Ready` condition.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Reason { $($($reason,)+)+ }
@@ -185,8 +185,8 @@ macro_rules! reasons {
             #[cfg(test)]
             pub const ALL: &[Self] = &[$($(Self::$reason,)+)+];
 
-            pub fn health(self) -> Health {
-                match self { $($(Self::$reason)|+ => Health::$health,)+ }
+            pub fn class(self) -> ReadyClass {
+                match self { $($(Self::$reason)|+ => ReadyClass::$class,)+ }
             }
 
             pub fn as_str(self) -> &'static str {
@@ -201,6 +201,7 @@ reasons! {
     Reconciling: Launching Updating Stopping RestartPending WaitingForQuota WaitingForParameters WaitingForPreviousRun
         WaitingForTurn WaitingForHandover Paused;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
-        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack;
-    Unknown: DataflowUnreachable PermissionDenied;
+        NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack
+        Standby RestoredOlderSpec HistoryUnknown;
+    Unknown: DataflowUnreachable PermissionDenied StateUnreachable;
 }

@@ -53,6 +53,17 @@ pub struct Claimed {
     pub number: u64,
 }
 
+impl Claimed {
+    pub(super) fn for_lifecycle(&self) -> crate::lifecycle::Claim {
+        crate::lifecycle::Claim {
+            journal: self.journal.clone(),
+            dataflow: self.dataflow.clone(),
+            since: self.since,
+            earlier_journals: self.earlier_journals.clone(),
+        }
+    }
+}
+
 pub struct Claim {
     term: Duration,
     state: watch::Sender<State>,

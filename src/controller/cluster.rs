@@ -7,11 +7,11 @@ use kube::api::{Api, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+pub use super::object::MANAGER;
 use super::object::{Key, Object};
 use crate::api::{API_VERSION, Kind};
 use crate::wire::{CallError, ErrorKind};
 
-pub const MANAGER: &str = "dataflow-operator";
 const DEADLINE: Duration = Duration::from_secs(20);
 
 pub struct Cluster {

@@ -59,7 +59,7 @@ pub struct Config {
     #[arg(long, env = "DATAFLOW_OPERATOR_POLL_INTERVAL", value_name = "TIME", default_value = "10s", value_parser = duration)]
     pub poll_interval: Duration,
     /// How long lists must show no job before a launch in doubt counts as not having happened
-    #[arg(long, env = "DATAFLOW_OPERATOR_LAUNCH_GRACE", value_name = "TIME", default_value = "2m", value_parser = duration)]
+    #[arg(long, env = "DATAFLOW_OPERATOR_LAUNCH_GRACE", value_name = "TIME", default_value = "5m", value_parser = duration)]
     pub launch_grace: Duration,
     /// The most launches, and the most updates and stops, in a project in any minute
     #[arg(long, env = "DATAFLOW_OPERATOR_CALLS_PER_MINUTE", value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(2..))]

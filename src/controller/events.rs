@@ -10,7 +10,7 @@ use super::Context;
 use super::cluster::{Cluster, MANAGER};
 use super::object::Object;
 use crate::api::{HealthReason, JobStatus, Reason, RequestResult};
-use crate::lifecycle::{bad_end, ready};
+use crate::lifecycle::{Record, bad_end, ready};
 use crate::text::cut;
 
 /// The API server refuses a longer note.
@@ -19,7 +19,8 @@ const NOTE_BYTES: usize = 1024;
 /// Each event is created anew: kube's recorder would merge two failures that differ only in their message.
 pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: &JobStatus) {
     let Some(now) = ready(new) else { return };
-    announce_health(context, object, old, new).await;
+    let records = [old, new].map(|status| Record::of_status(&status.record));
+    announce_health(context, object, &records).await;
     if let Some(answer) = new.rerun.as_ref().filter(|_| new.rerun != old.rerun) {
         let is_warning = matches!(answer.result, RequestResult::Refused | RequestResult::Failed);
         record(
@@ -32,8 +33,8 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
         .await;
     }
     // While something holds the spec back, Ready is about that. The job's end needs an event of its own.
-    let was_announced = old.job_id == new.job_id && bad_end(&old.record).is_some();
-    if let Some(end) = bad_end(&new.record).filter(|_| !was_announced)
+    let was_announced = old.job_id == new.job_id && bad_end(&records[0]).is_some();
+    if let Some(end) = bad_end(&records[1]).filter(|_| !was_announced)
         && ![end.reason, Reason::RestartPending, Reason::WaitingForQuota]
             .iter()
             .any(|reason| now.reason == reason.as_str())
@@ -58,8 +59,8 @@ pub async fn announce(context: &Context, object: &Object, old: &JobStatus, new: 
 }
 
 /// A new job that has no readings yet, and then good ones, is no news.
-async fn announce_health(context: &Context, object: &Object, old: &JobStatus, new: &JobStatus) {
-    let verdict = |status: &JobStatus| status.record.job.as_ref()?.health.clone();
+async fn announce_health(context: &Context, object: &Object, [old, new]: &[Record; 2]) {
+    let verdict = |record: &Record| record.job()?.health().cloned();
     let (before, Some(now)) = (verdict(old).map(|verdict| verdict.reason), verdict(new)) else {
         return;
     };
@@ -67,7 +68,7 @@ async fn announce_health(context: &Context, object: &Object, old: &JobStatus, ne
     let is_start = is_quiet(now.reason) && before.is_none_or(|before| before == HealthReason::NoData);
     if before != Some(now.reason) && !is_start {
         let reason = format!("{:?}", now.reason);
-        tracing::info!(reason, job = new.job_id, "{}", now.message);
+        tracing::info!(reason, job = new.job().map(|job| &job.id), "{}", now.message);
         record(
             context,
             object,

@@ -1,19 +1,23 @@
 //! Answers the lifecycle's questions during one reconcile.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
+use super::claim::Claimed;
+use super::entries::Entries;
 use super::object::Key;
 use super::plans::{Plans, QueuePlace};
 use super::secrets::Values;
 use super::standing::Standing;
 use super::{Context, launchers, peers};
-use crate::api::{JobAddress, JobSpec, LaunchMethod, Record};
+use crate::api::{JobAddress, JobSpec, JobStatus, Reason};
 use crate::dataflow::{Subscription, Watch};
-use crate::lifecycle::{self, Answer, Decision, Inputs, Phase, Query, RateLimit, ReadOnly};
+use crate::lifecycle::*;
 use crate::render::{self, Launch};
-use crate::rules::{Policies, Subject};
+use crate::rules::{Subject, Surroundings};
 use crate::settings::Settings;
 use crate::text::{cut, regex};
 use crate::wire::{CallError, ErrorKind, Request, is_job_quota_refusal, mentions_job_quota};
@@ -22,17 +26,15 @@ use crate::wire::{CallError, ErrorKind, Request, is_job_quota_refusal, mentions_
 const JOB_QUOTA: &str = "Dataflow quota error for jobs-per-project quota.";
 
 pub struct FactFetcher<'a> {
-    pub context: &'a Context,
-    pub key: &'a Key,
-    /// What the spec's Secrets and ConfigMaps held, once they have been needed.
-    pub values: Values,
-    /// `None` for a spec that may not be launched.
-    pub settings: Option<&'a Settings<'a>>,
+    context: &'a Context,
+    key: &'a Key,
     subject: &'a Subject,
     inputs: &'a Inputs,
-    policies: &'a Policies<'a>,
-    /// The identity that policies give now.
-    identity: Option<String>,
+    surroundings: &'a Surroundings<'a>,
+    /// Set once this cluster is known to act.
+    pub claimed: Option<Arc<Claimed>>,
+    /// What the Secrets and ConfigMaps of each revision held, once they have been needed.
+    values: Vec<(Revision, Values)>,
     permit: Option<(String, RateLimit)>,
     wants_permit: Option<(String, RateLimit)>,
     subscriptions: Vec<(Subscription, String)>,
@@ -45,26 +47,34 @@ impl<'a> FactFetcher<'a> {
         context: &'a Context,
         key: &'a Key,
         subject: &'a Subject,
-        settings: Option<&'a Settings<'a>>,
         inputs: &'a Inputs,
-        policies: &'a Policies<'a>,
+        surroundings: &'a Surroundings<'a>,
         permit: Option<(String, RateLimit)>,
     ) -> Self {
         Self {
             context,
             key,
             subject,
-            settings,
             inputs,
-            policies,
-            identity: policies.identity(),
+            surroundings,
             permit,
-            values: Values::default(),
+            claimed: None,
+            values: Vec::new(),
             wants_permit: None,
             subscriptions: Vec::new(),
             watches: Vec::new(),
             retry_after: None,
         }
+    }
+
+    pub fn entries(&self) -> Result<Entries<'_>, JournalError> {
+        let both = self.context.journal.as_ref().zip(self.claimed.as_ref());
+        let (journal, claimed) =
+            both.ok_or_else(|| JournalError::Unreachable("the claim has not been read".to_owned()))?;
+        Ok(Entries {
+            journal,
+            dataflow: &claimed.dataflow,
+        })
     }
 
     pub async fn answer(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError> {
@@ -83,9 +93,9 @@ impl<'a> FactFetcher<'a> {
         call: impl Fn(JobAddress) -> F,
     ) -> Result<T, CallError> {
         match call(address.clone()).await {
-            Err(error) if error.kind == ErrorKind::Denied && address.identity != self.identity => {
+            Err(error) if error.kind == ErrorKind::Denied && address.identity != self.inputs.identity => {
                 call(JobAddress {
-                    identity: self.identity.clone(),
+                    identity: self.inputs.identity.clone(),
                     ..address.clone()
                 })
                 .await
@@ -115,9 +125,14 @@ impl<'a> FactFetcher<'a> {
                 self.as_either(address, |address| async move { dataflow.jobs_named(&address).await })
                     .await?,
             ),
-            Query::JobNamesOf { region, owner } => {
+            Query::JobsNamedUnfiltered(address) => {
+                let list = |address| async move { dataflow.jobs_named_unfiltered(&address).await };
+                Answer::JobsNamedUnfiltered(self.as_either(address, list).await?)
+            }
+            Query::OwnJobNames(region) => {
+                let owner = &self.inputs.owner;
                 let names = |region| async move { context.owners.job_names(dataflow, &region, owner).await };
-                Answer::JobNames(self.as_either(region, names).await?)
+                Answer::OwnJobNames(self.as_either(region, names).await?)
             }
             Query::Details(address, id) => {
                 let details = |address| async move { dataflow.details(&address, id).await };
@@ -128,18 +143,24 @@ impl<'a> FactFetcher<'a> {
                 Answer::Usage(self.as_either(address, usage).await?)
             }
             Query::Peer(name) => Answer::Peer(peers::read(context, name).await?.map(Box::new)),
-            Query::Heirs => {
+            Query::NewOwners() => {
                 // A deletion has waited for its own namespace's list already, and no other namespace may hold it up.
                 if !self.inputs.is_deleting {
                     self.until_all_are_listed().await?;
                 }
-                Answer::Heirs(context.scheduler.heirs(self.key))
+                Answer::NewOwners(context.scheduler.heirs(self.key))
             }
-            Query::Failure { address, id, secrets } => Answer::Failure(self.failure(address, id, secrets).await?),
-            Query::LatestError { address, id, secrets } => {
-                let latest = |address| async move { dataflow.latest_error(&address, id).await };
-                Answer::LatestError(match self.as_either(address, latest).await? {
-                    Some(error) => Some(cut(self.without_secrets(&error, secrets).await?.trim(), 600).into_owned()),
+            Query::Failure(job) => Answer::Failure(self.failure(job).await?),
+            Query::LatestError(job) => {
+                let latest = |address| async move { dataflow.latest_error(&address, &job.id).await };
+                Answer::LatestError(match self.as_either(&job.address, latest).await? {
+                    Some(error) => Some(
+                        cut(
+                            self.without_secrets(&error, &job.revision, &job.secrets).await?.trim(),
+                            600,
+                        )
+                        .into_owned(),
+                    ),
                     None => None,
                 })
             }
@@ -149,14 +170,32 @@ impl<'a> FactFetcher<'a> {
                 self.watches.push(watch);
                 Answer::Readings(readings?)
             }
-            Query::TryLaunch(address) => Answer::TryLaunch(self.try_launch(address).await?),
-            Query::Launchers => Answer::Launchers(self.launchers(record).await?),
-            Query::OtherOwner(id) => Answer::OtherOwner(self.other_owner(id).await?),
-            Query::Parameters => Answer::Parameters(self.read_values().await.map_err(|error| error.message)),
-            Query::TakeTurn { limit, waiting_since } => {
-                self.until_all_are_listed().await?;
-                Answer::AheadInQueue(context.scheduler.take_rollout_turn(self.key, *limit, *waiting_since))
+            Query::TryLaunch(address, revision) => {
+                let launch = Launch {
+                    address: address.clone(),
+                    ..Launch::default()
+                };
+                let tried = dataflow.try_launch(address, &self.request(revision, &launch)?).await;
+                Answer::TryLaunch(tried.map_err(|error| self.redacted(error))?)
             }
+            Query::Launchers() => Answer::Launchers(self.launchers(record).await?),
+            Query::Parameters(revision) => Answer::Parameters(
+                self.values_of(revision)
+                    .await
+                    .map(Values::versions)
+                    .map_err(|error| error.message),
+            ),
+            Query::Assess(recipe) => Answer::Assess(recipe.assess(&self.key.name, self.surroundings)),
+            Query::OtherOwner(id) => {
+                self.until_all_are_listed().await?;
+                Answer::OtherOwner(context.scheduler.other_owner(self.key, id).map(|key| key.to_string()))
+            }
+            Query::AheadInQueue(limit, waiting_since) => {
+                self.until_all_are_listed().await?;
+                Answer::AheadInQueue(context.scheduler.ahead_in_queue(self.key, *limit, *waiting_since))
+            }
+            Query::NewestEntry(name) => Answer::NewestEntry(self.newest_entry(name).await),
+            Query::EarlierObjects() => Answer::EarlierObjects(async { self.entries()?.objects(self.key).await }.await),
             Query::MayCall(project, limit) => {
                 let key = (project.clone(), *limit);
                 let may_go = self.permit.take_if(|permit| *permit == key).is_some() || context.limits.try_take(&key);
@@ -166,8 +205,17 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    async fn failure(&mut self, address: &JobAddress, id: &str, secrets: &Option<String>) -> Result<String, CallError> {
-        let dataflow = &self.context.dataflow;
+    async fn newest_entry(&self, name: &str) -> Result<Option<(u64, Box<Entry>)>, JournalError> {
+        let Some(key) = Key::parse(name) else { return Ok(None) };
+        Ok(self
+            .entries()?
+            .newest(&key)
+            .await?
+            .map(|(number, entry)| (number, entry.into())))
+    }
+
+    async fn failure(&mut self, job: &Messages) -> Result<String, CallError> {
+        let (dataflow, address, id) = (&self.context.dataflow, &job.address, &job.id);
         let errors = self
             .as_either(address, |address| async move { dataflow.errors(&address, id).await })
             .await?;
@@ -178,7 +226,13 @@ impl<'a> FactFetcher<'a> {
             .chain(errors.iter().skip(1).rev().take(2).rev());
         let mut parts = Vec::new();
         for error in telling {
-            parts.push(cut(self.without_secrets(error, secrets).await?.trim(), 800).into_owned());
+            parts.push(
+                cut(
+                    self.without_secrets(error, &job.revision, &job.secrets).await?.trim(),
+                    800,
+                )
+                .into_owned(),
+            );
         }
         parts.dedup();
         if parts.is_empty() {
@@ -201,31 +255,35 @@ impl<'a> FactFetcher<'a> {
         Ok(parts.join(" "))
     }
 
-    /// A template launch, with the values of its Secrets and ConfigMaps.
-    pub fn request(&self, settings: &Settings, launch: &Launch) -> Request {
-        let launch = Launch {
-            sourced: self.values.parameters(),
-            ..launch.clone()
-        };
-        render::request(settings, &launch, &self.context.config.dataflow_endpoint)
+    pub fn render<T>(&self, revision: &Revision, render: impl FnOnce(&Settings) -> Option<T>) -> Result<T, CallError> {
+        let rendered = revision.with_settings(&self.key.name, render);
+        rendered.ok_or_else(|| CallError::new(ErrorKind::Rejected, "there is nothing to launch"))
     }
 
-    async fn try_launch(&self, address: &JobAddress) -> Result<(), CallError> {
-        let settings = self
-            .settings
-            .ok_or_else(|| CallError::new(ErrorKind::Rejected, "there is nothing to launch"))?;
-        let request = self.request(
-            settings,
-            &Launch {
-                address: address.clone(),
-                ..Launch::default()
-            },
-        );
-        let tried = self.context.dataflow.try_launch(address, &request).await;
-        tried.map_err(|error| CallError {
-            message: self.values.redact(&error.message),
-            ..error
+    /// A template launch, with the values of its Secrets and ConfigMaps.
+    pub fn request(&self, revision: &Revision, launch: &Launch) -> Result<Request, CallError> {
+        let values = self.values.iter().find(|(known, _)| known == revision);
+        let (_, values) =
+            values.ok_or_else(|| CallError::new(ErrorKind::NotSent, "the parameters have not been read"))?;
+        let launch = Launch {
+            sourced: values.parameters(),
+            ..launch.clone()
+        };
+        self.render(revision, |settings| {
+            Some(render::request(
+                settings,
+                &launch,
+                &self.context.config.dataflow_endpoint,
+            ))
         })
+    }
+
+    pub fn redacted(&self, error: CallError) -> CallError {
+        let message = self
+            .values
+            .iter()
+            .fold(error.message, |text, (_, values)| values.redact(&text));
+        CallError { message, ..error }
     }
 
     async fn until_all_are_listed(&self) -> Result<(), CallError> {
@@ -238,42 +296,28 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    async fn other_owner(&self, id: &str) -> Result<Option<String>, CallError> {
-        self.until_all_are_listed().await?;
-        let other = self.context.scheduler.claim(self.key, id);
-        Ok(other.map(|key| key.to_string()))
-    }
-
-    async fn launchers(&mut self, record: &Record) -> Result<Vec<lifecycle::Launcher>, CallError> {
-        // With programs turned off there may be no permission to ask, so only a launcher that status names is worth it.
-        let is_expected = record
-            .intent
-            .iter()
-            .any(|intent| intent.attempt.method != LaunchMethod::Template)
-            || record.active_runs().any(|run| run.is_direct());
-        if !self.context.config.enable_programs && !is_expected {
+    async fn launchers(&mut self, record: &Record) -> Result<Vec<Launcher>, CallError> {
+        // With programs turned off there may be no permission to ask, so only a launcher that the record names is worth it.
+        let in_doubt = record
+            .intent()
+            .map(|intent| &intent.attempt)
+            .filter(|attempt| attempt.revision.method != LaunchMethod::Template);
+        let expected = in_doubt.or_else(|| Some(&record.active_jobs().find(|job| job.is_direct())?.attempt));
+        if !self.context.config.enable_programs && expected.is_none() {
             return Ok(Vec::new());
         }
-        let mut found = launchers::list(self.context, &self.key.namespace, &self.inputs.owner).await?;
-        // Whoever can write Jobs can write the intent on one, so it chooses neither a project nor an identity.
-        let is_allowed = |address: &JobAddress| {
-            address.project.is_empty() || record.has_address(address) || self.policies.allow(address)
-        };
-        found.retain(|launcher| {
-            launcher
-                .intent
-                .as_ref()
-                .is_none_or(|intent| is_allowed(&intent.attempt.address))
-        });
-        for launcher in &mut found {
-            launcher
-                .intent
-                .iter_mut()
-                .for_each(|intent| intent.attempt.address.identity.clone_from(&self.identity));
-            if let (Phase::Failed(output), Some(intent)) = (&mut launcher.phase, &launcher.intent) {
+        let owner = expected.map_or(&self.inputs.owner, |attempt| &attempt.owner);
+        let mut found = launchers::list(self.context, &self.key.namespace, owner).await?;
+        for (launcher, secrets) in &mut found {
+            let attempt = record
+                .all_attempts()
+                .find(|attempt| attempt.number == launcher.number());
+            if let Phase::Failed(output) = &mut launcher.phase {
+                let revision = attempt.map(|attempt| attempt.revision.clone()).unwrap_or_default();
+                let secrets = attempt.map_or(&*secrets, |attempt| &attempt.secrets);
                 let (exit, tail) = output.split_once('\n').unwrap_or((output, ""));
                 let is_over_quota = mentions_job_quota(tail);
-                let tail = self.without_secrets(tail, &intent.attempt.secrets).await?;
+                let tail = self.without_secrets(tail, &revision, secrets).await?;
                 let tail = tail[tail.ceil_char_boundary(tail.len().saturating_sub(1500))..].trim();
                 *output = if tail.is_empty() {
                     exit.to_owned()
@@ -285,31 +329,45 @@ impl<'a> FactFetcher<'a> {
                 }
             }
         }
-        Ok(found)
+        Ok(found.into_iter().map(|(launcher, _)| launcher).collect())
     }
 
-    async fn read_values(&mut self) -> Result<Option<String>, CallError> {
-        if let (false, Some(spec)) = (self.values.is_read(), &self.subject.spec) {
-            self.values = Values::read(&self.context.cluster, &self.key.namespace, spec).await?;
+    /// Of a revision that is known only by its digests, the object's own spec is the best guess.
+    fn spec_of(&self, revision: &Revision) -> JobSpec {
+        let spec = revision
+            .content
+            .as_ref()
+            .map_or(&self.subject.json, |content| &content.spec);
+        JobSpec::deserialize(spec).unwrap_or_default()
+    }
+
+    async fn values_of(&mut self, revision: &Revision) -> Result<&Values, CallError> {
+        let known = self.values.iter().position(|(known, _)| known == revision);
+        if known.is_none() {
+            let values = Values::read(&self.context.cluster, &self.key.namespace, &self.spec_of(revision)).await?;
+            self.values.push((revision.clone(), values));
         }
-        Ok(self.values.versions())
+        Ok(&self.values[known.unwrap_or(self.values.len() - 1)].1)
     }
 
     /// Text from a launch that had Secrets can be cleaned only while they still hold what they held then. An adopted
     /// job has no `versions`: nobody knows what it was given.
-    async fn without_secrets(&mut self, text: &str, versions: &Option<String>) -> Result<String, CallError> {
+    async fn without_secrets(
+        &mut self,
+        text: &str,
+        revision: &Revision,
+        versions: &Option<String>,
+    ) -> Result<String, CallError> {
         let has_secrets = self
-            .subject
-            .spec
-            .iter()
-            .flat_map(JobSpec::value_sources)
+            .spec_of(revision)
+            .value_sources()
             .any(|source| source.secret_key_ref.is_some());
         if versions.is_none() && !has_secrets {
             return Ok(text.to_owned());
         }
-        Ok(match self.read_values().await {
+        Ok(match self.values_of(revision).await {
             Err(error) if error.is_transient() => return Err(error),
-            Ok(now) if now == *versions => self.values.redact(text),
+            Ok(values) if values.versions() == *versions => values.redact(text),
             _ if is_job_quota_refusal(text) => JOB_QUOTA.to_owned(),
             _ => {
                 "The message is withheld, as it may repeat a Secret whose value at the launch is not known.".to_owned()
@@ -317,29 +375,28 @@ impl<'a> FactFetcher<'a> {
         })
     }
 
-    pub fn into_plans(mut self, decision: &Decision, schedule: Option<&str>) -> Plans {
-        let inputs = self.inputs;
+    pub fn into_plans(mut self, decision: &Decision, status: &JobStatus, schedule: Option<&str>) -> Plans {
+        let record = &*decision.draft;
         let watches = self.watches.into_iter().filter_map(|watch| {
-            let run = decision
-                .record
-                .runs()
-                .find(|run| run.id == watch.job_id() && lifecycle::is_monitored(inputs, run))?;
-            Some((watch, run.health.as_ref().map(|verdict| verdict.reason)))
+            let job = record
+                .all_jobs()
+                .find(|job| job.id == watch.job_id() && is_monitored(&decision.inputs, job))?;
+            Some((watch, job.health().map(|verdict| verdict.reason)))
         });
-        let polled = decision
-            .record
-            .active_runs()
-            .filter(|run| !run.is_direct() && inputs.read_only != Some(ReadOnly::Offline));
-        let polls = polled.map(|run| {
+        let reason = Reason::deserialize(serde_json::json!(status.reason)).unwrap_or(Reason::StatusUnreadable);
+        let polled = record
+            .active_jobs()
+            .filter(|job| !job.is_direct() && decision.watches_jobs());
+        let polls = polled.map(|job| {
             let used = self
                 .subscriptions
                 .iter()
-                .position(|(_, id)| *id == run.id)
+                .position(|(_, id)| *id == job.id)
                 .map(|index| self.subscriptions.swap_remove(index).0);
             (
-                used.unwrap_or_else(|| self.context.poller.subscribe(run.address())),
-                run.id.clone(),
-                run.state.clone(),
+                used.unwrap_or_else(|| self.context.poller.subscribe(job.address())),
+                job.id.clone(),
+                job.state().clone(),
             )
         });
         let until_wake = decision
@@ -353,14 +410,10 @@ impl<'a> FactFetcher<'a> {
             backs_off: decision.backs_off,
             wants_permit: self.wants_permit,
             permit: None,
-            place: QueuePlace::of(decision.record.turn.as_ref(), decision.ready.reason.as_str()),
-            standing: Some(Standing::new(
-                self.key,
-                decision.ready.reason,
-                &decision.record,
-                schedule,
-            )),
-            job_ids: decision.record.runs().map(|run| run.id.as_str().into()).collect(),
+            compared: None,
+            place: QueuePlace::of(record.turn().as_ref()),
+            standing: Some(Standing::new(self.key, reason, record, schedule)),
+            job_ids: record.all_jobs().map(|job| job.id.as_str().into()).collect(),
         }
     }
 }

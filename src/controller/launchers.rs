@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use super::Context;
 use super::cluster::Error;
 use super::object::Key;
-use crate::api::Record;
-use crate::lifecycle::{Inputs, Launcher, Phase};
-use crate::render::{INTENT_ANNOTATION, LAUNCHER_LABEL};
+use crate::lifecycle::{Inputs, Launcher, Phase, Record};
+use crate::render::{LAUNCHER_LABEL, SECRETS_ANNOTATION};
 use crate::wire::{CallError, ErrorKind};
 
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
@@ -45,7 +44,7 @@ pub async fn remove(context: &Context, namespace: &str, name: &str) -> Result<()
 /// A Direct run that is orphaned must not go with its owner.
 pub async fn release(context: &Context, key: &Key, inputs: &Inputs, record: &Record) -> Result<(), Error> {
     for run in record
-        .active_runs()
+        .active_jobs()
         .filter(|run| run.is_direct() && inputs.is_orphaning())
     {
         let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
@@ -66,8 +65,9 @@ pub async fn release(context: &Context, key: &Key, inputs: &Inputs, record: &Rec
     Ok(())
 }
 
-/// A failure's first line says how the pod ended, and the rest is its output.
-pub async fn list(context: &Context, namespace: &str, owner: &str) -> Result<Vec<Launcher>, Error> {
+/// Each with the versions of the Secrets that it was given. A failure's first line says how the pod ended, and the
+/// rest is its output.
+pub async fn list(context: &Context, namespace: &str, owner: &str) -> Result<Vec<(Launcher, Option<String>)>, Error> {
     let (cluster, selector) = (
         &context.cluster,
         ListParams::default().labels(&format!("{LAUNCHER_LABEL}={owner}")),
@@ -75,34 +75,42 @@ pub async fn list(context: &Context, namespace: &str, owner: &str) -> Result<Vec
     let jobs = cluster.call(cluster.api::<Job>(namespace).list(&selector)).await?.items;
     let pods = cluster.call(cluster.api::<Pod>(namespace).list(&selector)).await?.items;
     let job_of = |pod: &Pod| pod.labels().get(JOB_NAME_LABEL).cloned();
-    let mut launchers: Vec<Launcher> = Vec::new();
+    let mut launchers: Vec<_> = Vec::new();
     for job in &jobs {
         let name = job.name_any();
-        let intent = job
+        let secrets = job
             .annotations()
-            .get(INTENT_ANNOTATION)
-            .filter(|_| job.metadata.deletion_timestamp.is_none());
+            .get(SECRETS_ANNOTATION)
+            .filter(|versions| !versions.is_empty());
         let of_pod = pods
             .iter()
             .find(|pod| job_of(pod).as_ref() == Some(&name))
             .map(pod_phase);
         let unborn = || Phase::Waiting(format!("it has no pod; `kubectl describe job {name}` says why"));
         let phase = of_pod.or_else(|| job_phase(job)).unwrap_or_else(unborn);
-        launchers.push(Launcher {
-            intent: intent.and_then(|text| serde_json::from_str(text).ok()),
-            phase,
-            name,
-        });
+        let is_removed = job.metadata.deletion_timestamp.is_some();
+        launchers.push((
+            Launcher {
+                name,
+                is_removed,
+                phase,
+            },
+            secrets.cloned(),
+        ));
     }
     // A pod outlives its Job for a while, and can submit until it ends.
     let strays = pods.iter().filter_map(|pod| {
         Some(Launcher {
             name: job_of(pod)?,
-            intent: None,
+            is_removed: true,
             phase: pod_phase(pod),
         })
     });
-    launchers.extend(strays.filter(|stray| jobs.iter().all(|job| job.name_any() != stray.name)));
+    launchers.extend(
+        strays
+            .filter(|stray| jobs.iter().all(|job| job.name_any() != stray.name))
+            .map(|stray| (stray, None)),
+    );
     Ok(launchers)
 }
 

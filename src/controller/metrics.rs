@@ -17,10 +17,10 @@ use tokio::sync::mpsc;
 use super::Context;
 use super::cluster::Error;
 use super::job_metrics::JobMetrics;
-use crate::api::{Purpose, Record, StopMode};
+use crate::api::{Purpose, StopMode};
 use crate::dataflow::Client;
 use crate::journal::Journal;
-use crate::lifecycle::Action;
+use crate::lifecycle::{Action, Record};
 
 const PREFIX: &str = "dataflow_operator";
 const CHUNK_BYTES: usize = 60 << 10;
@@ -118,8 +118,8 @@ impl Metrics {
 
     pub fn count_action(&self, action: &Action, record: &Record) {
         let name = match action {
-            Action::Start(launch) => match launch.purpose {
-                Purpose::Launch if record.failures > 0 => "restart",
+            Action::Start(launch, _) => match launch.purpose {
+                Purpose::Launch if record.failures() > 0 => "restart",
                 Purpose::Launch => "launch",
                 Purpose::Update => "update",
                 Purpose::Check => "check",
@@ -129,7 +129,7 @@ impl Metrics {
             Action::Stop {
                 mode: StopMode::Drain, ..
             } => "drain",
-            Action::Stop { .. } | Action::RemoveLauncher(_) | Action::Release => "cancel",
+            Action::Stop { .. } | Action::RemoveLauncher(_) => "cancel",
         };
         self.actions.get_or_create(&[("action", name)]).inc();
     }

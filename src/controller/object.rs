@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, Time};
 use kube::Resource;
 use kube::core::{NamespaceResourceScope, ObjectMeta};
 use serde::de::DeserializeOwned;
@@ -14,7 +14,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::plans::QueuePlace;
-use crate::api::{Adoption, DataflowJob, FINALIZER, GROUP, JobStatus, Record, SCHEDULE_LABEL, Turn};
+use crate::api::{Adoption, DataflowJob, FINALIZER, GROUP, JobStatus, SCHEDULE_LABEL};
+use crate::lifecycle::Record;
+
+/// The operator's name as a field manager.
+pub const MANAGER: &str = "dataflow-operator";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -47,13 +51,7 @@ pub struct Object {
     status: Option<Box<RawValue>>,
 }
 
-/// A record that a later release wrote, or that someone has damaged.
-pub struct UnreadableRecord {
-    pub cause: String,
-    pub status: Value,
-}
-
-/// Skips `managedFields`, which is about half of an object.
+/// Of `managedFields`, which is about half of an object, it keeps the name of the last editor.
 fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -68,6 +66,13 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         finalizers: Option<Vec<String>>,
         annotations: Option<BTreeMap<String, String>>,
         labels: Option<BTreeMap<String, String>>,
+        managed_fields: Option<Vec<Editor>>,
+    }
+    #[derive(Deserialize)]
+    struct Editor {
+        manager: Option<String>,
+        time: Option<Time>,
+        subresource: Option<String>,
     }
     let Slim {
         name,
@@ -80,7 +85,18 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         finalizers,
         mut annotations,
         mut labels,
+        managed_fields,
     } = Slim::deserialize(deserializer)?;
+    let editors = managed_fields.into_iter().flatten();
+    let editors = editors.filter(|editor| editor.subresource.is_none() && editor.manager.as_deref() != Some(MANAGER));
+    let managed_fields = editors
+        .max_by_key(|editor| editor.time.clone())
+        .map(|Editor { manager, .. }| {
+            vec![ManagedFieldsEntry {
+                manager,
+                ..ManagedFieldsEntry::default()
+            }]
+        });
     for map in [&mut annotations, &mut labels] {
         map.iter_mut()
             .for_each(|all| all.retain(|key, _| key.starts_with(GROUP)));
@@ -97,6 +113,7 @@ fn slim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<ObjectMeta>, D
         finalizers,
         annotations,
         labels,
+        managed_fields,
         ..ObjectMeta::default()
     }))
 }
@@ -131,11 +148,6 @@ struct StatusOutline {
     #[serde(rename = "jobState")]
     job_state: Option<String>,
     record: Option<Box<RawValue>>,
-}
-
-#[derive(Default, Deserialize)]
-struct RecordOutline {
-    turn: Option<Turn>,
 }
 
 impl Object {
@@ -193,23 +205,24 @@ impl Object {
     }
 
     /// Everything in it but the record is written anew each time, and may as well be lost.
-    pub fn status(&self) -> Result<JobStatus, UnreadableRecord> {
-        let Some(raw) = &self.status else {
-            return Ok(JobStatus::default());
-        };
-        serde_json::from_str(raw.get()).or_else(|_| {
-            let status: Value = parse(&self.status);
-            match Option::<Record>::deserialize(&status["record"]) {
-                Ok(record) => Ok(JobStatus {
-                    record: record.unwrap_or_default(),
-                    ..JobStatus::default()
-                }),
-                Err(error) => Err(UnreadableRecord {
-                    cause: error.to_string(),
-                    status,
-                }),
-            }
+    pub fn status(&self) -> JobStatus {
+        parse::<Option<JobStatus>>(&self.status).unwrap_or_else(|| JobStatus {
+            record: self
+                .status_json()
+                .get_mut("record")
+                .map(Value::take)
+                .unwrap_or_default(),
+            ..JobStatus::default()
         })
+    }
+
+    pub fn status_json(&self) -> Value {
+        parse(&self.status)
+    }
+
+    /// The field manager that last changed the spec or the metadata.
+    pub fn last_editor(&self) -> Option<&str> {
+        self.metadata.managed_fields.as_ref()?.first()?.manager.as_deref()
     }
 
     /// Far larger than a real job's. Many of them at once would take all the memory.
@@ -225,15 +238,14 @@ impl Object {
     pub fn outline(&self) -> Outline {
         let (spec, status): (SpecOutline, StatusOutline) = (parse(&self.spec), parse(&self.status));
         let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
+        // This is asked at every event, and few records have a turn.
+        let record: Value = parse(&status.record.filter(|record| record.get().contains("\"turn\"")));
         // The namespace stands in for what its policies give.
         let or_default = |part: Option<String>| part.unwrap_or_else(|| format!("@{namespace}"));
         Outline {
             lane: format!("{}/{}", or_default(spec.project), or_default(spec.region)),
             job_id: status.job_id,
-            place: QueuePlace::of(
-                parse::<RecordOutline>(&status.record).turn.as_ref(),
-                &status.reason.unwrap_or_default(),
-            ),
+            place: QueuePlace::of(Record::of_status(&record).turn().as_ref()),
         }
     }
 

@@ -3,21 +3,12 @@
 use super::Context;
 use super::object::{Key, Object};
 use crate::api::HAND_OVER_ANNOTATION;
-use crate::lifecycle::{Handover, Peer, owner_label};
+use crate::lifecycle::{Handover, Peer, Record, Stored};
 use crate::wire::{CallError, ErrorKind};
 
-pub fn label_of(context: &Context, key: &Key) -> String {
-    owner_label(
-        context.config.installation_id.as_deref().unwrap_or_default(),
-        &key.namespace,
-        &key.name,
-    )
-}
-
-pub fn handover_of(context: &Context, object: &Object) -> Handover {
+pub fn handover_of(object: &Object) -> Handover {
     Handover {
         own_name: object.key().to_string(),
-        former_label: object.former_owner_in_namespace().map(|old| label_of(context, &old)),
         from: object.former_owner(),
         to: object.annotation(HAND_OVER_ANNOTATION).map(str::to_owned),
     }
@@ -34,12 +25,11 @@ pub async fn read(context: &Context, name: &str) -> Result<Option<Peer>, CallErr
         return Ok(None);
     };
     let unreadable = |_| CallError::new(ErrorKind::Doubt, format!("the status of {key} cannot be read"));
+    let record = object.status().record;
+    Stored::read(&record).map_err(unreadable)?;
     Ok(Some(Peer {
-        handover: handover_of(context, &object),
-        owner: label_of(context, &key),
-        uid: object.uid().to_owned(),
-        created: object.created(),
+        handover: handover_of(&object),
         is_deleting: object.is_deleting(),
-        record: object.status().map_err(unreadable)?.record,
+        record: Record::of_status(&record),
     }))
 }

@@ -3,10 +3,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::claim::Claimed;
 use super::standing::Standing;
-use crate::api::{HealthReason, JobState, Reason, Turn};
+use crate::api::{HealthReason, JobState};
 use crate::dataflow::{Subscription, Watch};
-use crate::lifecycle::RateLimit;
+use crate::lifecycle::{RateLimit, Turn};
 
 /// What a reconcile leaves for the scheduler.
 #[derive(Default)]
@@ -25,6 +26,16 @@ pub struct Plans {
     /// The jobs that no other object may take.
     pub job_ids: Vec<Box<str>>,
     pub place: Option<QueuePlace>,
+    pub compared: Option<Compared>,
+}
+
+/// The object's status is known to be a copy of its newest entry, for as long as the claim and the watch last.
+#[derive(Clone)]
+pub struct Compared {
+    pub claimed: Arc<Claimed>,
+    /// How many lists the watches had begun.
+    pub lists: u64,
+    pub newest: u64,
 }
 
 /// Where an object stands in its namespace's queue of rollouts. The first in this order go first.
@@ -35,11 +46,10 @@ pub enum QueuePlace {
 }
 
 impl QueuePlace {
-    /// One that cannot reach Dataflow holds nobody up.
-    pub fn of(turn: Option<&Turn>, reason: &str) -> Option<Self> {
+    pub fn of(turn: Option<&Turn>) -> Option<Self> {
         match turn? {
             Turn::Held { .. } => Some(Self::HasTurn),
-            Turn::Waiting { since } => (reason == Reason::WaitingForTurn.as_str()).then_some(Self::WaitsSince(*since)),
+            Turn::Waiting { since, is_ready } => is_ready.then_some(Self::WaitsSince(*since)),
         }
     }
 }

@@ -37,10 +37,6 @@ impl Values {
         Ok(Self { read: Some(read) })
     }
 
-    pub fn is_read(&self) -> bool {
-        self.read.is_some()
-    }
-
     pub fn parameters(&self) -> Vec<String> {
         self.read.iter().flatten().map(|(value, _)| value.clone()).collect()
     }

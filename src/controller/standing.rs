@@ -8,7 +8,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::object::Key;
-use crate::api::{JobState, Reason, Record};
+use crate::api::{JobState, Reason};
+use crate::lifecycle::Record;
 
 #[derive(Debug)]
 pub struct Standing {
@@ -43,7 +44,7 @@ pub struct Figures {
 
 impl Standing {
     pub fn new(key: &Key, reason: Reason, record: &Record, schedule: Option<&str>) -> Arc<Self> {
-        let job = record.job.as_ref();
+        let job = record.job();
         let labels = [
             key.namespace.as_str(),
             &key.name,
@@ -54,15 +55,15 @@ impl Standing {
         ];
         let length_of_first = |count| labels[..count].iter().map(|label| label.len() as u32).sum();
         // The last failure has had no restart yet.
-        let has_failed = job.is_some_and(|job| job.state == JobState::Failed) && record.intent.is_none();
+        let has_failed = job.is_some_and(|job| *job.state() == JobState::Failed) && record.intent().is_none();
         Arc::new(Self {
             labels: labels.concat().into(),
             figures: Figures {
                 reason,
-                state: job.map_or("None", |job| job.state.known_name()),
-                is_running: record.active_runs().any(|run| run.has_run()),
-                is_healthy: job.and_then(|job| job.health.as_ref()?.reason.is_healthy()),
-                restarts: record.failures.saturating_sub(has_failed.into()),
+                state: job.map_or("None", |job| job.state().known_name()),
+                is_running: record.active_jobs().any(|job| job.has_run()),
+                is_healthy: job.and_then(|job| job.health()?.reason.is_healthy()),
+                restarts: record.failures().saturating_sub(has_failed.into()),
                 last_success: record.last_success(),
                 label_bounds: std::array::from_fn(length_of_first),
             },

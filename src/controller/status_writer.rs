@@ -6,31 +6,29 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::cluster::Error;
-use super::object::{Object, UnreadableRecord};
+use super::object::Object;
 use super::{Context, events};
 use crate::api::{JobStatus, Reason};
-use crate::lifecycle::{self, Decision, Inputs, Report, Write};
+use crate::lifecycle::{self, Decision, Report, StatusCopy};
 
 pub struct StatusWriter<'a> {
     pub context: &'a Context,
     pub object: &'a mut Object,
     pub report: Report<'a>,
-    pub inputs: &'a Inputs,
     pub stored: JobStatus,
 }
 
 impl StatusWriter<'_> {
-    pub async fn write(&mut self, decision: &Decision, write: Write) -> Result<(), Error> {
-        let mut status = lifecycle::status(&self.stored, &self.report, self.inputs, decision, Timestamp::now());
-        // While an action keeps being refused, the refusal stays on show rather than flicker.
-        let was_refused = lifecycle::ready(&self.stored)
-            .is_some_and(|ready| ready.status == "Unknown" || ready.reason == Reason::WaitingForQuota.as_str());
-        let is_same_spec = self.stored.observed_generation == status.observed_generation;
-        if write == Write::BeforeAction && was_refused && is_same_spec {
-            status.conditions.clone_from(&self.stored.conditions);
-            status.reason.clone_from(&self.stored.reason);
+    /// `copy` is `None` if `status.record` is to stay as it is.
+    pub async fn write(&mut self, decision: &Decision, copy: Option<&StatusCopy>) -> Result<(), Error> {
+        let record = copy.map_or_else(|| self.stored.record.clone(), StatusCopy::to_json);
+        let service = |record: &serde_json::Value| record["dataflow"].as_str().map(str::to_owned);
+        if service(&self.stored.record).is_some_and(|before| Some(before) != service(&record)) {
+            // Those were the jobs of a rehearsal.
+            self.stored.history.clear();
         }
-        if write == Write::IfChanged && status == self.stored {
+        let mut status = lifecycle::status(&self.stored, &self.report, decision, record, Timestamp::now());
+        if status == self.stored {
             return Ok(());
         }
         match self.context.cluster.write_status(self.object, &status).await {
@@ -57,8 +55,7 @@ impl StatusWriter<'_> {
         let Some(live) = self.context.cluster.get(&self.object.key()).await? else {
             return Ok(false);
         };
-        let is_same =
-            live.uid() == self.object.uid() && live.status().is_ok_and(|status| status.record == self.stored.record);
+        let is_same = live.uid() == self.object.uid() && live.status().record == self.stored.record;
         if is_same {
             *self.object = live;
         }
@@ -67,18 +64,14 @@ impl StatusWriter<'_> {
 }
 
 /// Says in the conditions that the record cannot be read, and leaves the rest of the status as it is.
-pub async fn report_unreadable(
-    context: &Context,
-    object: &mut Object,
-    unreadable: UnreadableRecord,
-) -> Result<(), Error> {
-    let UnreadableRecord { cause, mut status } = unreadable;
+pub async fn report_unreadable(context: &Context, object: &mut Object, cause: &str) -> Result<(), Error> {
+    let mut status = object.status_json();
     let generation = object.meta().generation.unwrap_or(0);
     let old = JobStatus {
         conditions: Vec::deserialize(&status["conditions"]).unwrap_or_default(),
         ..JobStatus::default()
     };
-    let conditions = lifecycle::unreadable_record(&old.conditions, generation, &cause, Timestamp::now());
+    let conditions = lifecycle::unreadable_record(&old.conditions, generation, cause, Timestamp::now());
     if conditions != old.conditions {
         status["conditions"] = json!(conditions);
         status["reason"] = json!(Reason::StatusUnreadable);

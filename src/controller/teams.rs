@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch::Sender;
 
-use super::cluster::{Error, Priority};
+use super::cluster::{Cluster, Error, Priority};
 use super::{Context, watch};
 use crate::api::{DataflowPolicy, PolicyStatus};
 use crate::lifecycle::condition;
@@ -81,11 +81,27 @@ fn stored(object: DynamicObject) -> Stored {
     }
 }
 
-fn policy_api(context: &Context) -> Api<DynamicObject> {
-    Api::all_with(
-        context.cluster.client.clone(),
-        &ApiResource::erase::<DataflowPolicy>(&()),
-    )
+/// For a command, which watches nothing: gives each namespace's policies as they are now.
+pub async fn read_teams(cluster: &Cluster) -> Result<impl Fn(&str) -> Team, Error> {
+    let all = ListParams::default();
+    let policies: Vec<_> = cluster
+        .call(policy_api(cluster).list(&all))
+        .await?
+        .into_iter()
+        .map(stored)
+        .collect();
+    let namespaces = cluster
+        .call(Api::<Namespace>::all(cluster.client.clone()).list_metadata(&all))
+        .await?;
+    let labels: BTreeMap<_, _> = namespaces
+        .iter()
+        .map(|namespace| (namespace.name_any(), namespace.labels().clone()))
+        .collect();
+    Ok(move |namespace: &str| select(policies.iter(), labels.get(namespace).unwrap_or(&Labels::new())))
+}
+
+fn policy_api(cluster: &Cluster) -> Api<DynamicObject> {
+    Api::all_with(cluster.client.clone(), &ApiResource::erase::<DataflowPolicy>(&()))
 }
 
 fn select<'a>(policies: impl Iterator<Item = &'a Stored>, labels: &Labels) -> Team {
@@ -219,7 +235,7 @@ impl Teams {
         let list = async || {
             let list = context
                 .cluster
-                .call(policy_api(context).list(&ListParams::default()))
+                .call(policy_api(&context.cluster).list(&ListParams::default()))
                 .await?;
             Ok(list.items.into_iter().map(stored).collect())
         };
@@ -239,7 +255,11 @@ impl Teams {
         self.known.send_replace(Known::default());
         let policies = async {
             let (mut events, mut list) = (
-                watch::events(policy_api(context), context.config.poll_interval, "DataflowPolicies"),
+                watch::events(
+                    policy_api(&context.cluster),
+                    context.config.poll_interval,
+                    "DataflowPolicies",
+                ),
                 BTreeMap::new(),
             );
             while let Some(event) = events.next().await {
@@ -302,7 +322,7 @@ impl Teams {
     }
 
     async fn write_statuses(&self, context: &Context) {
-        let (api, mut changes) = (policy_api(context), self.known.subscribe());
+        let (api, mut changes) = (policy_api(&context.cluster), self.known.subscribe());
         loop {
             let statuses = changes.borrow_and_update().statuses();
             for (name, status) in statuses {

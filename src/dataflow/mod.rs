@@ -173,6 +173,13 @@ impl Client {
         Ok(jobs)
     }
 
+    /// The same, for when it matters that none is missing. A list by name might leave out jobs that have ended.
+    pub async fn jobs_named_unfiltered(&self, address: &JobAddress) -> Result<Vec<Job>, CallError> {
+        let mut jobs = self.list(address, &[("filter", "ALL")]).await?;
+        jobs.retain(|job| job.name == address.name);
+        Ok(jobs)
+    }
+
     pub async fn active_jobs(&self, address: &JobAddress) -> Result<Vec<Job>, CallError> {
         self.list(address, &[("filter", "ACTIVE")]).await
     }

@@ -1,137 +1,122 @@
-//! How a job differs from the spec, and the cheapest way from one to the other.
+//! Takes a running streaming job to the spec, the cheapest way that the strategy allows.
 
-use super::fingerprint::{differs, is_known};
-use super::inputs::DesiredJob;
-use crate::api::{Attempt, Fingerprints, JobAddress, JobType, LaunchMethod, PastSpec};
+use std::sync::Arc;
 
+use super::hold::{Hold, Obstacle, StopCause};
+use super::inputs::{DesiredJob, Spec};
+use super::record::{Cause, Job};
+use super::revision::LaunchMethod;
+use super::step::{Step, StepContext};
+use super::targets::Targets;
+use super::{failure, rollback, stopping};
+use crate::api::{JobType, Purpose, UpdateStrategy};
+
+/// What it takes to bring a running streaming job to the spec.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
-    None,
+pub enum Cost {
+    Nothing,
     Scale,
     Update,
     Recreate(Obstacle),
 }
 
-/// Why an update cannot make a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    Address,
-    DefaultAddress,
-    DirectRunner,
-    JobType,
-    FixedSetting,
-}
-
-/// What it takes to bring a running streaming job to the spec.
-pub fn change(from: &Attempt, to: &DesiredJob) -> Change {
-    change_or_rerun(from, to, false)
-}
-
-/// Whether only another job could run the spec.
-pub fn needs_another_job(from: &Attempt, to: &DesiredJob) -> bool {
-    matches!(change(from, to), Change::Update | Change::Recreate(_))
-}
-
-/// A rerun costs what a new `runToken` would.
-pub fn change_or_rerun(from: &Attempt, to: &DesiredJob, is_rerun: bool) -> Change {
-    let (old, new) = (&from.fingerprints, &to.fingerprints);
-    let runs_otherwise = is_rerun || differs(&old.run, &new.run);
-    if has_moved(old, &from.address, to) {
-        Change::Recreate(Obstacle::Address)
-    } else if !runs_otherwise && !differs(&old.scale, &new.scale) {
-        Change::None
-    } else if from.method == LaunchMethod::Direct || to.method == LaunchMethod::Direct {
-        Change::Recreate(Obstacle::DirectRunner)
-    } else if !runs_otherwise && to.scales_in_flight {
-        Change::Scale
-    } else if !from.address.same_region(&to.address) {
-        // The request was judged for the new project and region, so it may not be sent to the old ones.
-        Change::Recreate(Obstacle::DefaultAddress)
-    } else if to.job_type == Some(JobType::Batch) {
-        Change::Recreate(Obstacle::JobType)
-    } else if has_other_fixed_settings(old, new) {
-        Change::Recreate(Obstacle::FixedSetting)
-    } else {
-        Change::Update
-    }
-}
-
-/// Spelling out a default moves nothing, and nor does a changed default.
-fn has_moved(fingerprints: &Fingerprints, address: &JobAddress, to: &DesiredJob) -> bool {
-    differs(&fingerprints.address, &to.fingerprints.address) && !address.is_home_of(&to.address)
-}
-
-/// A changed default touches no job by itself, but an update would send it.
-fn has_other_fixed_settings(old: &Fingerprints, new: &Fingerprints) -> bool {
-    if is_known(&old.fixed_with_defaults) {
-        old.fixed_with_defaults != new.fixed_with_defaults
-    } else {
-        differs(&old.run, &new.run) && differs(&old.fixed, &new.fixed)
-    }
-}
-
-/// Whether a batch job would do anything else under the spec. Its labels play no part.
-pub fn has_other_work(from: &Attempt, to: &DesiredJob) -> bool {
-    let (old, new) = (&from.fingerprints, &to.fingerprints);
-    let works_otherwise = differs(&old.run, &new.run) && old.work != new.work;
-    works_otherwise || differs(&old.scale, &new.scale) || has_moved(old, &from.address, to)
-}
-
-/// Which parts of a spec have been edited since some moment.
-pub struct Edits {
-    /// What Dataflow runs, but for the address and the bounds.
-    pub run: bool,
-    /// The same, labels aside.
-    pub work: bool,
-    pub scale: bool,
-    pub address: bool,
-    pub mappings: bool,
-    pub snapshot: bool,
-    pub launch_timeout: bool,
-}
-
-pub fn edits_since(past: &PastSpec, now: &DesiredJob) -> Edits {
-    let (old, new) = (&past.fingerprints, &now.fingerprints);
-    // A spec that could not be parsed has left no fingerprints, and any other is an edit of it.
-    let run = differs(&old.run, &new.run) || old.run.is_empty();
-    let timeout = now.launch_timeout.map(|timeout| timeout.as_secs());
-    Edits {
-        run,
-        work: run && old.work != new.work,
-        scale: differs(&old.scale, &new.scale),
-        address: has_moved(old, &past.address, now),
-        mappings: past.single_use.mappings != now.single_use.mappings,
-        snapshot: past.single_use.snapshot != now.single_use.snapshot,
-        launch_timeout: past.launch_timeout_seconds.is_some() && past.launch_timeout_seconds != timeout,
-    }
-}
-
-/// Whether the spec has other code, parameters or `runToken` than the job.
-pub fn has_other_code(from: &Attempt, to: &DesiredJob) -> bool {
-    differs(&from.fingerprints.code, &to.fingerprints.code)
-}
-
-/// Takes the spec's fingerprint wherever the stored one says nothing else, so that the next edit is seen as one.
-pub fn rebase(attempt: &mut Attempt, spec: &DesiredJob) {
-    let (old, new) = (&mut attempt.fingerprints, &spec.fingerprints);
-    if attempt.address.is_home_of(&spec.address) {
-        old.address.clone_from(&new.address);
-    }
-    if !differs(&old.run, &new.run) {
-        old.fixed.clone_from(&new.fixed);
-        old.work.clone_from(&new.work);
-        if !is_known(&old.fixed_with_defaults) {
-            old.fixed_with_defaults.clone_from(&new.fixed_with_defaults);
+impl Cost {
+    /// A rerun costs what a new `runToken` would.
+    pub fn of(job: &Job, targets: &Targets, spec: &DesiredJob, is_rerun: bool) -> Self {
+        let changes = targets.changes(job);
+        let needs_release = is_rerun || changes.run;
+        match targets.update {
+            _ if changes.address => Self::Recreate(Obstacle::Address),
+            _ if !needs_release && !changes.scale => Self::Nothing,
+            _ if job.is_direct() || spec.revision.method == LaunchMethod::Direct => {
+                Self::Recreate(Obstacle::DirectRunner)
+            }
+            _ if !needs_release && spec.revision.bounds_in_flight.is_some() => Self::Scale,
+            _ if spec.job_type == Some(JobType::Batch) => Self::Recreate(Obstacle::JobType),
+            _ if changes.fixed => Self::Recreate(Obstacle::FixedSetting),
+            Err(obstacle) => Self::Recreate(obstacle),
+            Ok(_) => Self::Update,
         }
     }
-    for (old, new) in [
-        (&mut old.run, &new.run),
-        (&mut old.code, &new.code),
-        (&mut old.scale, &new.scale),
-        (&mut old.address, &new.address),
-    ] {
-        if !differs(old, new) {
-            old.clone_from(new);
-        }
+
+    pub fn needs_another_job(self) -> bool {
+        matches!(self, Self::Update | Self::Recreate(_))
     }
+}
+
+pub fn apply(context: StepContext, job: &Job, spec: &Arc<DesiredJob>) -> Step {
+    let cost = Cost::of(job, context.targets, spec, context.record.open_request().is_some());
+    if !cost.needs_another_job() {
+        let step = scale(context, job, spec, cost == Cost::Scale);
+        return step.unwrap_or_else(|| rollback::if_unhealthy(context, job));
+    }
+    match replace(context, job, spec, cost) {
+        // New bounds need no new job, so they do not wait with the rest.
+        Step::Wait(hold) => match scale(context, job, spec, job.attempt.revision.bounds_in_flight.is_some()) {
+            Some(scale @ Step::Scale(_)) => scale,
+            _ => Step::Wait(hold),
+        },
+        step => step,
+    }
+}
+
+/// `None` if the job has its bounds.
+fn scale(context: StepContext, job: &Job, spec: &Arc<DesiredJob>, can_take_new_bounds: bool) -> Option<Step> {
+    let (is_edited, scaling) = (context.targets.changes(job).scale, &job.scaling);
+    let is_due = if is_edited {
+        can_take_new_bounds
+    } else {
+        scaling.is_in_doubt
+    };
+    if !is_due || spec.revision.bounds_in_flight.is_none() {
+        return None;
+    }
+    let failed_before = failure::hold(context, spec, |failure| {
+        !job.attempt.changes_to(&failure.tried).is_release()
+    });
+    Some(match &scaling.refused {
+        Some((bounds, error)) if *bounds == spec.bounds => Step::Wait(Hold::BoundsRefused(error.clone())),
+        _ => failed_before
+            .filter(|_| is_edited)
+            .map_or(Step::Scale(spec.clone()), Step::Wait),
+    })
+}
+
+fn replace(context: StepContext, job: &Job, spec: &Arc<DesiredJob>, cost: Cost) -> Step {
+    use UpdateStrategy::{Parallel, Recreate, Update, UpdateOrRecreate};
+    let strategy = context.inputs.behaviour.update.strategy;
+    let may_lose_state = context.record.open_request().is_some_and(|request| request.recreates);
+    let start = |purpose, spec: &Arc<DesiredJob>| Step::Start(purpose, Cause::Edit, spec.clone());
+    let recreate = || stopping::stop(context, job, StopCause::Recreate);
+    let (step, hold) = match (cost, strategy, &context.targets.update) {
+        (Cost::Recreate(Obstacle::DirectRunner | Obstacle::JobType), Parallel, _) => {
+            (recreate(), failure::before_fresh_job(context, spec))
+        }
+        (_, Parallel, _) => (start(Purpose::Parallel, spec), failure::before_fresh_job(context, spec)),
+        (Cost::Recreate(obstacle), Update, _) if !may_lose_state => {
+            return Step::Wait(Hold::RecreateRequired(job.clone(), obstacle));
+        }
+        (Cost::Update, Update | UpdateOrRecreate, Ok(Spec::Refused(refusal, _))) if !may_lose_state => {
+            return Step::Wait(Hold::Refused(refusal.clone()));
+        }
+        (Cost::Update, Update | UpdateOrRecreate, Ok(Spec::Valid(target))) if !may_lose_state => {
+            let purpose = if needs_graph_check(context, target) {
+                Purpose::Check
+            } else {
+                Purpose::Update
+            };
+            (start(purpose, target), failure::hold(context, spec, |_| true))
+        }
+        (_, Update | UpdateOrRecreate | Recreate, _) => (recreate(), failure::before_fresh_job(context, spec)),
+    };
+    hold.map_or_else(|| context.in_turn(step), Step::Wait)
+}
+
+fn needs_graph_check(context: StepContext, target: &DesiredJob) -> bool {
+    let changes = context
+        .record
+        .checked()
+        .as_ref()
+        .map(|checked| checked.changes_to(&target.revision));
+    context.inputs.behaviour.update.validate_graph && changes.is_none_or(|changes| changes.any() || changes.mappings)
 }

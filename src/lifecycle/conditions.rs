@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::change::{Change, change, has_other_code};
 use super::decide::Decision;
+use super::hold::Hold;
 use super::inputs::{Inputs, ReadOnly, Spec};
-use super::message;
+use super::message::{self, ReadyCondition};
+use super::record::{Job, Record};
 use crate::api::*;
 use crate::text::cut;
 
@@ -44,35 +45,35 @@ fn word(is_true: bool) -> &'static str {
 pub fn conditions(
     old: &[Condition],
     generation: i64,
-    inputs: &Inputs,
     decision: &Decision,
+    ready: &ReadyCondition,
     now: Timestamp,
 ) -> Vec<Condition> {
-    let (record, job) = (&decision.record, decision.record.job.as_ref());
+    let (inputs, record, job) = (&decision.inputs, &*decision.draft, decision.draft.job());
     let mut conditions = Vec::new();
     let mut add = |row: [&str; 4]| conditions.push(condition(old, generation, now, row));
 
-    let (health, reason, text) = (
-        decision.ready.reason.health(),
-        decision.ready.reason.as_str(),
-        &decision.ready.message,
-    );
+    let (class, reason, text) = (ready.reason.class(), ready.reason.as_str(), &ready.message);
     add([
         "Ready",
-        if health == Health::Unknown {
+        if class == ReadyClass::Unknown {
             "Unknown"
         } else {
-            word(health == Health::Ready)
+            word(class == ReadyClass::Ready)
         },
         reason,
         text,
     ]);
-    match health {
-        Health::Ready => {}
-        Health::Reconciling | Health::Unknown => add(["Reconciling", "True", reason, text]),
-        Health::Stalled => add(["Stalled", "True", reason, text]),
+    match class {
+        ReadyClass::Ready => {}
+        ReadyClass::Reconciling | ReadyClass::Unknown => add(["Reconciling", "True", reason, text]),
+        ReadyClass::Stalled => add(["Stalled", "True", reason, text]),
     }
-    match inputs.written().refusal().map(message::refused) {
+    match inputs
+        .spec
+        .refusal()
+        .map(|refusal| message::of_hold(inputs, record, &Hold::Refused(refusal.clone())))
+    {
         None => add(["Valid", "True", "Valid", ""]),
         Some(refused) => add(["Valid", "False", refused.reason.as_str(), &refused.message]),
     }
@@ -83,8 +84,12 @@ pub fn conditions(
         .unwrap_or_default();
     if inputs.read_only == Some(ReadOnly::Offline) && record.is_live() {
         add(["Running", "Unknown", &state, message::UNWATCHED]);
+    } else if matches!(decision.hold, Hold::Standby(_))
+        || (matches!(decision.hold, Hold::Journal(_)) && record.object().is_none() && job.is_none())
+    {
+        add(["Running", "Unknown", reason, text]);
     } else {
-        add(["Running", word(record.active_runs().next().is_some()), &state, &end]);
+        add(["Running", word(record.active_jobs().next().is_some()), &state, &end]);
     }
     if let Some((reason, text)) = healthy(inputs, job) {
         add([
@@ -97,7 +102,7 @@ pub fn conditions(
     if has_batch_run(inputs, record) {
         let is_complete = is_complete(inputs, record);
         add(["Complete", word(is_complete), &state, ""]);
-        if !is_complete && has_failed(decision.ready.reason) {
+        if !is_complete && has_failed(ready.reason) {
             add(["Failed", "True", reason, text]);
         } else {
             add(["Failed", "False", &state, ""]);
@@ -107,11 +112,11 @@ pub fn conditions(
 }
 
 /// `None` where no limit applies.
-fn healthy<'a>(inputs: &Inputs, job: Option<&'a Run>) -> Option<(HealthReason, &'a str)> {
+fn healthy<'a>(inputs: &Inputs, job: Option<&'a Job>) -> Option<(HealthReason, &'a str)> {
     if !inputs.behaviour.health.is_set() || inputs.job_type(job) == Some(JobType::Batch) {
         return None;
     }
-    let verdict = job.and_then(|job| job.health.as_ref());
+    let verdict = job.and_then(|job| job.health());
     Some(verdict.map_or((HealthReason::NoData, message::NO_READINGS), |verdict| {
         (verdict.reason, &verdict.message)
     }))
@@ -135,17 +140,16 @@ pub fn unreadable_record(old: &[Condition], generation: i64, cause: &str, now: T
 
 /// Whether someone may be waiting for `Complete` or `Failed`. A job that never had a graph shows no type.
 fn has_batch_run(inputs: &Inputs, record: &Record) -> bool {
-    let job = record.job.as_ref();
-    let is_dry_run = matches!(inputs.read_only, Some(ReadOnly::DryRun | ReadOnly::Offline));
+    let job = record.job();
     match job
         .and_then(|job| job.job_type)
         .or_else(|| inputs.spec.as_written()?.job_type)
     {
-        _ if job.is_some_and(|job| job.state == JobState::Done) => true,
-        _ if job.is_none() && is_dry_run => false,
+        _ if job.is_some_and(|job| *job.state() == JobState::Done) => true,
+        _ if job.is_none() && inputs.is_dry_run() => false,
         Some(job_type) => job_type == JobType::Batch,
         None => {
-            record.last_failure.is_some() || inputs.spec.refusal().is_some() || job.is_some_and(|job| !job.is_active())
+            record.failure().is_some() || inputs.spec.refusal().is_some() || job.is_some_and(|job| !job.is_active())
         }
     }
 }
@@ -153,18 +157,15 @@ fn has_batch_run(inputs: &Inputs, record: &Record) -> bool {
 /// `kubectl wait --for=condition=Complete` must not take the last run for the one that an edit asks for.
 fn is_complete(inputs: &Inputs, record: &Record) -> bool {
     let Some(job) = record
-        .job
-        .as_ref()
-        .filter(|job| job.state == JobState::Done && record.intent.is_none())
+        .job()
+        .filter(|job| *job.state() == JobState::Done && record.intent().is_none())
     else {
         return false;
     };
     match &inputs.spec {
-        Spec::Valid(spec) => !has_other_code(&job.attempt, spec),
+        Spec::Valid(spec) => !job.attempt.changes_to(&spec.revision).code,
         // A policy that came after the run does not undo it.
-        Spec::Refused(refusal, Some(spec)) if refusal.reason == Reason::PolicyViolation => {
-            change(&job.attempt, spec) == Change::None
-        }
+        Spec::Refused(refusal, Some(spec)) if refusal.violates_policy => !job.attempt.changes_to(&spec.revision).any(),
         Spec::Refused(..) => false,
     }
 }
@@ -173,14 +174,14 @@ fn is_complete(inputs: &Inputs, record: &Record) -> bool {
 fn has_failed(reason: Reason) -> bool {
     let may_pass = matches!(
         reason,
-        Reason::NameConflict | Reason::NothingToAdopt | Reason::DeletionBlocked
+        Reason::NameConflict | Reason::NothingToAdopt | Reason::DeletionBlocked | Reason::Standby
     );
-    reason.health() == Health::Stalled && !may_pass
+    reason.class() == ReadyClass::Stalled && !may_pass
 }
 
 /// A reason has to be a plain word, which a state that Google adds later may not be.
-fn state_as_reason(job: Option<&Run>) -> String {
-    let state = job.map_or("NoJob".to_owned(), |job| job.state.to_string());
+fn state_as_reason(job: Option<&Job>) -> String {
+    let state = job.map_or("NoJob".to_owned(), |job| job.state().to_string());
     let is_word = !state.is_empty() && state.bytes().all(|byte| byte.is_ascii_alphabetic());
     if is_word { state } else { "Unknown".to_owned() }
 }

@@ -2,220 +2,344 @@
 
 use jiff::Timestamp;
 
-use super::actions::{self, Action, Outcome, Prepared};
-use super::facts::{Facts, Halt, Known, Launcher, Phase, Query};
-use super::inputs::{Inputs, ReadOnly, later};
-use super::message::{self, Call};
+use super::actions::{self, Action, Choice, Next, Outcome};
+use super::facts::{Blocked, Facts, ObserveContext, Query};
+use super::hold::{Call, Hold, JournalError};
+use super::inputs::{Inputs, ReadOnly};
+use super::launcher::{Launcher, Phase};
+use super::memory::{Access, Memory};
 use super::next_step::next_step;
-use super::observe::{Depth, Observed, addresses_to_remember, observe, observe_health, observe_recorded_jobs};
-use super::step::{ReadyCondition, Situation, Step};
+use super::observe::{Depth, judge_trial, observe, observe_health};
+use super::record::{Draft, Event, Tenure};
+use super::step::{Step, StepContext};
+use super::targets::Targets;
+use super::timing::later;
 use super::wake::next_wake;
-use super::{defaults, handover, request, rollback, turns};
-use crate::api::{Health, JobAddress, Reason, Record, Run};
+use super::{handover, recover, request, restore, safeguards, turns};
+use crate::api::ReadyClass;
+
+/// More steps than can follow each other without a call.
+const MOST_STEPS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Decision {
-    pub record: Record,
-    pub ready: ReadyCondition,
-    pub action: Option<Action>,
+    /// With the safeguards that are in force.
+    pub inputs: Inputs,
+    pub draft: Draft,
+    pub targets: Targets,
+    pub hold: Hold,
+    pub next: Next,
+    /// The step that a pause or a dry run keeps back.
+    pub would: Option<Step>,
     /// When to decide again, if neither the object nor a job's state changes before.
     pub wake: Option<Timestamp>,
     /// A call was refused or failed, so the waits before further tries should grow.
     pub backs_off: bool,
-    /// Jobs that have left the record, for the history.
-    pub past_runs: Vec<Run>,
     /// Launchers that nobody needs any more.
     pub finished_launchers: Vec<String>,
-    /// For the annotation that outlives status.
-    pub addresses: Vec<JobAddress>,
 }
 
-type Choice = (ReadyCondition, Option<Action>);
+impl Decision {
+    /// Whether the object's jobs are polled.
+    pub fn watches_jobs(&self) -> bool {
+        self.inputs.read_only != Some(ReadOnly::Offline) && !matches!(self.hold, Hold::Standby(_))
+    }
+}
 
 /// An error is the question that has to be answered first.
-pub fn decide(inputs: &Inputs, record: &Record, facts: &Facts, now: Timestamp) -> Result<Decision, Query> {
-    let (known, mut observed) = (Known { inputs, facts, now }, Observed::new(record.clone()));
-    request::refuse_at_once(inputs, &mut observed.record, now);
-    let choice = choose(known, &mut observed);
-    let choice = match choice {
-        Ok(choice) => choice,
-        Err(Halt::Failed(error)) => (message::call_failed(Call::Check, &error), None),
-        Err(Halt::Ask(query)) => return Err(query),
+pub fn decide(offered: &Inputs, memory: &Memory, facts: &Facts, now: Timestamp) -> Result<Decision, Query> {
+    let mut draft = Draft::new(memory.record().clone(), memory.copy.unjournalled.clone());
+    let context = ObserveContext::new(offered, memory, facts, now);
+    let arrival = arrive(context, memory, &mut draft);
+    let inputs = safeguards::in_force(offered, &draft);
+    let (context, mut would) = (
+        ObserveContext {
+            inputs: &inputs,
+            ..context
+        },
+        None,
+    );
+    let choice = match arrival {
+        Ok(None) => choose(context, memory, &mut draft, &mut would),
+        Ok(Some(choice)) => Ok(choice),
+        Err(Blocked::Hold(hold)) => only_watch(context, memory, &mut draft, hold),
+        Err(blocked) => Err(blocked),
     };
-    if choice.1.is_none() {
-        // A launch in doubt may have kept a request open until now.
-        request::refuse_at_once(inputs, &mut observed.record, now);
+    let (hold, next) = match choice {
+        Ok(choice) => choice,
+        Err(Blocked::Hold(hold)) => (hold, Next::Wait),
+        Err(Blocked::CallFailed(error)) => (Hold::CallFailed(Call::Check, error), Next::Wait),
+        Err(Blocked::NeedsFact(query)) => return Err(query),
+    };
+    if !matches!(hold, Hold::Standby(_) | Hold::Released) {
+        // Also when Dataflow could not be asked, or the step has adopted a job.
+        observe_health(context, &mut draft)?;
     }
-    // Also when Dataflow could not be asked, or the step has adopted a job.
-    observe_health(known, &mut observed.record)?;
-    Ok(decision(known, observed, choice))
+    let targets = match Targets::resolve(context, &draft) {
+        Err(Blocked::NeedsFact(query)) => return Err(query),
+        targets => targets.unwrap_or_else(|_| Targets::of_spec(&inputs.spec)),
+    };
+    let mut decision = conclude(
+        context,
+        memory,
+        draft,
+        targets,
+        (hold, next),
+        inputs.safeguards != offered.safeguards,
+    );
+    decision.would = would;
+    Ok(decision)
 }
 
 /// The decision that follows from how its action went.
-pub fn after(inputs: &Inputs, before: Decision, outcome: &Outcome, now: Timestamp) -> Decision {
-    let known = Known {
+pub fn after(memory: &Memory, before: Decision, action: &Action, outcome: &Outcome, now: Timestamp) -> Decision {
+    let Decision {
         inputs,
-        facts: &Facts::default(),
-        now,
-    };
-    let mut observed = Observed::new(before.record);
-    let trouble = before
-        .action
-        .and_then(|action| actions::finish(inputs, &mut observed, &action, outcome, now));
-    request::note_launches(&mut observed.record);
-    let is_refused_stop = trouble
-        .as_ref()
-        .is_some_and(|trouble| trouble.reason == Reason::Stopping);
-    let (ready, has_more_to_do) = match (trouble, next_step(situation(known, &observed))) {
+        mut draft,
+        targets,
+        hold,
+        ..
+    } = before;
+    let facts = Facts::default();
+    let context = ObserveContext::new(&inputs, memory, &facts, now);
+    let trouble = actions::finish(context, &mut draft, &targets, action, outcome);
+    request::note_launch(&mut draft);
+    let (hold, has_more_to_do) = match (trouble, next_step(step_context(context, &draft, &targets))) {
         (Some(trouble), _) => (trouble, true),
-        (None, Step::Wait(ready)) => (ready, false),
-        (None, _) => (before.ready, true),
+        (None, Step::Wait(hold)) => (hold, false),
+        (None, _) => (hold, true),
     };
-    let mut next = decision(known, observed, (ready, None));
-    next.backs_off |= is_refused_stop;
+    let mut decision = conclude(context, memory, draft, targets, (hold, Next::Wait), true);
+    decision.backs_off |= matches!(decision.hold, Hold::StopRefusedForNow(..));
     let retry_after = outcome.as_ref().err().and_then(|error| error.retry_after);
-    let retry_at = next
-        .record
-        .last_failure
-        .as_mut()
-        .and_then(|failure| failure.retry_at.as_mut());
-    if let (Some(wait), Some(retry_at)) = (retry_after, retry_at) {
-        *retry_at = later(now, wait).max(*retry_at);
-    }
-    // A refused launch leaves an address in the annotation that is no longer needed.
-    let has_more_to_do = has_more_to_do || (next.record.is_live() && next.addresses != before.addresses);
     if has_more_to_do || retry_after.is_some() {
-        next.wake = Some(later(now, retry_after.unwrap_or_default().max(inputs.timing.poll)));
+        decision.wake = Some(later(now, retry_after.unwrap_or_default().max(inputs.timing.poll)));
     }
-    next
+    decision
 }
 
-fn choose<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
-    let inputs = known.inputs;
-    let may_hand_over = match inputs.read_only {
-        None => inputs.is_deleting,
-        Some(ReadOnly::Paused | ReadOnly::DryRun) => inputs.is_orphaning(),
-        Some(ReadOnly::Offline) => false,
-    };
-    if may_hand_over && let Some(step) = handover::give(known, observed)? {
-        return take(known, observed, step);
-    }
-    match inputs.read_only {
-        _ if inputs.is_orphaning() => take(known, observed, Step::Release),
-        Some(read_only) => only_report(known, observed, read_only),
-        None => observe_and_act(known, observed),
+/// What comes before the object's spec has any say: who acts, and which object this is.
+fn arrive(context: ObserveContext, memory: &Memory, draft: &mut Draft) -> Result<Option<Choice>, Blocked> {
+    let inputs = context.inputs;
+    match &memory.access {
+        Access::Closed(Hold::Standby(_)) if inputs.is_deleting => Ok(Some((Hold::Released, Next::Release))),
+        Access::Closed(hold @ Hold::Standby(_)) => Ok(Some((hold.clone(), Next::Wait))),
+        Access::Closed(hold) if !memory.is_known => Err(hold.clone().into()),
+        _ if !is_journalled(inputs, memory) => {
+            request::refuse_at_once(context, draft);
+            Ok(None)
+        }
+        _ => restore::follow_object(context, memory, draft),
     }
 }
 
-fn observe_and_act<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Choice, Halt> {
-    observe(known, observed, Depth::Poll)?;
-    if let Some(wait) = handover::take(known, observed)? {
-        return Ok((wait, None));
-    }
-    if let Some(text) = known.inputs.unanswered_request(&observed.record) {
-        observe(known, observed, Depth::Fresh)?;
-        observed.record.rerun = request::consider(situation(known, observed), text);
-    }
-    let mut step = admitted_step(known, observed)?;
-    if !matches!(step, Step::Wait(_)) {
-        observe(known, observed, Depth::Fresh)?;
-        step = admitted_step(known, observed)?;
-    }
-    take(known, observed, step)
+/// An object that has only ever been a dry run leaves no trace.
+pub fn is_journalled(inputs: &Inputs, memory: &Memory) -> bool {
+    let has_past = memory.copy.entry > 0 || memory.record().all_attempts().next().is_some();
+    !matches!(memory.access, Access::Offline) && (has_past || !inputs.is_dry_run())
 }
 
-fn admitted_step(known: Known, observed: &mut Observed) -> Result<Step, Halt> {
-    let step = next_step(situation(known, observed));
-    turns::admit(known, &mut observed.record, step)
+/// The object is held, and its job is reported all the same.
+fn only_watch(context: ObserveContext, memory: &Memory, draft: &mut Draft, hold: Hold) -> Result<Choice, Blocked> {
+    if context.inputs.is_orphaning() && memory.claim().is_none() {
+        return Ok((Hold::Released, Next::Release));
+    }
+    match observe(context, draft, Depth::Poll) {
+        Err(Blocked::NeedsFact(query)) => Err(Blocked::NeedsFact(query)),
+        _ => Ok((hold, Next::Wait)),
+    }
 }
 
-fn take<'a>(known: Known<'a>, observed: &mut Observed<'a>, step: Step) -> Result<Choice, Halt> {
-    match actions::prepare(known, observed, step)? {
-        Prepared::Act(action, ready) => Ok((ready, Some(action))),
-        Prepared::Wait(ready) => Ok((ready, None)),
-        Prepared::Recorded => {
-            let next = admitted_step(known, observed)?;
-            take(known, observed, next)
+fn choose(
+    context: ObserveContext,
+    memory: &Memory,
+    draft: &mut Draft,
+    would: &mut Option<Step>,
+) -> Result<Choice, Blocked> {
+    let (inputs, is_open) = (context.inputs, memory.claim().is_some());
+    if is_open && (inputs.read_only.is_none() || inputs.is_orphaning()) {
+        let before = draft.taken_over_from().clone();
+        let choice = handover::take(context, draft)?;
+        if choice.is_some() || *draft.taken_over_from() != before {
+            // The record that it gets has safeguards of its own, so the next step needs a new decision.
+            return Ok(choice.unwrap_or((Hold::Released, Next::DecideAgain)));
+        }
+        match inputs.is_deleting.then(|| handover::give(context, draft)) {
+            Some(Ok(Some(choice))) => return Ok(choice),
+            Some(Err(Blocked::Hold(hold))) => return only_watch(context, memory, draft, hold),
+            Some(Err(blocked)) => return Err(blocked),
+            Some(Ok(None)) | None => {}
         }
     }
+    if inputs.is_orphaning() {
+        draft.apply(Event::Deleted);
+        return Ok((Hold::Released, Next::Release));
+    }
+    if inputs.read_only != Some(ReadOnly::Offline) {
+        observe(
+            context,
+            draft,
+            if inputs.is_deleting { Depth::Fresh } else { Depth::Poll },
+        )?;
+        request::note_launch(draft);
+    }
+    match (&memory.access, inputs.read_only) {
+        (Access::Closed(hold), _) => {
+            let step = next_step(step_context(context, draft, &Targets::resolve(context, draft)?));
+            let is_outage = matches!(hold, Hold::Journal(JournalError::Unreachable(_)));
+            match step {
+                _ if is_outage && inputs.read_only.is_some() && !inputs.is_deleting => {
+                    only_report(context, draft, would)
+                }
+                Step::Wait(own) if is_outage && inputs.unanswered_request(draft).is_none() => Ok((own, Next::Wait)),
+                _ => Ok((hold.clone(), Next::Wait)),
+            }
+        }
+        (_, Some(_)) => only_report(context, draft, would),
+        (_, None) => act(context, draft),
+    }
+}
+
+fn act(context: ObserveContext, draft: &mut Draft) -> Result<Choice, Blocked> {
+    recover::look_for_earlier_jobs(context, draft)?;
+    let mut is_fresh = false;
+    if let Some(text) = context.inputs.unanswered_request(draft) {
+        observe(context, draft, Depth::Fresh)?;
+        let mut accepted = draft.clone();
+        request::accept(&mut accepted, text);
+        let targets = Targets::resolve(context, &accepted)?;
+        request::consider(context, &mut accepted, &targets);
+        *draft = accepted;
+    }
+    for _ in 0..MOST_STEPS {
+        let targets = Targets::resolve(context, draft)?;
+        let step = next_step(step_context(context, draft, &targets));
+        if !is_fresh && !matches!(step, Step::Wait(_)) {
+            if context.inputs.is_deleting {
+                context.facts.launchers()?;
+            }
+            observe(context, draft, Depth::Fresh)?;
+            is_fresh = true;
+        } else if let Some(choice) = actions::prepare(context, draft, &targets, step)? {
+            return Ok(choice);
+        }
+    }
+    Ok((Hold::Released, Next::DecideAgain))
 }
 
 /// Under a pause or a dry run, says what would happen, and lets only a deletion with nothing to stop go ahead.
-fn only_report<'a>(known: Known<'a>, observed: &mut Observed<'a>, read_only: ReadOnly) -> Result<Choice, Halt> {
-    let inputs = known.inputs;
-    match read_only {
-        ReadOnly::Offline => {}
-        ReadOnly::DryRun | ReadOnly::Paused if inputs.is_deleting => observe(known, observed, Depth::Fresh)?,
-        ReadOnly::DryRun => observe_recorded_jobs(known, observed)?,
-        ReadOnly::Paused => observe(known, observed, Depth::Poll)?,
-    }
+fn only_report(context: ObserveContext, draft: &mut Draft, would: &mut Option<Step>) -> Result<Choice, Blocked> {
+    let (inputs, read_only) = (context.inputs, context.inputs.read_only.unwrap_or(ReadOnly::Paused));
+    recover::look_for_earlier_jobs(context, draft)?;
+    let targets = Targets::resolve(context, draft)?;
     // Offline, only the record can say that the job for which the finalizer was added has ended.
-    let may_have_job = read_only == ReadOnly::Offline && observed.record.is_blank();
-    let ready = match (next_step(situation(known, observed)), read_only, inputs.spec.refusal()) {
-        (Step::Release, ..) if !may_have_job => return take(known, observed, Step::Release),
-        _ if inputs.is_deleting => message::deletion_blocked(read_only),
-        (Step::Wait(ready), ReadOnly::Paused, _) => ready,
-        (step, ReadOnly::Paused, _) => message::paused(&step),
-        (_, ReadOnly::DryRun | ReadOnly::Offline, Some(refusal)) => message::refused(refusal),
-        (step, ReadOnly::DryRun | ReadOnly::Offline, None) => {
-            message::dry_run(inputs, &step, &observed.record, read_only)
+    let may_have_job = read_only == ReadOnly::Offline && **draft == Default::default();
+    let hold = match (
+        next_step(step_context(context, draft, &targets)),
+        read_only,
+        inputs.spec.refusal(),
+    ) {
+        (Step::Release, ..) if !may_have_job => {
+            draft.apply(Event::Deleted);
+            return Ok((Hold::Released, Next::Release));
+        }
+        _ if inputs.is_deleting => Hold::DeletionBlocked(read_only),
+        (Step::Wait(hold), ReadOnly::Paused, _) => hold,
+        (_, ReadOnly::DryRun | ReadOnly::Offline, Some(refusal)) => Hold::Refused(refusal.clone()),
+        (step, ..) => {
+            *would = Some(step.without_turn());
+            if read_only == ReadOnly::Paused {
+                Hold::Paused
+            } else {
+                Hold::DryRun
+            }
         }
     };
-    Ok((ready, None))
+    Ok((hold, Next::Wait))
 }
 
-fn situation<'a>(known: Known<'a>, observed: &'a Observed) -> Situation<'a> {
-    Situation {
-        inputs: known.inputs,
-        record: &observed.record,
-        launchers: known.facts.launchers().unwrap_or_default(),
-        has_unlabelled_job: observed.unlabelled_job().is_some(),
-        now: known.now,
+fn step_context<'a>(context: ObserveContext<'a>, draft: &'a Draft, targets: &'a Targets) -> StepContext<'a> {
+    StepContext {
+        launchers: context.facts.launchers().map_or(&[], Vec::as_slice),
+        ahead: context.ahead_in_queue(draft).unwrap_or_default(),
+        ..StepContext::new(context.inputs, draft, targets, context.now)
     }
 }
 
-fn decision(known: Known, mut observed: Observed, (ready, action): Choice) -> Decision {
-    let has_refused = request::refuse_if_stalled(&mut observed.record, &ready);
-    turns::release(known.inputs, &mut observed.record, ready.reason);
-    let shown = rollback::report(known.inputs, &observed.record, ready.clone());
-    defaults::remember(known.inputs, &mut observed.record, shown.reason);
-    let situation = situation(known, &observed);
-    let wake = match has_refused {
+/// What follows from the choice for requests, turns and safeguards. `has_old_safeguards` if today's are others.
+fn conclude(
+    context: ObserveContext,
+    memory: &Memory,
+    mut draft: Draft,
+    targets: Targets,
+    (hold, next): Choice,
+    has_old_safeguards: bool,
+) -> Decision {
+    let inputs = context.inputs;
+    let is_final = matches!(next, Next::Wait | Next::Act(_)) && memory.is_known;
+    let mut is_due_at_once = false;
+    if is_final && matches!(next, Next::Wait) {
+        // A launch in doubt may have kept a request open until now.
+        request::refuse_at_once(context, &mut draft);
         // It may have been only the request that was held back.
-        true => Some(later(known.now, known.inputs.timing.poll / 10)),
-        false => next_wake(situation, ready.reason, !observed.foreign_jobs.is_empty()),
-    };
+        is_due_at_once = request::refuse_if_held(inputs, &mut draft, &hold);
+    }
+    let is_live =
+        *draft.tenure() != Tenure::Deleted && !matches!(hold, Hold::Standby(_)) && draft.is_about(&inputs.uid);
+    if is_final && is_live && !matches!(memory.access, Access::Offline) {
+        // A job that was just adopted or scaled starts its trial.
+        judge_trial(context, &mut draft);
+        let turn = turns::next(step_context(context, &draft, &targets), &hold);
+        if turn != *draft.turn() {
+            draft.apply(Event::TurnChanged(turn));
+        }
+        if !inputs.is_dry_run() {
+            is_due_at_once |= safeguards::remember(inputs, &mut draft, &hold) && has_old_safeguards;
+        }
+    }
+    let step_context = step_context(context, &draft, &targets);
+    let is_journal_closed = matches!(memory.access, Access::Closed(Hold::Journal(_)));
     Decision {
-        wake,
-        backs_off: ready.reason.health() == Health::Unknown,
-        finished_launchers: finished_launchers(situation),
-        addresses: addresses_to_remember(known.inputs, &observed.record),
-        ready: shown,
-        action,
-        record: observed.record,
-        past_runs: observed.past_runs,
+        wake: if is_due_at_once {
+            Some(later(context.now, inputs.timing.poll / 10))
+        } else {
+            next_wake(step_context, &hold)
+        },
+        backs_off: hold.class() == ReadyClass::Unknown || is_journal_closed,
+        finished_launchers: if memory.claim().is_some() {
+            finished_launchers(step_context)
+        } else {
+            Vec::new()
+        },
+        inputs: inputs.clone(),
+        would: None,
+        draft,
+        targets,
+        hold,
+        next,
     }
 }
 
 /// Launchers whose attempt is over. The last one stays if it is a Direct run or has a log worth reading.
 fn finished_launchers(
-    Situation {
+    StepContext {
         inputs,
         record,
         launchers,
         ..
-    }: Situation,
+    }: StepContext,
 ) -> Vec<String> {
-    if inputs.read_only.is_some() || record.intent.is_some() {
+    if inputs.read_only.is_some() || record.intent().is_some() {
         return Vec::new();
     }
-    let is_finished = |launcher: &&Launcher| match &launcher.intent {
-        None => false,
-        Some(_) if launcher.can_submit() || record.job.as_ref().is_some_and(|job| job.id == launcher.name) => false,
-        Some(intent) if intent.attempt.number == record.attempt => {
-            launcher.phase == Phase::Succeeded && record.last_failure.is_none()
-        }
-        Some(intent) => intent.attempt.number < record.attempt,
+    let has_failed = record.failure().is_some() || record.restart_failure().is_some();
+    let is_finished = |launcher: &&Launcher| match launcher.phase {
+        _ if launcher.is_removed || record.has_job(&launcher.name) => false,
+        Phase::Running => false,
+        // Its attempt is over, so only a restore of etcd can have brought it back.
+        Phase::Waiting(_) => launcher.number() <= record.attempts(),
+        Phase::Succeeded if launcher.number() == record.attempts() => !has_failed,
+        Phase::Succeeded | Phase::Failed(_) => launcher.number() < record.attempts(),
     };
     launchers
         .iter()

@@ -1,62 +1,94 @@
-//! The questions that a decision can ask about the world, and the answers so far.
+//! The questions that a decision can ask about the world, and the answers so far. A question changes nothing.
 
 use jiff::Timestamp;
 
-use super::inputs::{Handover, Inputs};
-use crate::api::{Intent, JobAddress, JobState, Record, Run};
-use crate::wire::{CallError, Job, JobDetails, Readings, Usage};
+use super::hold::{Hold, JournalError};
+use super::inputs::{Handover, Inputs, Spec};
+use super::labels::{self, Ownership};
+use super::launcher::Launcher;
+use super::memory::Memory;
+use super::recipe::Recipe;
+use super::record::{Attempt, Entry, Record, SeenObject, Turn};
+use super::revision::Revision;
+use crate::api::{JobAddress, JobState};
+use crate::wire::{self, CallError, JobDetails, Readings, Usage};
 
 /// How many updates in a row are followed. Each costs a call.
 pub const LONGEST_CHAIN: usize = 100;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Query {
+/// Declares each question with the type of its answer, and a method of [`Facts`] that asks it.
+macro_rules! queries {
+    ($($(#[$doc:meta])* $name:ident / $method:ident ($($argument:ident: $kind:ty),*) -> $answer:ty;)+) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Query { $($(#[$doc])* $name($(<$kind as ToOwned>::Owned),*),)+ }
+
+        #[derive(Clone, Debug)]
+        pub enum Answer { $($name($answer),)+ }
+
+        impl Facts {
+            $(pub(super) fn $method(&self $(, $argument: &$kind)*) -> Result<&$answer, Blocked> {
+                let query = Query::$name($($argument.to_owned()),*);
+                match self.0.iter().find(|(asked, _)| *asked == query) {
+                    Some((_, Ok(Answer::$name(answer)))) => Ok(answer),
+                    Some((_, Err(error))) => Err(Blocked::CallFailed(error.clone())),
+                    _ => Err(Blocked::NeedsFact(query)),
+                }
+            })+
+        }
+    };
+}
+
+queries! {
     /// A job's state in the region's latest shared list of active jobs.
-    Polled(JobAddress, String),
-    Job(JobAddress, String),
-    /// Summaries of all jobs of this name, finished ones included.
-    JobsNamed(JobAddress),
-    /// The names of the region's active jobs that have this owner label, or that took over from one that has.
-    JobNamesOf {
-        region: JobAddress,
-        owner: String,
-    },
-    /// Why a job failed. `secrets` is what [`Answer::Parameters`] gave for its launch.
-    Failure {
-        address: JobAddress,
-        id: String,
-        secrets: Option<String>,
-    },
+    Polled / polled(address: JobAddress, id: str) -> Option<JobState>;
+    Job / job(address: JobAddress, id: str) -> Box<wire::Job>;
+    /// Summaries of the jobs of this name, finished ones included.
+    JobsNamed / jobs_named(address: JobAddress) -> Vec<wire::Job>;
+    /// The same, picked from a list of all the region's jobs.
+    JobsNamedUnfiltered / jobs_named_unfiltered(address: JobAddress) -> Vec<wire::Job>;
+    /// The names of the region's active jobs that have the owner label, or that took over from one that has.
+    OwnJobNames / own_job_names(region: JobAddress) -> Vec<String>;
+    /// Why a job failed.
+    Failure / failure(job: Messages) -> String;
     /// The last error that a running job has logged.
-    LatestError {
-        address: JobAddress,
-        id: String,
-        secrets: Option<String>,
-    },
-    /// A job's readings in the project's latest shared reply from Cloud Monitoring.
-    Readings(JobAddress, String),
-    Launchers,
-    /// Which other object has this job in its status, as `namespace/name`.
-    OtherOwner(String),
-    /// Another object, by `namespace/name`, as the API server has it now.
-    Peer(String),
-    /// The objects of this namespace whose `adoption.from` names this one.
-    Heirs,
+    LatestError / latest_error(job: Messages) -> Option<String>;
+    /// A job's readings in the project's latest shared reply. `None` until Cloud Monitoring has been asked about it.
+    Readings / readings(address: JobAddress, id: str) -> Option<Readings>;
     /// What a job shows of its own settings.
-    Details(JobAddress, String),
+    Details / details(address: JobAddress, id: str) -> Box<JobDetails>;
     /// What a finished job has used.
-    Usage(JobAddress, String),
-    /// Whether every Secret and ConfigMap that a launch needs can be read.
-    Parameters,
-    /// Whether Dataflow would accept a launch of the spec's template. It starts nothing.
-    TryLaunch(JobAddress),
+    Usage / usage(address: JobAddress, id: str) -> Option<Usage>;
+    /// Whether Dataflow would accept a launch of this template. It starts nothing.
+    TryLaunch / try_launch(address: JobAddress, revision: Revision) -> ();
     /// Whether the operator's own rate limit lets a call to this project go now.
-    MayCall(String, RateLimit),
-    /// Takes one of the namespace's turns for rollouts, or names the objects that have them or have waited longer.
-    TakeTurn {
-        limit: usize,
-        waiting_since: Timestamp,
-    },
+    MayCall / may_call(project: str, limit: RateLimit) -> bool;
+
+    Launchers / launchers() -> Vec<Launcher>;
+    /// A digest of the versions of the revision's Secrets if it has any, or what is missing.
+    Parameters / parameters(revision: Revision) -> Result<Option<String>, String>;
+    Assess / assess(recipe: Recipe) -> Option<Spec>;
+    /// Which other object has this job, as `namespace/name`.
+    OtherOwner / other_owner(id: str) -> Option<String>;
+    /// Another object, by `namespace/name`, as the API server has it now.
+    Peer / peer(name: str) -> Option<Box<Peer>>;
+    /// The objects of this namespace whose `adoption.from` names this one.
+    NewOwners / new_owners() -> Vec<String>;
+    /// The objects that have the namespace's turns for rollouts, or have waited longer. Empty if a turn is free.
+    AheadInQueue / ahead_in_queue(limit: usize, waiting_since: Timestamp) -> Vec<String>;
+
+    /// The newest entry of another object, and its number.
+    NewestEntry / newest_entry(name: str) -> Result<Option<(u64, Box<Entry>)>, JournalError>;
+    /// Each version of this object that the journal has seen.
+    EarlierObjects / earlier_objects() -> Result<Vec<SeenObject>, JournalError>;
+}
+
+/// A job whose messages are asked for. They may repeat the Secrets of its revision, which had these versions then.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Messages {
+    pub address: JobAddress,
+    pub id: String,
+    pub revision: Revision,
+    pub secrets: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,88 +97,30 @@ pub enum RateLimit {
     Updates,
 }
 
-#[derive(Clone, Debug)]
-pub enum Answer {
-    Polled(Option<JobState>),
-    Job(Box<Job>),
-    JobsNamed(Vec<Job>),
-    JobNames(Vec<String>),
-    Failure(String),
-    LatestError(Option<String>),
-    /// `None` until Cloud Monitoring has been asked about the job.
-    Readings(Option<Readings>),
-    Launchers(Vec<Launcher>),
-    OtherOwner(Option<String>),
-    Peer(Option<Box<Peer>>),
-    Heirs(Vec<String>),
-    Details(Box<JobDetails>),
-    Usage(Option<Usage>),
-    /// A digest of the Secrets' versions if there are any, or what is missing.
-    Parameters(Result<Option<String>, String>),
-    TryLaunch(()),
-    MayCall(bool),
-    /// Empty if the turn has been taken.
-    AheadInQueue(Vec<String>),
-}
-
-/// Why a decision cannot be made yet.
-pub(super) enum Halt {
-    Ask(Query),
-    Failed(CallError),
-}
-
 /// An object that a job may come from, or go to. One that the operator has released counts as gone.
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub handover: Handover,
-    pub owner: String,
-    pub uid: String,
-    pub created: Timestamp,
     pub is_deleting: bool,
     pub record: Record,
 }
 
-/// A Kubernetes Job that runs a program, or the pod that is left of one.
-#[derive(Clone, Debug)]
-pub struct Launcher {
-    pub name: String,
-    /// `None` once the Job is gone or going.
-    pub intent: Option<Intent>,
-    pub phase: Phase,
+/// Why a decision cannot go on.
+pub(super) enum Blocked {
+    NeedsFact(Query),
+    CallFailed(CallError),
+    Hold(Hold),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Says why the program has not started.
-    Waiting(String),
-    Running,
-    Succeeded,
-    Failed(String),
+impl From<Hold> for Blocked {
+    fn from(hold: Hold) -> Self {
+        Self::Hold(hold)
+    }
 }
 
-impl Launcher {
-    pub(super) fn can_submit(&self) -> bool {
-        matches!(self.phase, Phase::Waiting(_) | Phase::Running)
-    }
-
-    pub(super) fn is_removed(&self) -> bool {
-        self.intent.is_none()
-    }
-
-    /// The attempt that it is named after.
-    pub(super) fn number(&self) -> u32 {
-        self.name
-            .rsplit('-')
-            .next()
-            .and_then(|number| number.parse().ok())
-            .unwrap_or_default()
-    }
-
-    /// The launcher of an attempt. `since` is its intent's, and tells it from another that got the same number after
-    /// status was lost.
-    pub(super) fn find(launchers: &[Self], attempt: u32, since: Timestamp) -> Option<&Self> {
-        let mut numbered = launchers.iter().filter(|launcher| launcher.number() == attempt);
-        numbered.find(|launcher| launcher.intent.as_ref().is_none_or(|intent| intent.since == since))
+impl From<&JournalError> for Blocked {
+    fn from(error: &JournalError) -> Self {
+        Self::Hold(Hold::Journal(error.clone()))
     }
 }
 
@@ -156,22 +130,59 @@ pub struct Facts(Vec<(Query, Result<Answer, CallError>)>);
 
 /// What a decision may read, besides the record.
 #[derive(Clone, Copy)]
-pub(super) struct Known<'a> {
+pub(super) struct ObserveContext<'a> {
     pub inputs: &'a Inputs,
     pub facts: &'a Facts,
+    /// When this cluster began to act.
+    pub claimed_at: Timestamp,
+    /// False while the specs of the record's revisions are only in a journal that cannot be read.
+    pub has_whole_record: bool,
     pub now: Timestamp,
 }
 
-/// Takes the answer to a query out of its variant. An answer of another kind is no answer.
-macro_rules! ask {
-    ($facts:expr, $query:expr, $variant:ident) => {{
-        let query = $query;
-        match $facts.get(&query) {
-            Some(Ok(Answer::$variant(answer))) => Ok(answer),
-            Some(Err(error)) => Err(Halt::Failed(error.clone())),
-            _ => Err(Halt::Ask(query)),
+impl<'a> ObserveContext<'a> {
+    pub fn new(inputs: &'a Inputs, memory: &Memory, facts: &'a Facts, now: Timestamp) -> Self {
+        Self {
+            inputs,
+            facts,
+            claimed_at: memory.claim().map(|claim| claim.since).unwrap_or_default(),
+            has_whole_record: !memory.copy.is_abridged,
+            now,
         }
-    }};
+    }
+
+    /// Since when the object has waited for a turn.
+    pub fn waiting_since(&self, record: &Record) -> Timestamp {
+        match record.turn() {
+            Some(Turn::Waiting { since, .. }) => *since,
+            Some(Turn::Held { .. }) | None => self.now,
+        }
+    }
+
+    pub fn ahead_in_queue(&self, record: &Record) -> Result<&'a [String], Blocked> {
+        let limit = self.inputs.safeguards.max_concurrent.unwrap_or_default();
+        Ok(self.facts.ahead_in_queue(&limit, &self.waiting_since(record))?)
+    }
+
+    pub fn ownership(&self, job: &wire::Job, owner: &str) -> Ownership {
+        labels::ownership(job, owner, self.inputs.timing, self.now)
+    }
+
+    /// Whether the object's spec has a say: it is not paused, a dry run or from an old backup.
+    pub fn is_in_charge(&self, record: &Record) -> bool {
+        self.inputs.read_only.is_none() && record.is_about(&self.inputs.uid)
+    }
+}
+
+impl Messages {
+    pub(super) fn of_attempt(id: &str, attempt: &Attempt) -> Self {
+        Self {
+            address: attempt.address.clone(),
+            id: id.to_owned(),
+            revision: attempt.revision.clone(),
+            secrets: attempt.secrets.clone(),
+        }
+    }
 }
 
 impl Facts {
@@ -179,118 +190,18 @@ impl Facts {
         self.0.push((query, answer));
     }
 
-    pub(super) fn get(&self, query: &Query) -> Option<&Result<Answer, CallError>> {
-        self.0
-            .iter()
-            .find(|(asked, _)| asked == query)
-            .map(|(_, answer)| answer)
-    }
-
-    pub(super) fn polled(&self, address: &JobAddress, id: &str) -> Result<Option<&JobState>, Halt> {
-        ask!(self, Query::Polled(address.clone(), id.to_owned()), Polled).map(Option::as_ref)
-    }
-
-    pub(super) fn job(&self, address: &JobAddress, id: &str) -> Result<&Job, Halt> {
-        ask!(self, Query::Job(address.clone(), id.to_owned()), Job).map(Box::as_ref)
-    }
-
     /// `None` for an id that Dataflow does not know, or no longer does.
-    pub(super) fn job_if_known(&self, address: &JobAddress, id: &str) -> Result<Option<&Job>, Halt> {
+    pub(super) fn job_if_known(&self, address: &JobAddress, id: &str) -> Result<Option<&wire::Job>, Blocked> {
         match self.job(address, id) {
-            Err(Halt::Failed(error)) if error.is_unknown_id() => Ok(None),
-            job => job.map(Some),
+            Err(Blocked::CallFailed(error)) if error.is_unknown_id() => Ok(None),
+            job => Ok(Some(job?)),
         }
     }
+}
 
-    /// The last of the jobs that took over from this one, in turn, or the job itself.
-    pub(super) fn last_successor<'a>(&'a self, address: &JobAddress, mut job: &'a Job) -> Result<&'a Job, Halt> {
-        for _ in 0..LONGEST_CHAIN {
-            let Some(id) = job
-                .replaced_by_job_id
-                .as_ref()
-                .filter(|_| job.state == JobState::Updated)
-            else {
-                break;
-            };
-            // Dataflow forgets the older job first, so not knowing this one is an error like any other.
-            job = self.job(address, id)?;
-        }
-        Ok(job)
-    }
-
-    pub(super) fn job_names_of(&self, region: &JobAddress, owner: &str) -> Result<&[String], Halt> {
-        let (region, owner) = (region.region_only(), owner.to_owned());
-        ask!(self, Query::JobNamesOf { region, owner }, JobNames).map(Vec::as_slice)
-    }
-
-    pub(super) fn try_launch(&self, address: &JobAddress) -> Result<(), Halt> {
-        ask!(self, Query::TryLaunch(address.clone()), TryLaunch).copied()
-    }
-
-    /// Newest first. Time only orders jobs; labels and ids say whose they are.
-    pub(super) fn jobs_named(&self, address: &JobAddress) -> Result<Vec<&Job>, Halt> {
-        let mut jobs: Vec<&Job> = ask!(self, Query::JobsNamed(address.clone()), JobsNamed)?
-            .iter()
-            .collect();
-        jobs.sort_by_key(|job| std::cmp::Reverse(job.create_time));
-        Ok(jobs)
-    }
-
-    pub(super) fn failure(&self, address: &JobAddress, id: &str, secrets: &Option<String>) -> Result<&String, Halt> {
-        ask!(
-            self,
-            Query::Failure {
-                address: address.clone(),
-                id: id.to_owned(),
-                secrets: secrets.clone()
-            },
-            Failure
-        )
-    }
-
-    pub(super) fn latest_error(&self, run: &Run) -> Result<Option<&str>, Halt> {
-        let (address, id, secrets) = (run.address().clone(), run.id.clone(), run.attempt.secrets.clone());
-        ask!(self, Query::LatestError { address, id, secrets }, LatestError).map(Option::as_deref)
-    }
-
-    pub(super) fn readings(&self, address: &JobAddress, id: &str) -> Result<Option<&Readings>, Halt> {
-        ask!(self, Query::Readings(address.clone(), id.to_owned()), Readings).map(Option::as_ref)
-    }
-
-    pub(super) fn launchers(&self) -> Result<&[Launcher], Halt> {
-        ask!(self, Query::Launchers, Launchers).map(Vec::as_slice)
-    }
-
-    pub(super) fn other_owner(&self, id: &str) -> Result<Option<&str>, Halt> {
-        ask!(self, Query::OtherOwner(id.to_owned()), OtherOwner).map(Option::as_deref)
-    }
-
-    pub(super) fn peer(&self, name: &str) -> Result<Option<&Peer>, Halt> {
-        ask!(self, Query::Peer(name.to_owned()), Peer).map(Option::as_deref)
-    }
-
-    pub(super) fn heirs(&self) -> Result<&[String], Halt> {
-        ask!(self, Query::Heirs, Heirs).map(Vec::as_slice)
-    }
-
-    pub(super) fn details(&self, address: &JobAddress, id: &str) -> Result<&JobDetails, Halt> {
-        ask!(self, Query::Details(address.clone(), id.to_owned()), Details).map(Box::as_ref)
-    }
-
-    pub(super) fn usage(&self, address: &JobAddress, id: &str) -> Result<Option<&Usage>, Halt> {
-        ask!(self, Query::Usage(address.clone(), id.to_owned()), Usage).map(Option::as_ref)
-    }
-
-    pub(super) fn parameters(&self) -> Result<&Result<Option<String>, String>, Halt> {
-        ask!(self, Query::Parameters, Parameters)
-    }
-
-    pub(super) fn ahead_in_queue(&self, limit: usize, waiting_since: Timestamp) -> Result<&[String], Halt> {
-        ask!(self, Query::TakeTurn { limit, waiting_since }, AheadInQueue).map(Vec::as_slice)
-    }
-
-    /// A Direct run has no project, and makes no call.
-    pub(super) fn may_call(&self, address: &JobAddress, limit: RateLimit) -> Result<bool, Halt> {
-        Ok(address.project.is_empty() || *ask!(self, Query::MayCall(address.project.clone(), limit), MayCall)?)
-    }
+/// Time only orders jobs; labels and ids say whose they are.
+pub(super) fn newest_first(jobs: &[wire::Job]) -> Vec<&wire::Job> {
+    let mut jobs: Vec<_> = jobs.iter().collect();
+    jobs.sort_by_key(|job| std::cmp::Reverse(job.create_time));
+    jobs
 }

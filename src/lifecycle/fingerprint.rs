@@ -1,14 +1,14 @@
-//! Digests of the user's own spec, and what the difference between two of them costs.
+//! Digests of the user's own spec.
 //!
-//! They are stored on Dataflow jobs and in status, so what goes into version `v1` is fixed for ever. That is why the
+//! They are stored on Dataflow jobs and in the journal, so what goes into version `v1` is fixed for ever. That is why the
 //! lists here are written out rather than taken from the settings table, which grows.
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::Bounds;
-use crate::api::{Fingerprints, Language};
+use crate::api::{Bounds, Language};
 use crate::settings::table::{ENGINE, NETWORK, PORTABLE_RUNNER, PROJECT, RUNNER_V2, SUBNETWORK};
 use crate::settings::{Cost, Given, Settings, Target, split_option};
 use crate::text::{digest, leaves, plain};
@@ -39,6 +39,35 @@ const IN_FLIGHT: &[(&str, &[&str])] = &[
     ("maxWorkers", &["max_num_workers", "maxNumWorkers"]),
     ("utilizationHint", &["worker_utilization_hint"]),
 ];
+const LISTS: [&str; 3] = ["serviceOptions", "experiments", "pipelineOptions"];
+
+/// Versioned digests of the parts of a spec, by what changing each costs. A job's labels carry them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Fingerprints {
+    /// Everything that Dataflow runs, but for the address and the worker bounds.
+    pub run: String,
+    /// Like `run`, but without the job's labels. The first release had none.
+    pub work: String,
+    /// What makes a finished batch job run again.
+    pub code: String,
+    /// The worker bounds and the utilization hint.
+    pub scale: String,
+    /// Project, region and job name, as the spec writes them.
+    #[serde(rename = "place")]
+    pub address: String,
+    /// What an update cannot change.
+    pub fixed: String,
+    /// Like `fixed`, but with the defaults. The first release had none.
+    pub fixed_with_defaults: String,
+}
+
+impl Fingerprints {
+    /// Whether both are of the same text, as far as that says what Dataflow runs.
+    pub(super) fn is_same_spec(&self, other: &Self) -> bool {
+        (&self.run, &self.scale, &self.address) == (&other.run, &other.scale, &other.address)
+    }
+}
 
 type Fields = BTreeMap<String, Value>;
 
@@ -74,8 +103,9 @@ fn parts(spec: &Value) -> Parts {
         let mut value = value.clone();
         value.sort_all_objects();
         if let Value::Array(items) = &mut value {
-            if is_under(&path, &["serviceOptions", "experiments", "pipelineOptions"]) {
-                take_bounds(items, &mut parts.scale);
+            if is_under(&path, &LISTS) {
+                parts.scale.extend(items.iter().filter_map(bound_in));
+                items.retain(|item| bound_in(item).is_none());
             }
             if is_under(&path, &["serviceOptions", "experiments", "parametersFrom"]) {
                 items.sort_by_key(Value::to_string);
@@ -95,16 +125,10 @@ fn parts(spec: &Value) -> Parts {
     parts
 }
 
-/// Moves the items of a pass-through that set a worker bound into `scale`.
-fn take_bounds(items: &mut Vec<Value>, scale: &mut Fields) {
-    items.retain(|item| {
-        let (name, text) = split_option(item.as_str().unwrap_or_default());
-        let Some((field, text)) = in_flight(name).zip(text.filter(|text| !text.contains(','))) else {
-            return true;
-        };
-        scale.insert(field, json!(text));
-        false
-    });
+/// The field under `scaling` that an item of a pass-through sets, and its value.
+fn bound_in(item: &Value) -> Option<(String, Value)> {
+    let (name, text) = split_option(item.as_str().unwrap_or_default());
+    Some((in_flight(name)?, json!(text.filter(|text| !text.contains(','))?)))
 }
 
 /// The field under `scaling` that this path is, or stands for.
@@ -219,47 +243,43 @@ pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
         .collect()
 }
 
-/// Tells one spec that Dataflow runs from another.
-pub(super) fn spec_digest(of: &Fingerprints) -> String {
-    digest(&format!("{} {} {}", of.run, of.address, of.scale), 16)
-}
-
-/// The same, bounds aside.
-pub(super) fn release_digest(of: &Fingerprints) -> String {
-    digest(&format!("{} {}", of.run, of.address), 16)
-}
-
 fn is_kept(field: &str) -> bool {
     RUN.contains(&field) || ADDRESS.contains(&field) || ["ignoreRules", "unresolved"].contains(&field)
 }
 
-fn without(mut spec: Value, parent: &str, field: &str) -> Value {
-    if let Some(Value::Object(fields)) = spec.pointer_mut(parent) {
-        fields.shift_remove(field);
+/// What a launch needs of a spec.
+pub(super) fn part_to_keep(spec: &Value) -> Value {
+    let fields = spec.as_object().into_iter().flatten().filter(|(name, _)| is_kept(name));
+    let mut kept = Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect());
+    if let Some(mappings) = spec["update"].get("transformNameMappings") {
+        kept["update"] = json!({"transformNameMappings": mappings});
+    }
+    kept
+}
+
+/// `spec` with the worker bounds of `other`, by whichever route each gives them.
+pub(super) fn with_bounds_of(spec: &Value, other: &Value) -> Value {
+    let mut spec = spec.clone();
+    for parent in ["scaling", "parameters"] {
+        let fields = |spec: &Value, are_bounds: bool| {
+            let mut fields = spec[parent].as_object().cloned().unwrap_or_default();
+            fields.retain(|name, _| bound_at(&format!("{parent}.{name}")).is_some() == are_bounds);
+            fields
+        };
+        spec[parent] = fields(&spec, false).into_iter().chain(fields(other, true)).collect();
+    }
+    for list in LISTS {
+        let items = |spec: &Value, are_bounds: bool| {
+            let mut items = spec[list].as_array().cloned().unwrap_or_default();
+            items.retain(|item| bound_in(item).is_some() == are_bounds);
+            items
+        };
+        spec[list] = [items(&spec, false), items(other, true)].concat().into();
+    }
+    if let Value::Object(fields) = &mut spec {
+        fields.retain(|_, value| *value != json!({}) && *value != json!([]));
     }
     spec
-}
-
-fn fields_of(spec: &Value, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (String, Value)> {
-    let fields = spec.as_object().into_iter().flatten();
-    fields
-        .filter(move |(name, _)| is_wanted(name))
-        .map(|(name, value)| (name.clone(), value.clone()))
-}
-
-/// What a rollback needs of a good spec. Its snapshot would be stale by then.
-pub fn part_to_keep(spec: &Value) -> Value {
-    without(
-        fields_of(spec, is_kept).collect(),
-        "/pipeline/program",
-        "createFromSnapshot",
-    )
-}
-
-/// What Dataflow ran then, treated as today's spec says. Today's mappings lead the other way.
-pub fn with_kept_part(spec: &Value, kept: &Value) -> Value {
-    let fields = fields_of(spec, |name| !is_kept(name)).chain(fields_of(kept, is_kept));
-    without(fields.collect(), "/update", "transformNameMappings")
 }
 
 /// A fingerprint of another version, or a missing one, counts as unchanged.

@@ -5,10 +5,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fingerprint::changed_fields;
-use super::inputs::{Inputs, ReadOnly, Spec};
+use super::hold::{Hold, StopCause};
+use super::inputs::{Inputs, ReadOnly};
 use super::message;
 use super::next_step::next_step;
-use super::step::{Situation, Step, StopCause};
+use super::record::{Attempt, Draft, Event, Newcomer, Origin, Record, Sighting};
+use super::revision::{LaunchMethod, Revision};
+use super::step::{Step, StepContext};
+use super::targets::Targets;
 use crate::api::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -85,9 +89,7 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
     let ran = old
         .filter(|old| old.inputs.read_only != Some(ReadOnly::DryRun) && !old.inputs.wants_no_job())
         .and_then(|old| old.inputs.spec.valid());
-    let job = |job_type, state| {
-        ran.map(|ran| settled_job(ran.attempt(1, Purpose::Launch, ran.address.clone()), job_type, state))
-    };
+    let job = |job_type, state| ran.map(|ran| settled(&ran.revision, job_type, state));
     let has_good_spec = ran.is_some() && old.is_some_and(|old| old.inputs.behaviour.update.rolls_back());
     let effect = |inputs, job| effect(inputs, job, has_good_spec);
     let as_streaming = effect(&inputs, job(JobType::Streaming, JobState::Running));
@@ -104,7 +106,7 @@ pub fn forecast(old: Option<&Side>, new: Option<&Side>) -> Forecast {
     );
     let job_type = ran.and_then(|ran| {
         ran.job_type
-            .or((ran.method == LaunchMethod::Direct).then_some(JobType::Batch))
+            .or((ran.revision.method == LaunchMethod::Direct).then_some(JobType::Batch))
             .or(inputs.spec.valid()?.job_type)
     });
     let (action, note) = if job_type == Some(JobType::Batch) {
@@ -214,47 +216,52 @@ fn effects_on_an_unknown_job(inputs: &Inputs) -> Vec<Effect> {
         return Vec::new();
     };
     let other = || "v1-other".to_owned();
-    let edited = Fingerprints {
-        run: other(),
-        work: other(),
-        code: other(),
-        ..spec.fingerprints.clone()
-    };
+    let edited = spec.revision.edited(|parts| {
+        let prints = &mut parts.fingerprints;
+        (prints.run, prints.work, prints.code) = (other(), other(), other());
+    });
+    let with_other_fixed_settings = edited.edited(|parts| {
+        (parts.fingerprints.fixed, parts.fingerprints.fixed_with_defaults) = (other(), other());
+    });
     let cases = [
         (JobType::Streaming, JobState::Running, edited.clone()),
-        (
-            JobType::Streaming,
-            JobState::Running,
-            Fingerprints {
-                fixed_with_defaults: other(),
-                ..edited.clone()
-            },
-        ),
+        (JobType::Streaming, JobState::Running, with_other_fixed_settings),
         (JobType::Batch, JobState::Done, edited),
     ];
     let possible = cases
         .into_iter()
         .filter(|(job_type, ..)| spec.job_type.is_none_or(|known| known == *job_type));
-    let effect_on = |(job_type, state, fingerprints)| {
-        let attempt = Attempt {
-            fingerprints,
-            ..spec.attempt(1, Purpose::Launch, spec.address.clone())
-        };
-        effect(inputs, Some(settled_job(attempt, job_type, state)), false).0
-    };
+    let effect_on = |(job_type, state, revision)| effect(inputs, Some(settled(&revision, job_type, state)), false).0;
     let mut effects: Vec<Effect> = possible.map(effect_on).collect();
     effects.dedup();
     effects
 }
 
-fn settled_job(attempt: Attempt, job_type: JobType, state: JobState) -> Run {
-    Run {
-        attempt,
-        job_type: Some(job_type),
-        running_since: Some(Timestamp::UNIX_EPOCH),
+/// The record of a job that has run this revision.
+fn settled(revision: &Revision, job_type: JobType, state: JobState) -> Record {
+    let attempt = Attempt {
+        address: revision.address.clone(),
+        revision: revision.clone(),
+        ..Attempt::default()
+    };
+    let shown = |state| Sighting {
         state,
-        ..Run::default()
-    }
+        job_type: Some(job_type),
+        is_confirmed: true,
+        ..Sighting::default()
+    };
+    let (id, origin, mut draft) = (String::new(), Origin::Launched, Draft::default());
+    draft.apply(Event::JobTakenUp(
+        Newcomer {
+            id: id.clone(),
+            attempt,
+            origin,
+            shown: shown(JobState::Running),
+        },
+        Vec::new(),
+    ));
+    draft.apply(Event::JobSeen(id, shown(state)));
+    Record::clone(&draft)
 }
 
 impl Inputs {
@@ -263,17 +270,17 @@ impl Inputs {
         let has_job = self.read_only != Some(ReadOnly::DryRun) && !self.wants_no_job();
         self.spec
             .valid()
-            .map(|spec| &spec.address)
+            .map(|spec| &spec.revision.address)
             .filter(|address| has_job && !address.project.is_empty())
     }
 
     /// Without the large parts, which only a launch or a live job needs.
     pub fn for_forecast(mut self) -> Self {
         self.behaviour.update.transform_name_mappings.clear();
-        self.defaults.own = Vec::new();
-        if let Spec::Valid(job) | Spec::Refused(_, Some(job)) = &mut self.spec {
-            job.declared = None;
-        }
+        self.own_paths = Default::default();
+        self.spec = self
+            .spec
+            .edited(|job| (job.declared, job.revision) = (None, job.revision.without_content()));
         self
     }
 }
@@ -335,15 +342,11 @@ impl Forecast {
     }
 }
 
-fn effect(inputs: &Inputs, job: Option<Run>, has_good_spec: bool) -> (Effect, Option<String>) {
-    let job_type = job.as_ref().and_then(|job| job.job_type);
-    // A job that has failed is taken to have used its restarts, so that only the edit launches anything.
-    let record = Record {
-        job,
-        failures: u32::MAX,
-        ..Record::default()
-    };
-    let step = next_step(Situation::of_record(inputs, &record, Timestamp::UNIX_EPOCH));
+/// A job that has failed has no revision to restart here, so only the edit launches anything.
+fn effect(inputs: &Inputs, record: Option<Record>, has_good_spec: bool) -> (Effect, Option<String>) {
+    let (record, targets) = (record.unwrap_or_default(), Targets::of_spec(&inputs.spec));
+    let job_type = record.job().and_then(|job| job.job_type);
+    let step = next_step(StepContext::new(inputs, &record, &targets, Timestamp::UNIX_EPOCH)).without_turn();
     let safeguards = message::safeguards(inputs, &step, has_good_spec);
     let (effect, note) = match step {
         _ if inputs.is_orphaning() => {
@@ -352,29 +355,31 @@ fn effect(inputs: &Inputs, job: Option<Run>, has_good_spec: bool) -> (Effect, Op
                 Some("The job runs on, and nothing manages it.".to_owned()),
             );
         }
-        Step::Wait(ready) if ready.reason == Reason::RecreateRequired || inputs.spec.valid().is_none() => {
-            return (Effect::Blocked, Some(ready.message));
+        Step::Wait(hold) if matches!(hold, Hold::RecreateRequired(..)) || inputs.spec.valid().is_none() => {
+            return (Effect::Blocked, Some(message::of_hold(inputs, &record, &hold).message));
         }
-        Step::Wait(_) | Step::Release | Step::RollBack(_) | Step::RemoveLauncher(_) => return (Effect::None, None),
+        Step::Wait(_) | Step::Release | Step::RollBack(_) | Step::TakeTurn(_) | Step::RemoveLauncher(_) => {
+            return (Effect::None, None);
+        }
         Step::Adopt => {
             return (
                 Effect::None,
                 Some("The running job is adopted as it is, so its cost is not new. If there is none, nothing is launched.".to_owned()),
             );
         }
-        Step::Launch(_) if job_type.is_some() => (
+        Step::Start(Purpose::Launch, ..) if job_type.is_some() => (
             Effect::Rerun,
             Some("The batch job runs again, once any run under way has ended."),
         ),
-        Step::Launch(_) => (Effect::Launch, None),
-        Step::StartParallel => (
+        Step::Start(Purpose::Launch, ..) => (Effect::Launch, None),
+        Step::Start(Purpose::Parallel, ..) => (
             Effect::Parallel,
             Some(
                 "A new job starts beside the old one, without its state. Output is doubled until the old one is stopped.",
             ),
         ),
-        Step::Scale => (Effect::Scale, None),
-        Step::Update | Step::CheckGraph => (
+        Step::Scale(_) => (Effect::Scale, None),
+        Step::Start(Purpose::Update | Purpose::Check, ..) => (
             Effect::Update,
             Some("The state is kept. If Dataflow finds the new graph incompatible, the old job runs on."),
         ),

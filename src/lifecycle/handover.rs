@@ -1,14 +1,15 @@
 //! Moving a job from one object to another. Nothing changes in Dataflow.
 //!
-//! 1. The old object is deleted. It stores an offer in its record, and from then on touches no job.
-//! 2. The new object, its heir, copies that record.
-//! 3. The old object sees the copy, and lets its finalizer go.
+//! 1. The old object is deleted. It notes an offer, and from then on touches no job.
+//! 2. The new object writes the handover as the old one's next entry, so the offer cannot be both taken and withdrawn.
+//! 3. The new object copies the record from that entry, and the old one lets its finalizer go.
 
-use super::facts::{Halt, Known, Peer};
-use super::message;
-use super::observe::{Depth, Observed, observe};
-use super::step::{ReadyCondition, Step};
-use crate::api::{JobAddress, Record, Run};
+use super::actions::{Choice, Next};
+use super::facts::{Blocked, ObserveContext};
+use super::hold::Hold;
+use super::record::{Draft, Entry, Event, Record, Tenure};
+use super::revision::LaunchMethod;
+use crate::api::JobType;
 
 fn namespace(name: &str) -> &str {
     name.split('/').next().unwrap_or_default()
@@ -19,109 +20,139 @@ pub fn may_move(old: &str, new: &str, consent: Option<&str>) -> bool {
     namespace(old) == namespace(new) || consent == Some(new)
 }
 
-/// The step of an object that is being deleted, if its job is to go to an heir.
-pub fn give<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Option<Step>, Halt> {
-    let inputs = known.inputs;
-    let Some(heir) = find_heir(known, &observed.record)? else {
-        observed.record.offered_to = None;
-        return Ok(None);
-    };
-    let name = &heir.handover.own_name;
-    if heir.record.taken_over_from.as_ref() == Some(&inputs.uid) {
-        return Ok(Some(Step::Release));
-    }
-    if observed.record.offered_to.as_ref() == Some(name) {
-        // The wait can be long, and the job can end meanwhile.
-        observe(known, observed, Depth::Poll)?;
-    } else {
-        observed.record.offered_to = None;
-        observe(known, observed, Depth::Fresh)?;
-        let record = &mut observed.record;
-        if record.intent.is_some() && !inputs.is_orphaning() {
-            // The usual steps settle a launch in doubt, and stop nothing until then.
-            return Ok(None);
-        } else if record.intent.is_none() && inputs.is_searched(record) {
-            if record.runs().next().is_none() || record.runs().any(Run::is_direct) {
-                return Ok(None);
-            }
-            record.offered_to = Some(name.clone());
-        }
-    }
-    Ok(Some(Step::Wait(message::waiting_for_heir(name))))
+fn has_job(record: &Record) -> bool {
+    record.all_attempts().next().is_some()
 }
 
-fn find_heir<'a>(known: Known<'a>, record: &Record) -> Result<Option<&'a Peer>, Halt> {
-    let own = &known.inputs.handover;
-    for name in record.offered_to.iter().chain(&own.to).chain(known.facts.heirs()?) {
-        let Some(peer) = known.facts.peer(name)? else { continue };
-        let has_taken_over = peer.record.taken_over_from.as_ref() == Some(&known.inputs.uid);
-        let waits = peer.handover.from.as_ref() == Some(&own.own_name) && !peer.is_deleting && !has_job(&peer.record);
-        if has_taken_over || (waits && may_move(&own.own_name, name, own.to.as_deref())) {
-            return Ok(Some(peer));
+/// A launcher belongs to its object, so one that is still needed cannot go along.
+fn can_move(record: &Record) -> bool {
+    let needs_launcher = record
+        .intent()
+        .is_some_and(|intent| intent.attempt.revision.method != LaunchMethod::Template);
+    has_job(record) && !needs_launcher && !record.all_jobs().any(|job| job.is_direct())
+}
+
+/// For an object that is being deleted: what it does if its job is to go to another.
+pub fn give(context: ObserveContext, draft: &mut Draft) -> Result<Option<Choice>, Blocked> {
+    let own = &context.inputs.handover;
+    let offered_to = match draft.tenure() {
+        Tenure::Offered { to } => Some(to.clone()),
+        _ => None,
+    };
+    for name in offered_to.iter().chain(&own.to).chain(context.facts.new_owners()?) {
+        let Some(new) = context.facts.peer(name)? else { continue };
+        if new.record.has_taken_over(draft) {
+            draft.apply(Event::HandedOver(name.clone()));
+            return Ok(Some((Hold::Released, Next::Release)));
         }
+        let waits = new.handover.from.as_ref() == Some(&own.own_name) && !has_job(&new.record);
+        if !waits || !may_move(&own.own_name, name, own.to.as_deref()) {
+            continue;
+        } else if can_move(draft) {
+            if offered_to.as_ref() != Some(name) {
+                draft.apply(Event::Offered(name.clone()));
+            }
+            return Err(Hold::WaitingForNewOwner(name.clone()).into());
+        } else if draft
+            .intent()
+            .is_some_and(|intent| intent.attempt.revision.method == LaunchMethod::Program)
+        {
+            return Err(Hold::WaitingForNewOwner(name.clone()).into());
+        }
+    }
+    if offered_to.is_some() {
+        draft.apply(Event::OfferWithdrawn);
     }
     Ok(None)
 }
 
-fn has_job(record: &Record) -> bool {
-    record.runs().next().is_some() || record.intent.is_some()
-}
-
-/// Copies the old object's record once it is on offer. Returns what to report while that object holds on to its job.
-pub fn take<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<Option<ReadyCondition>, Halt> {
-    let (inputs, own_name) = (known.inputs, &known.inputs.handover.own_name);
-    let from = inputs
-        .handover
-        .from
+/// For an object that has no job yet, and is to get another's.
+pub fn take(context: ObserveContext, draft: &mut Draft) -> Result<Option<Choice>, Blocked> {
+    let (inputs, own_name) = (context.inputs, &context.inputs.handover.own_name);
+    // A handover that has been written stands, even if `adoption.from` has been removed since.
+    let from = inputs.handover.from.clone().or_else(|| draft.awaited_owner().clone());
+    let Some(from) = from.filter(|_| !has_job(draft)) else {
+        return Ok(None);
+    };
+    let is_wanted = inputs.handover.from.is_some();
+    let is_for_us =
+        |tenure: &Tenure| matches!(tenure, Tenure::Offered { to } | Tenure::HandedOver { to, .. } if to == own_name);
+    let old = context.facts.peer(&from)?;
+    if let Some(old) = old.as_ref().filter(|old| !is_for_us(old.record.tenure())) {
+        // One that is being deleted waits only for a job that is on its way. An error in the spec is more worth saying.
+        let waits = if inputs.is_deleting {
+            old.is_deleting && has_job(&old.record)
+        } else {
+            inputs.spec.valid().is_some()
+        };
+        if !is_wanted || !waits {
+            return Ok(None);
+        } else if draft.awaited_owner().as_ref() != Some(&from) {
+            draft.apply(Event::OwnerSeen(from.clone()));
+        }
+        let has_consent = may_move(&from, own_name, old.handover.to.as_deref());
+        return Err(if has_consent {
+            Hold::WaitingForDeletion(from)
+        } else {
+            Hold::WaitingForConsent(from)
+        }
+        .into());
+    }
+    let Some((number, Entry { record: theirs, .. })) = context
+        .facts
+        .newest_entry(&from)?
+        .as_ref()?
         .as_ref()
-        .filter(|_| !inputs.is_deleting && !has_job(&observed.record));
-    let Some((from, spec)) = from.zip(inputs.spec.valid()) else {
+        .map(|(number, entry)| (number, &**entry))
+    else {
         return Ok(None);
     };
-    let Some(old) = known.facts.peer(from)? else {
-        return Ok(None);
-    };
-
-    if !may_move(from, own_name, old.handover.to.as_deref()) {
-        return Ok(Some(message::waiting_for_consent(from, own_name)));
-    } else if !old.is_deleting || old.record.offered_to.as_ref() != Some(own_name) {
-        return Ok(Some(message::waiting_for_deletion(from)));
+    let is_worth_taking = theirs.is_live() || theirs.job().is_some_and(|job| job.job_type == Some(JobType::Batch));
+    let is_left_behind = old.is_none() && may_move(&from, own_name, None) && can_move(theirs) && is_worth_taking;
+    match theirs.tenure() {
+        tenure @ Tenure::HandedOver { record, .. } if is_for_us(tenure) && !draft.has_taken_over(record) => {
+            draft.apply(Event::TakenOver(record.clone(), inputs.identity.clone()));
+            return Ok(None);
+        }
+        _ if !is_wanted => return Ok(None),
+        tenure @ Tenure::Offered { .. } if is_for_us(tenure) => {}
+        // Both objects were there before a restore, and the old one may still be on its way.
+        Tenure::Live
+            if is_left_behind && draft.awaited_owner().is_some() && inputs.unanswered_request(draft).is_none() =>
+        {
+            return if inputs.is_deleting {
+                Ok(None)
+            } else {
+                Err(Hold::OwnerNotRestored(from).into())
+            };
+        }
+        _ if is_left_behind && !inputs.is_deleting => {}
+        _ => return Ok(None),
     }
     // This namespace's policies have judged only the spec's project and region.
-    let is_elsewhere = |run: &Run| !run.address().same_region(&spec.address);
-    if namespace(from) != namespace(own_name) && old.record.runs().any(is_elsewhere) {
-        return Ok(Some(message::job_is_elsewhere(from)));
+    let spec = inputs.spec.valid().map(|spec| &spec.revision.address);
+    let is_elsewhere = |spec| theirs.all_attempts().any(|attempt| !attempt.address.same_region(spec));
+    if namespace(&from) != namespace(own_name) && spec.is_none_or(is_elsewhere) {
+        return if spec.is_none() || inputs.is_deleting {
+            Ok(None)
+        } else {
+            Err(Hold::JobIsElsewhere(from).into())
+        };
     }
-    observed.record = copy(known, &spec.address, &observed.record, old);
-    observed.foreign_jobs.clear();
-    observe(known, observed, Depth::Poll)?;
-    Ok(None)
-}
-
-/// What is known of the jobs goes along. Requests, turns, defaults and the kept spec belong to the old object.
-fn copy(known: Known, address: &JobAddress, own: &Record, old: &Peer) -> Record {
-    let inherited = |run: &Run| {
-        let mut run = run.clone();
-        run.former_owner.get_or_insert_with(|| old.owner.clone());
-        run.attempt.address.identity.clone_from(&address.identity);
-        run.trial = None;
-        run
+    if draft.awaited_owner().as_ref() != Some(&from) {
+        draft.apply(Event::OwnerSeen(from.clone()));
+    }
+    let mut handed_over = Draft::new(theirs.clone(), Vec::new());
+    handed_over.apply(Event::HandedOver(own_name.clone()));
+    let entry = Box::new(Entry {
+        record: (*handed_over).clone(),
+        events: handed_over.notes,
+        manager: None,
+    });
+    let next = Next::HandOver {
+        from: from.clone(),
+        number: number + 1,
+        entry,
     };
-    let theirs = old.record.clone();
-    Record {
-        job: theirs.job.as_ref().map(inherited),
-        candidate: theirs.candidate.as_ref().map(inherited),
-        previous_job: theirs.previous_job.as_deref().map(inherited).map(Box::new),
-        last_failure: theirs.last_failure,
-        attempt: theirs.attempt.max(own.attempt),
-        failures: theirs.failures,
-        checked_revision: theirs.checked_revision,
-        used: theirs.used,
-        earlier_success: theirs.earlier_success,
-        rolled_back: theirs.rolled_back,
-        searched_for: Some(known.inputs.uid.clone()),
-        taken_over_at: Some(known.now),
-        taken_over_from: Some(old.uid.clone()),
-        ..own.clone()
-    }
+    Ok(Some((Hold::WaitingForDeletion(from), next)))
 }

@@ -1,40 +1,50 @@
 //! What an object asks for, reduced to what the lifecycle looks at.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::Value;
 
-use super::fingerprint;
+use super::record::{Job, Record, Safeguards};
+use super::revision::Revision;
+use super::timing::Timing;
 use crate::api::*;
 use crate::cost::{LIST_PRICES, Rates};
 use crate::rules::{Assessment, Declared, Subject};
-use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
-use crate::settings::{Settings, Target};
-use crate::text::{cut, digest, leaves};
+use crate::text::leaves;
 
 #[derive(Clone, Debug)]
 pub struct Inputs {
+    /// With the defaults in `safeguards`.
     pub behaviour: Behaviour,
     pub spec: Spec,
     /// The value of the owner label.
     pub owner: String,
+    /// The service account that policies give now.
+    pub identity: Option<String>,
     pub uid: String,
+    pub generation: i64,
     pub created: Timestamp,
     pub is_deleting: bool,
+    /// Whether the object itself has the annotation.
+    pub is_paused: bool,
     pub read_only: Option<ReadOnly>,
-    /// Where the object last had or launched a job, by its annotation.
-    pub last_addresses: Vec<JobAddress>,
-    /// The annotations of a request for a rerun, and of the last one that was answered.
+    /// The annotation of a request for a rerun.
     pub rerun: Option<String>,
-    pub answered: Option<String>,
-    /// For a schedule's run, the time after which its first job is not launched.
-    pub launch_by: Option<Timestamp>,
+    /// Set if a schedule made the object.
+    pub run: Option<ScheduledRun>,
     pub handover: Handover,
     pub timing: Timing,
-    pub defaults: Defaults,
-    pub max_concurrent: Option<usize>,
-    pub last_good: LastGood,
+    pub safeguards: Safeguards,
+    /// The paths for which the spec needs no default from a policy.
+    pub own_paths: Arc<[String]>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ScheduledRun {
+    /// The time after which its first job is not launched.
+    pub launch_by: Option<Timestamp>,
+    pub is_backfill: bool,
 }
 
 /// The objects between which a job may move, each as `namespace/name`.
@@ -42,44 +52,21 @@ pub struct Inputs {
 pub struct Handover {
     pub own_name: String,
     pub from: Option<String>,
-    /// The owner label of `from`, if that is in this namespace. Another namespace's labels prove no consent.
-    pub former_label: Option<String>,
     /// From the annotation.
     pub to: Option<String>,
 }
 
-/// What policies add to `behaviour`.
-#[derive(Clone, Debug, Default)]
-pub struct Defaults {
-    pub in_force: BehaviourDefaults,
-    /// Whether policies give others by now, which wait for the object to settle.
-    pub are_outdated: bool,
-    /// The paths that the spec sets itself.
-    pub own: Vec<String>,
-}
-
-/// What has come of looking for the last good spec.
-#[derive(Clone, Debug)]
-pub enum LastGood {
-    NotSought,
-    Missing,
-    /// `spec` is the last good one, and this is the object's own.
-    InForce {
-        written: Box<Spec>,
-    },
-}
-
 #[derive(Clone, Debug)]
 pub enum Spec {
-    Valid(DesiredJob),
+    Valid(Arc<DesiredJob>),
     /// The job is `None` if the spec cannot even be parsed. Otherwise it serves to notice edits, and is never launched.
-    Refused(Refusal, Option<DesiredJob>),
+    Refused(Arc<Refusal>, Option<Arc<DesiredJob>>),
 }
 
 /// Why a spec may not be launched.
-#[derive(Clone, Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Refusal {
-    pub reason: Reason,
+    pub violates_policy: bool,
     pub first_error: String,
     pub errors: usize,
 }
@@ -87,26 +74,15 @@ pub struct Refusal {
 /// The job that a spec describes.
 #[derive(Clone, Debug)]
 pub struct DesiredJob {
-    pub address: JobAddress,
-    pub method: LaunchMethod,
-    /// The template or image, for people.
-    pub source: String,
-    pub fingerprints: Fingerprints,
-    /// Changes with any edit that bears on a launch. Records store it, so what goes into it is fixed.
-    pub revision: String,
-    pub single_use: SingleUse,
+    pub revision: Revision,
     pub job_type: Option<JobType>,
     pub engine: Option<bool>,
-    pub scales_in_flight: bool,
+    /// With those that a policy gives.
     pub bounds: Bounds,
-    /// The same, without those that a policy gives.
-    pub own_bounds: Bounds,
-    pub max_runtime: Option<Duration>,
-    pub launch_timeout: Option<Duration>,
     /// What a batch run is billed at, if that is known.
     pub rates: Option<Rates>,
     /// Only for a spec that adopts.
-    pub declared: Option<Box<Declared>>,
+    pub declared: Option<Declared>,
 }
 
 /// Why nothing may be changed.
@@ -118,112 +94,99 @@ pub enum ReadOnly {
     Offline,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    pub poll: Duration,
-    /// How long a launch or a stop may take to show.
-    pub grace: Duration,
-}
-
 impl Inputs {
-    /// An object that has no past, and is neither read-only nor being deleted.
+    /// An object that is neither read-only nor being deleted.
     pub fn new(subject: &Subject, assessment: &Assessment, identity: Option<String>, timing: Timing) -> Self {
-        let job = assessment
-            .settings
-            .as_ref()
-            .map(|settings| DesiredJob::new(subject, settings, identity));
-        let spec = match (job, assessment.errors().count()) {
-            (Some(job), 0) => Spec::Valid(job),
-            (job, errors) => {
-                let reason = if assessment.violates_policy() {
-                    Reason::PolicyViolation
-                } else {
-                    Reason::InvalidSpec
-                };
-                let first_error = assessment.errors().next().map(Finding::to_string).unwrap_or_default();
-                Spec::Refused(
-                    Refusal {
-                        reason,
-                        first_error,
-                        errors,
-                    },
-                    job,
-                )
-            }
-        };
+        let own_paths = ["update", "stop", "restart", "deletionPolicy", "health"]
+            .iter()
+            .flat_map(|field| leaves(field, &subject.json[field]));
         Self {
             behaviour: assessment.behaviour.clone(),
-            spec,
+            spec: Spec::new(&subject.json, assessment),
             owner: String::new(),
+            identity,
             uid: String::new(),
+            generation: 1,
             created: Timestamp::UNIX_EPOCH,
             is_deleting: false,
+            is_paused: false,
             read_only: None,
-            last_addresses: Vec::new(),
             rerun: None,
-            answered: None,
-            launch_by: None,
+            run: None,
             handover: Handover::default(),
             timing,
-            defaults: Defaults {
-                in_force: assessment.behaviour_defaults.clone(),
-                are_outdated: false,
-                own: ["update", "stop", "restart", "deletionPolicy", "health"]
-                    .iter()
-                    .flat_map(|field| leaves(field, &subject.json[field]))
-                    .map(|(path, _)| path)
-                    .collect(),
+            safeguards: Safeguards {
+                defaults: assessment.behaviour_defaults.clone(),
+                max_concurrent: assessment.max_concurrent,
             },
-            max_concurrent: assessment.max_concurrent,
-            last_good: LastGood::NotSought,
-        }
-    }
-
-    /// The object's own spec, even while the last good one runs in its place.
-    pub(super) fn written(&self) -> &Spec {
-        match &self.last_good {
-            LastGood::InForce { written } => written,
-            LastGood::NotSought | LastGood::Missing => &self.spec,
+            own_paths: own_paths.map(|(path, _)| path).collect(),
         }
     }
 
     pub(super) fn unanswered_request(&self, record: &Record) -> Option<&str> {
-        let text = self.rerun.as_deref()?;
-        record
-            .rerun
-            .as_ref()
-            .is_none_or(|answer| answer.requested_at != text)
-            .then_some(text)
+        let answered = record.request().as_ref().map(|answer| answer.requested_at.as_str());
+        self.rerun.as_deref().filter(|text| Some(*text) != answered)
     }
 
-    pub fn runs_last_good(&self) -> bool {
-        matches!(self.last_good, LastGood::InForce { .. })
+    /// The address, as the identity of today's policies reaches it. A Direct run has no project, and needs none.
+    pub(super) fn reached(&self, address: JobAddress) -> JobAddress {
+        let identity = self.identity.clone().filter(|_| !address.project.is_empty());
+        JobAddress { identity, ..address }
     }
 
     pub fn is_orphaning(&self) -> bool {
         self.is_deleting && self.behaviour.deletion_policy == DeletionPolicy::Orphan
     }
 
+    pub(super) fn is_dry_run(&self) -> bool {
+        matches!(self.read_only, Some(ReadOnly::DryRun | ReadOnly::Offline))
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.behaviour.desired_state == DesiredState::Stopped
+    }
+
     pub(super) fn wants_no_job(&self) -> bool {
-        self.is_deleting || self.behaviour.desired_state == DesiredState::Stopped
-    }
-
-    /// Whether the record is blank or from a backup, and has yet to be compared with Dataflow's lists.
-    pub(super) fn is_restored(&self, record: &Record) -> bool {
-        record.searched_for.as_ref() != Some(&self.uid)
-    }
-
-    pub(super) fn is_searched(&self, record: &Record) -> bool {
-        !self.is_restored(record) && !record.needs_search
+        self.is_deleting || self.is_stopped()
     }
 
     /// The type that Dataflow reports for the job, or else the spec's.
-    pub(super) fn job_type(&self, job: Option<&Run>) -> Option<JobType> {
+    pub(super) fn job_type(&self, job: Option<&Job>) -> Option<JobType> {
         job.and_then(|job| job.job_type).or_else(|| self.spec.valid()?.job_type)
     }
 }
 
 impl Spec {
+    pub fn new(json: &Value, assessment: &Assessment) -> Self {
+        let job = assessment.settings.as_ref().map(|settings| {
+            let revision = Revision::new(json, settings);
+            Arc::new(DesiredJob {
+                bounds: revision
+                    .bounds_in_flight
+                    .clone()
+                    .unwrap_or_default()
+                    .or(&settings.bounds()),
+                revision,
+                job_type: settings.job_type,
+                engine: settings.engine(),
+                rates: LIST_PRICES.batch_rates(settings),
+                declared: (settings.spec.behaviour.adoption.policy == AdoptionPolicy::Required)
+                    .then(|| Declared::of(settings)),
+            })
+        });
+        match (job, assessment.errors().count()) {
+            (Some(job), 0) => Self::Valid(job),
+            (job, errors) => {
+                let refusal = Refusal {
+                    violates_policy: assessment.violates_policy(),
+                    first_error: assessment.errors().next().map(Finding::to_string).unwrap_or_default(),
+                    errors,
+                };
+                Self::Refused(refusal.into(), job)
+            }
+        }
+    }
+
     pub fn valid(&self) -> Option<&DesiredJob> {
         match self {
             Self::Valid(job) => Some(job),
@@ -235,110 +198,27 @@ impl Spec {
     pub(super) fn as_written(&self) -> Option<&DesiredJob> {
         match self {
             Self::Valid(job) => Some(job),
-            Self::Refused(_, job) => job.as_ref(),
+            Self::Refused(_, job) => job.as_deref(),
         }
     }
 
-    pub fn refusal(&self) -> Option<&Refusal> {
+    pub fn revision(&self) -> Option<&Revision> {
+        self.as_written().map(|job| &job.revision)
+    }
+
+    pub fn refusal(&self) -> Option<&Arc<Refusal>> {
         match self {
             Self::Valid(_) => None,
             Self::Refused(refusal, _) => Some(refusal),
         }
     }
 
-    pub(super) fn revision(&self) -> &str {
-        self.as_written().map_or("", |job| &job.revision)
-    }
-}
-
-impl DesiredJob {
-    fn new(subject: &Subject, settings: &Settings, identity: Option<String>) -> Self {
-        let (program, update) = (settings.spec.pipeline.program.as_ref(), &settings.spec.behaviour.update);
-        let method = match settings.target {
-            Target::Flex | Target::Classic => LaunchMethod::Template,
-            Target::Program(_) => LaunchMethod::Program,
-            Target::Direct(_) => LaunchMethod::Direct,
-        };
-        let address = match method {
-            LaunchMethod::Direct => JobAddress {
-                name: settings.address().name,
-                ..JobAddress::default()
-            },
-            _ => JobAddress {
-                identity,
-                ..settings.address()
-            },
-        };
-        let (fingerprints, written_bounds) = fingerprint::of(&subject.json, settings);
-        let mappings = Some(&update.transform_name_mappings).filter(|mappings| !mappings.is_empty());
-        let single_use = SingleUse {
-            mappings: mappings.map(|mappings| digest(&json!(mappings).to_string(), 16)),
-            snapshot: settings.text(&SNAPSHOT).map(|snapshot| digest(snapshot, 16)),
-        };
-        let revision = json!([
-            fingerprints.run,
-            fingerprints.scale,
-            fingerprints.address,
-            single_use,
-            update.strategy,
-            update.validate_graph,
-            program.and_then(|program| program.launch_timeout.as_ref()),
-        ]);
-        Self {
-            address,
-            method,
-            revision: digest(&revision.to_string(), 16),
-            source: source(settings),
-            fingerprints,
-            single_use,
-            job_type: settings.job_type,
-            engine: settings.engine(),
-            scales_in_flight: settings.engine() == Some(true) && written_bounds.is_some(),
-            bounds: written_bounds.clone().unwrap_or_default().or(&settings.bounds()),
-            own_bounds: written_bounds.unwrap_or_default(),
-            max_runtime: settings.duration(&MAX_RUNTIME),
-            launch_timeout: program.map(Program::launch_timeout),
-            rates: LIST_PRICES.batch_rates(settings),
-            declared: (settings.spec.behaviour.adoption.policy == AdoptionPolicy::Required)
-                .then(|| Declared::of(settings).into()),
+    pub(super) fn edited(mut self, edit: impl FnOnce(&mut DesiredJob)) -> Self {
+        if let Self::Valid(job) | Self::Refused(_, Some(job)) = &mut self {
+            edit(Arc::make_mut(job));
         }
+        self
     }
-
-    /// This spec, to be compared with a later one.
-    pub(super) fn to_past_spec(&self) -> Box<PastSpec> {
-        Box::new(PastSpec {
-            fingerprints: self.fingerprints.clone(),
-            address: self.address.clone(),
-            single_use: self.single_use.clone(),
-            launch_timeout_seconds: None,
-        })
-    }
-
-    /// An attempt to run this job.
-    pub(super) fn attempt(&self, number: u32, purpose: Purpose, address: JobAddress) -> Attempt {
-        Attempt {
-            number,
-            purpose,
-            method: self.method,
-            address,
-            fingerprints: self.fingerprints.clone(),
-            revision: self.revision.clone(),
-            max_runtime_seconds: self.max_runtime.map(|limit| limit.as_secs()),
-            launch_timeout_seconds: self.launch_timeout.map(|timeout| timeout.as_secs()),
-            uses: self.single_use.clone(),
-            source: Some(self.source.clone()),
-            ..Attempt::default()
-        }
-    }
-}
-
-fn source(settings: &Settings) -> String {
-    let source = match settings.spec.pipeline.kind() {
-        Some(PipelineKind::Program(program)) => program.image.clone(),
-        Some(PipelineKind::Yaml(yaml)) => format!("Beam YAML {}", digest(&yaml.definition, 8)),
-        _ => settings.template().map(|(path, _)| path).unwrap_or_default(),
-    };
-    cut(&source, 300).into_owned()
 }
 
 impl ReadOnly {
@@ -346,28 +226,12 @@ impl ReadOnly {
     pub fn of(behaviour: &Behaviour, paused: Option<&str>) -> Option<Self> {
         if behaviour.dry_run {
             Some(Self::DryRun)
-        } else if paused.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            Some(Self::Paused)
         } else {
-            None
+            is_paused(paused).then_some(Self::Paused)
         }
     }
 }
 
-impl Timing {
-    /// How often a rollout's timers are stored. No longer a gap counts, as the operator may have been down.
-    pub(super) fn timer_step(&self) -> Duration {
-        self.poll.saturating_mul(6)
-    }
-
-    /// The wait after `count` failures or refusals in a row.
-    pub(super) fn backoff(&self, count: u32) -> Duration {
-        self.poll
-            .saturating_mul(3 << count.saturating_sub(1).min(16))
-            .min(Duration::from_mins(10))
-    }
-}
-
-pub fn later(time: Timestamp, wait: Duration) -> Timestamp {
-    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+pub fn is_paused(annotation: Option<&str>) -> bool {
+    annotation.is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }

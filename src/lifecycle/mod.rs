@@ -1,9 +1,9 @@
 //! What to do next about one DataflowJob. Nothing here does I/O or reads a clock.
 //!
 //! ```text
-//! record + facts ──observe──▶ record ──classify──▶ State ─┐
-//! spec + the job's fingerprints ─────────────────▶ Change ─┼─next_step──▶ Step ──prepare──▶ record to store, Action
-//! findings, last failure, strategy, restarts ─▶ permission ┘                    ──finish──▶ record
+//! journal + status ──load──▶ record ──restore, observe──▶ events ──▶ record ──classify──▶ State ─┐
+//! spec, running and last good revision ──────────────────────────────────────────────▶ Targets ─┴─next_step──▶ Step
+//! Step ──prepare──▶ entry to write, Action ──finish──▶ events
 //! ```
 //!
 //! `decide` follows those arrows. When it needs a fact that it lacks, it returns the question, and `reconcile` asks
@@ -11,51 +11,68 @@
 //! the calls that it needs.
 
 mod actions;
+mod after_end;
 mod change;
 mod conditions;
 mod decide;
-mod defaults;
+mod environment;
 mod facts;
+mod failure;
 mod fingerprint;
 mod forecast;
 mod handover;
 mod health;
+mod hold;
 mod inputs;
 mod labels;
-mod last_failure;
+mod launcher;
+mod load;
+mod memory;
 mod message;
 mod next_step;
 mod observe;
 mod parallel;
-mod permission;
+mod prospect;
+mod recipe;
 mod reconcile;
+mod record;
+mod recover;
 mod request;
 mod restart;
+mod restore;
+mod revision;
 mod rollback;
+mod safeguards;
 mod state;
 mod status;
 mod step;
 mod stopping;
+mod targets;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod turns;
 mod wake;
 
 pub use actions::{Action, Outcome};
 pub use conditions::{condition, ready, unreadable_record};
 pub use decide::Decision;
-pub use defaults::with_remembered_defaults;
-pub use facts::{Answer, LONGEST_CHAIN, Launcher, Peer, Phase, Query, RateLimit};
-pub use fingerprint::{part_to_keep, with_kept_part};
+pub use environment::{Environment, Reservation, Role};
+pub use facts::{Answer, LONGEST_CHAIN, Messages, Peer, Query, RateLimit};
 pub use forecast::{Effect, Forecast, Side, forecast};
 pub use handover::may_move;
 pub use health::{current, judge, look_back};
-pub use inputs::{Handover, Inputs, ReadOnly, Timing, later};
+pub use hold::JournalError;
+pub use inputs::{Handover, Inputs, ReadOnly, ScheduledRun, is_paused};
 pub use labels::{owner_label, owner_of};
+pub use launcher::{Launcher, Phase};
+pub use memory::Claim;
 pub use message::bad_end;
 pub use observe::is_monitored;
-pub use reconcile::{Environment, Write, reconcile};
+pub use prospect::{Past, Prospect, prospect};
+pub use reconcile::{Reconciled, reconcile};
+pub use record::{Attempt, Entry, Job, Record, SeenObject, StatusCopy, Stored, Turn};
 pub use request::{MOST_AGE, MOST_AHEAD};
-pub use rollback::{is_on_trial, last_good_to_run, with_last_good};
-pub use state::has_launched;
+pub use revision::{LaunchMethod, Revision};
 pub use status::{Report, findings_that_fit, status};
+pub use timing::{Timing, later};

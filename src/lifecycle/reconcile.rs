@@ -1,138 +1,189 @@
-//! The order of a reconcile: decide, add the finalizer, store, act, store again.
-//!
-//! The controller and the simulation both run this, each with an [`Environment`] of its own.
+//! The order of a reconcile: decide, write the entry, act, write what came of it, and store the status.
 
-use jiff::Timestamp;
+use super::actions::{Action, Next};
+use super::decide::{Decision, after, decide, is_journalled};
+use super::environment::{Environment, Reservation};
+use super::facts::Facts;
+use super::hold::Hold;
+use super::inputs::Inputs;
+use super::load::load;
+use super::memory::{Access, Memory};
+use super::record::{Entry, Origin, Record, Stored, Turn};
 
-use super::actions::{Action, Outcome};
-use super::decide::{Decision, after, decide};
-use super::facts::{Answer, Facts, Query};
-use super::inputs::{Inputs, ReadOnly};
-use super::request;
-use crate::api::{JobAddress, Record};
-use crate::wire::CallError;
+/// An outage of the bucket can last, and status has little room.
+const MOST_UNJOURNALLED: usize = 20;
+/// A handover takes three decisions, and an outage of the bucket one more.
+const MOST_DECISIONS: usize = 5;
 
-/// The cluster and Dataflow, as one reconcile of one object sees them. Each write to the object is a compare-and-swap
-/// on the version that was last read or written.
-pub trait Environment {
-    /// Ends the reconcile. The next one starts from what was stored.
-    type Error;
-
-    fn now(&self) -> Timestamp;
-    async fn answer(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError>;
-    /// Fails if the policies that the decision went by are out of date.
-    async fn confirm_policies(&mut self) -> Result<(), Self::Error>;
-    /// Makes sure that the object has the finalizer, and these addresses in its annotation.
-    async fn add_finalizer(&mut self, addresses: &[JobAddress]) -> Result<(), Self::Error>;
-    async fn remove_finalizer(&mut self, record: &Record) -> Result<(), Self::Error>;
-    /// Writes the annotation that says that this request has been answered.
-    async fn note_answered(&mut self, request: &str) -> Result<(), Self::Error>;
-    async fn store(&mut self, decision: &Decision, write: Write) -> Result<(), Self::Error>;
-    /// After a failed write: whether only the spec or metadata changed meanwhile. If so, the next write goes on top.
-    async fn catch_up(&mut self, failure: &Self::Error) -> Result<bool, Self::Error>;
-    async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Self::Error>;
-    async fn remove_launcher(&mut self, name: &str) -> Result<(), Self::Error>;
-
-    /// Stores what Dataflow runs of the spec as a revision. Returns whether that worked.
-    async fn keep_revision(&mut self, name: &str) -> bool;
-
-    /// One that is left behind does no harm, and goes with the object.
-    async fn drop_revision(&mut self, name: &str);
+pub enum Reconciled {
+    /// Status shows this. The number is that of the newest entry, if the journal could be read.
+    Stored(Box<Decision>, Option<u64>),
+    Released,
+    /// The object or its journal is no longer what was read.
+    Outdated,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Write {
-    IfChanged,
-    /// Made even if nothing changes, as it proves that the decision is current.
-    BeforeAction,
-}
-
-/// Returns the decision that status now shows, or `None` once the object has been released.
 pub async fn reconcile<E: Environment>(
     environment: &mut E,
     inputs: &Inputs,
-    record: &Record,
-) -> Result<Option<Decision>, E::Error> {
-    let mut decision = decide_with_facts(environment, inputs, record).await;
-    let finished_launchers = std::mem::take(&mut decision.finished_launchers);
-    if let Some(name) = decision
-        .record
-        .kept_spec
-        .as_ref()
-        .filter(|_| decision.record.kept_spec != record.kept_spec)
-        && !environment.keep_revision(name).await
-    {
-        // The job has to be looked after all the same.
-        decision.record.kept_spec.clone_from(&record.kept_spec);
-        decision.backs_off = true;
-    }
-    match decision.action.clone() {
-        None => {
-            protect(environment, inputs, &decision).await?;
-            environment.store(&decision, Write::IfChanged).await?;
-        }
-        Some(Action::Release) => {
-            environment.remove_finalizer(&decision.record).await?;
-            return Ok(None);
-        }
-        Some(action) => {
-            let gives_up_job = matches!(action, Action::Stop { .. }) && !inputs.is_deleting;
-            if gives_up_job || matches!(action, Action::Start(_)) {
-                environment.confirm_policies().await?;
+    stored: &Stored,
+) -> Result<Reconciled, E::Error> {
+    let mut memory = load(environment, inputs, stored).await?;
+    let first_entry = memory.copy.entry;
+    for _ in 0..MOST_DECISIONS {
+        let mut decision = decide_with_facts(environment, inputs, &memory).await;
+        let has_news =
+            !decision.draft.notes.is_empty() || matches!(decision.next, Next::Act(_) | Next::HandOver { .. });
+        if has_news && memory.claim().is_some() && is_journalled(inputs, &memory) {
+            confirm(environment, memory.record(), &decision).await?;
+            match append(environment, &mut memory, &mut decision).await? {
+                Appended::Written => {}
+                Appended::Taken => return Ok(Reconciled::Outdated),
+                Appended::Failed => continue,
             }
-            protect(environment, inputs, &decision).await?;
-            environment.store(&decision, Write::BeforeAction).await?;
-            let outcome = environment.act(&action, &decision.record).await?;
-            decision = after(inputs, decision, &outcome, environment.now());
-            store_outcome(environment, &decision).await?;
         }
+        let finished_launchers = std::mem::take(&mut decision.finished_launchers);
+        match std::mem::replace(&mut decision.next, Next::Wait) {
+            Next::Wait => {}
+            Next::DecideAgain => continue,
+            Next::HandOver { from, number, entry } => match environment.append(&from, number, *entry).await? {
+                Ok(_) => continue,
+                Err(error) => (decision.hold, decision.backs_off) = (Hold::Journal(error), true),
+            },
+            Next::Pause => return environment.pause().await.map(|()| Reconciled::Outdated),
+            Next::Release => {
+                return environment
+                    .remove_finalizer(&decision)
+                    .await
+                    .map(|()| Reconciled::Released);
+            }
+            Next::Act(action) => {
+                let outcome = environment.act(&action, &decision.draft).await?;
+                decision = after(&memory, decision, &action, &outcome, environment.now());
+                if !decision.draft.notes.is_empty() {
+                    match append(environment, &mut memory, &mut decision).await? {
+                        Appended::Written => {}
+                        Appended::Taken => return Ok(Reconciled::Outdated),
+                        Appended::Failed => decision.backs_off = true,
+                    }
+                }
+            }
+        }
+        store(environment, stored, &mut memory, &decision, first_entry).await?;
+        if let Some(name) = stored.saved_spec_name().filter(|_| memory.copy.entry > 0) {
+            environment.delete_saved_spec(name).await;
+        }
+        for name in finished_launchers {
+            environment.remove_launcher(&name).await?;
+        }
+        return Ok(Reconciled::Stored(
+            decision.into(),
+            memory.claim().map(|_| memory.copy.entry),
+        ));
     }
-    if let Some(text) = request::answered(inputs, &decision.record) {
-        environment.note_answered(text).await?;
-    }
-    if let Some(name) = record
-        .kept_spec
-        .as_ref()
-        .filter(|_| decision.record.kept_spec != record.kept_spec)
-    {
-        environment.drop_revision(name).await;
-    }
-    for name in finished_launchers {
-        environment.remove_launcher(&name).await?;
-    }
-    Ok(Some(decision))
+    Ok(Reconciled::Outdated)
 }
 
-pub async fn decide_with_facts(environment: &mut impl Environment, inputs: &Inputs, record: &Record) -> Decision {
+pub async fn decide_with_facts(environment: &mut impl Environment, inputs: &Inputs, memory: &Memory) -> Decision {
     // One time for the whole decision, from before its first question: a slow list proves nothing about later.
     let (mut facts, now) = (Facts::default(), environment.now());
     loop {
-        match decide(inputs, record, &facts, now) {
+        match decide(inputs, memory, &facts, now) {
             Ok(decision) => return decision,
             Err(query) => {
-                let answer = environment.answer(&query, record).await;
+                let answer = environment.answer(&query, memory.record()).await;
                 facts.add(query, answer);
             }
         }
     }
 }
 
-/// Before status says that a job may run, the object gets the finalizer, and the address for when status is lost.
-async fn protect<E: Environment>(environment: &mut E, inputs: &Inputs, decision: &Decision) -> Result<(), E::Error> {
-    let is_dry_run = matches!(inputs.read_only, Some(ReadOnly::DryRun | ReadOnly::Offline));
-    if decision.record.is_live() && !inputs.is_deleting && !is_dry_run {
-        environment.add_finalizer(&decision.addresses).await?;
+/// An entry cannot be taken back, so what it rests on is checked once more.
+async fn confirm<E: Environment>(environment: &mut E, before: &Record, decision: &Decision) -> Result<(), E::Error> {
+    let (inputs, record) = (&decision.inputs, &decision.draft);
+    let gives_up_job = matches!(decision.next, Next::Act(Action::Stop { .. })) && !inputs.is_deleting;
+    if gives_up_job || matches!(decision.next, Next::Act(Action::Start(..))) {
+        environment.confirm_policies().await?;
     }
-    Ok(())
+    environment.confirm_object().await?;
+    let is_moved = record.taken_over_from() != before.taken_over_from();
+    let is_taken_up = |origin| matches!(origin, Origin::Adopted | Origin::Found) && !is_moved;
+    for job in record
+        .active_jobs()
+        .filter(|job| is_taken_up(job.origin) && !before.has_job(&job.id))
+    {
+        environment.reserve(&Reservation::Job(job.id.clone()))?;
+    }
+    let waiting_since = match before.turn() {
+        Some(Turn::Held { .. }) => return Ok(()),
+        Some(Turn::Waiting { since, .. }) => *since,
+        None => environment.now(),
+    };
+    match (record.turn(), inputs.safeguards.max_concurrent) {
+        (Some(Turn::Held { .. }), Some(limit)) if !is_moved => {
+            environment.reserve(&Reservation::Turn { limit, waiting_since })
+        }
+        _ => Ok(()),
+    }
 }
 
-/// A reply cannot be asked for again, so it is worth storing even if the spec was edited during the call.
-async fn store_outcome<E: Environment>(environment: &mut E, decision: &Decision) -> Result<(), E::Error> {
-    let Err(failure) = environment.store(decision, Write::IfChanged).await else {
+enum Appended {
+    Written,
+    /// Somebody knows more.
+    Taken,
+    /// The memory is closed now.
+    Failed,
+}
+
+async fn append<E: Environment>(
+    environment: &mut E,
+    memory: &mut Memory,
+    decision: &mut Decision,
+) -> Result<Appended, E::Error> {
+    let entry = Entry {
+        events: decision.draft.notes.clone(),
+        manager: None,
+        record: Record::clone(&decision.draft),
+    };
+    let (claim, copy) = (memory.claim().cloned().unwrap_or_default(), &mut memory.copy);
+    match environment.append(&copy.object, copy.entry + 1, entry).await? {
+        Ok(true) => {}
+        Ok(false) => return Ok(Appended::Taken),
+        Err(error) => {
+            memory.access = Access::Closed(Hold::Journal(error));
+            return Ok(Appended::Failed);
+        }
+    }
+    decision.draft.notes.clear();
+    copy.unjournalled.clear();
+    (copy.journal, copy.dataflow) = (Some(claim.journal), Some(claim.dataflow));
+    (copy.entry, copy.state) = (copy.entry + 1, Record::clone(&decision.draft));
+    Ok(Appended::Written)
+}
+
+async fn store<E: Environment>(
+    environment: &mut E,
+    stored: &Stored,
+    memory: &mut Memory,
+    decision: &Decision,
+    first_entry: u64,
+) -> Result<(), E::Error> {
+    let (copy, notes) = (&mut memory.copy, &decision.draft.notes);
+    copy.state = Record::clone(&decision.draft);
+    copy.unjournalled = notes[notes.len().saturating_sub(MOST_UNJOURNALLED)..].to_vec();
+    let stays = match stored {
+        Stored::Copy(before) => **before == *copy,
+        // Until it is in the journal, the release that wrote it may come back.
+        Stored::Earlier(_) => copy.entry == 0,
+        Stored::Nothing => decision.inputs.is_dry_run() && copy.state == Record::default(),
+    };
+    let (has_new_entry, copy) = (copy.entry != first_entry, (!stays).then_some(&*copy));
+    let Err(failure) = environment.store(decision, copy).await else {
         return Ok(());
     };
-    if environment.catch_up(&failure).await? {
-        environment.store(decision, Write::IfChanged).await?;
+    // The status has to know of the entry, such as a pause, even if the object was edited meanwhile.
+    if has_new_entry && environment.catch_up(&failure).await? {
+        environment.store(decision, copy).await?;
     }
     // The edit still needs its own reconcile.
     Err(failure)

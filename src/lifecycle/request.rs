@@ -4,155 +4,160 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::inputs::{Inputs, later};
+use super::facts::ObserveContext;
+use super::hold::Hold;
+use super::inputs::Inputs;
 use super::message::{self, Objection};
 use super::next_step::next_step;
+use super::record::{Draft, Event, Record};
 use super::state::{State, classify};
-use super::step::{ReadyCondition, Situation, Step};
-use crate::api::*;
+use super::step::{Step, StepContext};
+use super::targets::Targets;
+use super::timing::later;
+use crate::api::{ReadyClass, RequestAnswer, RequestResult, Rerun};
 
 /// For the difference between a laptop's clock and the operator's.
 pub const MOST_AHEAD: Duration = Duration::from_mins(5);
 /// Whoever asked is no longer watching.
 pub const MOST_AGE: Duration = Duration::from_hours(1);
 
-fn answer(record: &mut Record, text: &str, result: RequestResult, message: String) {
-    record.rerun = Some(RequestAnswer {
-        requested_at: text.to_owned(),
-        result,
-        message,
-    });
+fn answer(draft: &mut Draft, text: &str, result: RequestResult, message: String, counts: bool) {
+    let requested_at = text.to_owned();
+    draft.apply(Event::RequestAnswered(
+        RequestAnswer {
+            requested_at,
+            result,
+            message,
+        },
+        counts,
+    ));
 }
 
-/// Ends the request that is open, if there is one.
-fn close(record: &mut Record, result: RequestResult, message: String) {
-    if let Some(open) = record
-        .rerun
-        .as_mut()
-        .filter(|answer| answer.result == RequestResult::Accepted)
+/// Ends the request that is open, if there is one and no launch is under way for it.
+fn refuse_open(draft: &mut Draft, message: String) {
+    if let Some(open) = draft
+        .request()
+        .clone()
+        .filter(|_| draft.open_request().is_some() && draft.intent().is_none())
     {
-        (open.result, open.message) = (result, message);
+        answer(draft, &open.requested_at, RequestResult::Refused, message, true);
+    }
+}
+
+fn objection_of_spec(inputs: &Inputs) -> Option<Objection> {
+    match (inputs.read_only, inputs.spec.refusal()) {
+        (Some(read_only), _) => Some(Objection::ReadOnly(read_only)),
+        _ if inputs.wants_no_job() => Some(Objection::NoJobWanted),
+        (_, refusal) => refusal.map(|refusal| Objection::Hold(Hold::Refused(refusal.clone()))),
+    }
+}
+
+/// What can be said against a new request without a call. `claimed_at` is when this cluster began to act.
+pub fn objection_to(
+    text: &str,
+    inputs: &Inputs,
+    record: &Record,
+    claimed_at: Timestamp,
+    now: Timestamp,
+) -> Option<Objection> {
+    let Some(Rerun { time, .. }) = Rerun::parse(text) else {
+        return Some(Objection::NotATime);
+    };
+    match time {
+        time if time < inputs.created.max(claimed_at) => Some(Objection::OlderThanObject),
+        time if Some(time) <= *record.latest_request() => Some(Objection::OlderThanLast),
+        time if time > later(now, MOST_AHEAD) => Some(Objection::InTheFuture),
+        time if later(time, MOST_AGE) < now => Some(Objection::TooOld),
+        _ => objection_of_spec(inputs),
     }
 }
 
 /// Refuses what can be refused without a call. So a request that meets a pause is not kept through an outage.
-pub fn refuse_at_once(inputs: &Inputs, record: &mut Record, now: Timestamp) {
-    let objection = match (inputs.read_only, inputs.spec.refusal()) {
-        (Some(read_only), _) => Some(Objection::ReadOnly(read_only)),
-        _ if inputs.wants_no_job() => Some(Objection::NoJobWanted),
-        (_, refusal) => refusal.map(|refusal| Objection::Condition(message::refused(refusal))),
-    };
-    if inputs.is_restored(record) {
-        refuse_from_backup(record);
+pub fn refuse_at_once(context: ObserveContext, draft: &mut Draft) {
+    let inputs = context.inputs;
+    if let Some(objection) = objection_of_spec(inputs).filter(|_| draft.open_request().is_some()) {
+        refuse_open(draft, message::request_refused(inputs, draft, &objection));
     }
-    if let Some(objection) = objection.as_ref().filter(|_| record.intent.is_none()) {
-        close(record, RequestResult::Refused, message::request_refused(objection));
-    }
-    let Some(text) = inputs.unanswered_request(record) else {
+    let Some(text) = inputs.unanswered_request(draft) else {
         return;
     };
-    let objection = match request_time(text) {
-        None => Some(Objection::NotATime),
-        Some(_) if inputs.answered.as_deref() == Some(text) => Some(Objection::AnsweredBefore),
-        Some(time) if time < inputs.created => Some(Objection::OlderThanObject),
-        Some(time) if time > later(now, MOST_AHEAD) => Some(Objection::InTheFuture),
-        Some(time) if later(time, MOST_AGE) < now => Some(Objection::TooOld),
-        Some(_) => objection,
-    };
-    if let Some(objection) = objection {
+    if let Some(objection) = objection_to(text, inputs, draft, context.claimed_at, context.now) {
+        let message = message::request_refused(inputs, draft, &objection);
         answer(
-            record,
+            draft,
             text,
             RequestResult::Refused,
-            message::request_refused(&objection),
+            message,
+            !matches!(objection, Objection::InTheFuture),
         );
     }
 }
 
-/// A record from a backup may hold a request that has since been carried out, or refused.
-pub fn refuse_from_backup(record: &mut Record) {
-    if record.intent.is_none() {
-        close(
-            record,
-            RequestResult::Refused,
-            message::request_refused(&Objection::OlderThanObject),
+/// Whoever asked did so for the spec of that time, and for another cluster.
+pub fn refuse_from_backup(draft: &mut Draft) {
+    refuse_open(draft, message::FROM_BEFORE_RESTORE.to_owned());
+}
+
+/// Accepts a new request for as long as it takes to see what would come of it.
+pub fn accept(draft: &mut Draft, text: &str) {
+    answer(
+        draft,
+        text,
+        RequestResult::Accepted,
+        message::REQUEST_ACCEPTED.to_owned(),
+        true,
+    );
+}
+
+/// Refuses a request that has just been accepted, if the object could do nothing for it now.
+pub fn consider(context: ObserveContext, draft: &mut Draft, targets: &Targets) {
+    let step_context = StepContext::new(context.inputs, draft, targets, context.now);
+    let objection = match (classify(draft), next_step(step_context)) {
+        (State::Running(_), _) if !step_context.is_streaming() => Objection::BatchIsRunning,
+        (_, Step::Wait(hold)) => Objection::Hold(hold),
+        (_, Step::Adopt) => Objection::NothingAdopted,
+        (State::NoJob | State::Running(_) | State::Ended(..), _) => return,
+        _ => Objection::Busy,
+    };
+    let message = message::request_refused(context.inputs, draft, &objection);
+    if let Some(open) = draft.request().clone() {
+        answer(draft, &open.requested_at, RequestResult::Refused, message, true);
+    }
+}
+
+/// Closes an open request that has its job.
+pub fn note_launch(draft: &mut Draft) {
+    let asked = draft.open_request().map(|request| request.time);
+    let has_job = asked.is_some()
+        && draft
+            .all_jobs()
+            .chain(&draft.past_jobs)
+            .any(|job| job.attempt.request == asked);
+    if let Some(open) = draft.request().clone().filter(|_| has_job) {
+        answer(
+            draft,
+            &open.requested_at,
+            RequestResult::CarriedOut,
+            message::REQUEST_CARRIED_OUT.to_owned(),
+            true,
         );
     }
 }
 
-/// The answer to a new request, by a record that has just been compared with Dataflow.
-pub fn consider(situation: Situation, text: &str) -> Option<RequestAnswer> {
-    let mut record = situation.record.clone();
-    answer(&mut record, text, RequestResult::Accepted, message::request_accepted());
-    note_launches(&mut record);
-    if let Some(objection) = record.open_request().and_then(|time| {
-        objection(
-            Situation {
-                record: &record,
-                ..situation
-            },
-            time,
-        )
-    }) {
-        close(
-            &mut record,
-            RequestResult::Refused,
-            message::request_refused(&objection),
-        );
+/// What only a person can clear is not waited out, and nor is a hold that came before the request was looked at.
+/// Returns whether an open request was refused.
+pub fn refuse_if_held(inputs: &Inputs, draft: &mut Draft, hold: &Hold) -> bool {
+    let refusal = |draft: &Draft| message::request_refused(inputs, draft, &Objection::Hold(hold.clone()));
+    if let Some(text) = inputs
+        .unanswered_request(draft)
+        .filter(|_| hold.class() != ReadyClass::Unknown)
+    {
+        answer(draft, text, RequestResult::Refused, refusal(draft), true);
+        return false;
     }
-    record.rerun
-}
-
-fn objection(situation: Situation, time: Timestamp) -> Option<Objection> {
-    let record = situation.record;
-    if record.last_request > Some(time) {
-        return Some(Objection::OlderThanLast);
+    let was_open = draft.open_request().is_some();
+    if was_open && hold.class() == ReadyClass::Stalled {
+        refuse_open(draft, refusal(draft));
     }
-    match (classify(record), next_step(situation)) {
-        (State::Running(job), _) if situation.inputs.job_type(Some(job)) != Some(JobType::Streaming) => {
-            Some(Objection::BatchIsRunning)
-        }
-        (_, Step::Wait(ready)) => Some(Objection::Condition(ready)),
-        (_, Step::Adopt) => Some(Objection::NothingAdopted),
-        (State::NoJob | State::Running(_) | State::Ended(..), _) => None,
-        _ => Some(Objection::Busy),
-    }
-}
-
-/// A job's labels say which request it was launched for.
-pub fn note_launches(record: &mut Record) {
-    let asked = record
-        .rerun
-        .as_ref()
-        .and_then(|answer| request_time(&answer.requested_at));
-    let has_job = asked.is_some() && record.last_request == asked;
-    let is_unsaid =
-        |answer: &&mut RequestAnswer| matches!(answer.result, RequestResult::Accepted | RequestResult::Refused);
-    if let Some(answer) = record.rerun.as_mut().filter(|_| has_job).filter(is_unsaid) {
-        (answer.result, answer.message) = (RequestResult::CarriedOut, message::request_carried_out());
-    }
-}
-
-/// What only a person can clear is not waited out. Returns whether a request was refused.
-pub fn refuse_if_stalled(record: &mut Record, ready: &ReadyCondition) -> bool {
-    let is_refused =
-        ready.reason.health() == Health::Stalled && record.intent.is_none() && record.open_request().is_some();
-    if is_refused {
-        close(
-            record,
-            RequestResult::Refused,
-            message::request_refused(&Objection::Condition(ready.clone())),
-        );
-    }
-    is_refused
-}
-
-/// The request whose answer will not change, for the annotation that outlives status.
-pub fn answered<'a>(inputs: &Inputs, record: &'a Record) -> Option<&'a str> {
-    let answer = record
-        .rerun
-        .as_ref()
-        .filter(|answer| answer.result != RequestResult::Accepted)?;
-    let is_new = inputs.rerun.as_ref() == Some(&answer.requested_at) && inputs.answered != inputs.rerun;
-    is_new.then_some(&answer.requested_at)
+    was_open && draft.open_request().is_none()
 }

@@ -1,22 +1,75 @@
-//! How often, and when, a job that has failed is launched again.
-
-use std::time::Duration;
+//! Launching the revision of a job that has failed again: how often, and when.
 
 use jiff::Timestamp;
 
-use super::inputs::{Inputs, later};
-use crate::api::{JobType, Record, Restart, Run};
+use super::failure;
+use super::hold::Hold;
+use super::inputs::Inputs;
+use super::record::{Cause, End, Job, Record};
+use super::step::{Step, StepContext};
+use super::timing::later;
+use crate::api::{JobType, Purpose, Restart, RestartPolicy};
 
 const DEFAULT_LIMIT: u32 = 3;
-/// After running this long, a streaming job's failure is not held against the next one.
-const HEALTHY_RUN: Duration = Duration::from_hours(1);
+
+/// For a job that has failed, or that Dataflow had no room for. The second uses no restart.
+pub fn restart(context: StepContext, job: &Job) -> Step {
+    let StepContext {
+        inputs, record, now, ..
+    } = context;
+    let (limit, is_over_quota) = (limit(inputs, record), job.end() == End::OverQuota);
+    let last_try = record
+        .restart_failure()
+        .as_ref()
+        .filter(|last| !failure::is_over(last, context));
+    let at = time(inputs, record).filter(|time| *time > now);
+    let hold = match (&context.targets.restart, last_try, at) {
+        _ if !is_over_quota && (limit == 0 || record.failures() > limit) => Hold::Failed {
+            job: job.clone(),
+            limit,
+        },
+        (Err(why), ..) => Hold::CannotRestart(job.clone(), why.clone()),
+        (_, Some(last), _) => Hold::AttemptFailed(last.clone().into()),
+        (.., Some(_)) if is_over_quota => Hold::NoRoom(job.clone()),
+        (.., Some(at)) => Hold::RestartPending {
+            job: job.clone(),
+            limit,
+            at,
+        },
+        (Ok(revision), None, None) => {
+            let cause = if is_over_quota {
+                Cause::QuotaWait
+            } else {
+                Cause::Restart
+            };
+            return too_late(context).map_or(Step::Start(Purpose::Launch, cause, revision.clone()), Step::Wait);
+        }
+    };
+    Step::Wait(hold)
+}
+
+/// The schedule deletes such a run. After an outage, this keeps it from launching first.
+pub fn too_late(
+    StepContext {
+        inputs, record, now, ..
+    }: StepContext,
+) -> Option<Hold> {
+    let deadline = inputs.run?.launch_by.filter(|deadline| *deadline < now)?;
+    (!record.has_launched() && record.open_request().is_none()).then_some(Hold::TooLate(deadline))
+}
+
+/// A spec with an error has no say.
+pub fn policy<'a>(inputs: &'a Inputs, record: &'a Record) -> &'a RestartPolicy {
+    let last_valid = record.object().as_ref().filter(|_| inputs.spec.valid().is_none());
+    last_valid.map_or(&inputs.behaviour.restart, |object| &object.restart)
+}
 
 pub fn limit(inputs: &Inputs, record: &Record) -> u32 {
-    let restart = &inputs.behaviour.restart;
-    let is_streaming = match inputs.job_type(record.job.as_ref()) {
+    let restart = policy(inputs, record);
+    let is_streaming = match inputs.job_type(record.job()) {
         Some(job_type) => job_type == JobType::Streaming,
         // A restart that failed in its launcher shows no type, but only a streaming job would have been restarted.
-        None => record.failures > 1,
+        None => record.failures() > 1,
     };
     match restart.policy {
         Some(Restart::Never) => 0,
@@ -25,23 +78,21 @@ pub fn limit(inputs: &Inputs, record: &Record) -> u32 {
     }
 }
 
-/// When the record's ended job may be restarted.
-pub fn time(inputs: &Inputs, record: &Record) -> Option<Timestamp> {
-    Some(later(
-        record.job.as_ref()?.ended_at?,
-        inputs.timing.backoff(record.failures),
-    ))
+/// Whether a launcher that has failed is tried again, which uses a restart.
+pub fn covers_launcher(inputs: &Inputs, record: &Record, purpose: Purpose) -> bool {
+    let is_restarting = record.failures() > 0 || policy(inputs, record).policy == Some(Restart::OnFailure);
+    purpose == Purpose::Launch && is_restarting && record.failures() < limit(inputs, record)
 }
 
-/// The number of failures in a row, once this job's is among them.
-pub fn count_failure(failures: u32, job: &Run) -> u32 {
-    let ran_long = job
-        .running_since
-        .zip(job.ended_at)
-        .is_some_and(|(start, end)| later(start, HEALTHY_RUN) <= end);
-    if job.job_type == Some(JobType::Streaming) && ran_long {
-        1
-    } else {
-        failures.saturating_add(1)
-    }
+/// When the record's ended job may be launched again.
+pub fn time(inputs: &Inputs, record: &Record) -> Option<Timestamp> {
+    let job = record.job()?;
+    let count = match job.end() {
+        End::OverQuota => record.refusals(),
+        // The old job of its rollout is draining, so nothing reads the input.
+        End::Failed if record.draining().is_some() && record.failures() <= 1 => return None,
+        End::Failed => record.failures(),
+        _ => return None,
+    };
+    Some(later(job.ended_at()?, inputs.timing.backoff(count)))
 }

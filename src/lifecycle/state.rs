@@ -1,92 +1,41 @@
-//! An object's situation, as one value. It is a view of the stored record.
+//! An object's situation, as one value.
 
-use crate::api::{Intent, JobState, Record, Run};
-use crate::wire::{is_job_quota_refusal, mentions_job_quota};
+use super::record::{End, Intent, Job, Jobs, Overlap, Record};
+use crate::api::JobState;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
 pub enum State<'a> {
     NoJob,
     /// A launch was sent, or was about to be, and its job has not been seen.
     LaunchInDoubt(&'a Intent),
-    Starting(&'a Run),
-    Running(&'a Run),
-    /// A replacement or a graph check is under way. The job that it is to replace may have ended meanwhile.
-    Replacing {
-        new: &'a Run,
-    },
+    Starting(&'a Job),
+    Running(&'a Job),
+    /// This replacement or graph check is under way. The job that it is to replace may have ended meanwhile.
+    Replacing(&'a Job),
     /// A Parallel rollout is under way. One of the two may have ended.
-    Overlapping {
-        old: &'a Run,
-        new: &'a Run,
-    },
+    Overlapping(&'a Job, &'a Job, &'a Overlap),
     /// The job is on its way to this end.
-    Stopping(&'a Run, End),
-    Paused(&'a Run),
+    Stopping(&'a Job, End),
+    Paused(&'a Job),
     /// The job is active in a state in which nothing can be done with it, such as one that Google adds later.
-    Busy(&'a Run),
-    Ended(&'a Run, End),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Succeeded,
-    Failed,
-    /// Dataflow never started it, as the project ran as many jobs as it may.
-    OverQuota,
-    OutOfTime,
-    StoppedByUs,
-    StoppedByOthers,
-    /// Someone updated it into a job that is not this object's.
-    ReplacedByOthers,
+    Busy(&'a Job),
+    Ended(&'a Job, End),
 }
 
 pub fn classify(record: &Record) -> State<'_> {
-    if let Some(intent) = &record.intent {
-        return State::LaunchInDoubt(intent);
-    }
-    if let (Some(old), Some(new)) = (&record.job, record.parallel_job()) {
-        return State::Overlapping { old, new };
-    }
-    if let Some(new) = &record.candidate {
-        return State::Replacing { new };
-    }
-    let Some(job) = &record.job else { return State::NoJob };
-    match &job.state {
-        state if state.is_terminal() => State::Ended(job, end_of(job)),
-        state if state.is_stopping() || job.stop.is_some() => State::Stopping(job, end_of(job)),
+    let job = match record.jobs() {
+        Jobs::None => return State::NoJob,
+        Jobs::Launching { intent, .. } => return State::LaunchInDoubt(intent),
+        Jobs::Replacing { new, .. } => return State::Replacing(new),
+        Jobs::Overlapping { old, new, progress } => return State::Overlapping(old, new, progress),
+        Jobs::One { job, .. } => job,
+    };
+    match job.state() {
+        state if state.is_terminal() => State::Ended(job, job.end()),
+        state if state.is_stopping() || job.stop.is_some() => State::Stopping(job, job.end()),
         state if state.is_starting() => State::Starting(job),
         JobState::Running => State::Running(job),
         JobState::Pausing | JobState::Paused => State::Paused(job),
         _ => State::Busy(job),
     }
-}
-
-/// How a job has ended, or how one that is stopping will.
-pub fn end_of(job: &Run) -> End {
-    if job.state == JobState::Done {
-        End::Succeeded
-    } else if job.stop.is_some() {
-        End::StoppedByUs
-    } else if job.state == JobState::Updated {
-        End::ReplacedByOthers
-    } else if job.stopped_at_revision.is_some() {
-        End::StoppedByOthers
-    } else if job.out_of_time {
-        End::OutOfTime
-    } else if is_over_quota(job) {
-        End::OverQuota
-    } else {
-        End::Failed
-    }
-}
-
-/// A job can run and fail between two polls. So the words have to be Dataflow's own, unless the job never had a graph.
-pub fn is_over_quota(run: &Run) -> bool {
-    let cause = run.failure.as_deref().unwrap_or_default();
-    !run.has_run() && (is_job_quota_refusal(cause) || (run.job_type.is_none() && mentions_job_quota(cause)))
-}
-
-/// Whether Dataflow has, or may have, started a job for the object.
-pub fn has_launched(record: &Record) -> bool {
-    record.intent.is_some() || record.runs().any(|run| !is_over_quota(run))
 }

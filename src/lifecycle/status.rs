@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::conditions::conditions;
 use super::decide::Decision;
-use super::inputs::Inputs;
 use super::message;
+use super::record::{Job, Jobs, Life, Origin};
 use crate::api::*;
 use crate::render::{Launch, shown};
 use crate::rules::Assessment;
@@ -30,28 +30,30 @@ pub struct Report<'a> {
     pub endpoint: &'a str,
 }
 
-pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Decision, now: Timestamp) -> JobStatus {
-    let (assessment, job) = (report.assessment, decision.record.job.as_ref());
+/// `record` is for `status.record`.
+pub fn status(old: &JobStatus, report: &Report, decision: &Decision, record: Value, now: Timestamp) -> JobStatus {
+    let (inputs, draft) = (&decision.inputs, &decision.draft);
+    let (assessment, job) = (report.assessment, draft.job());
+    let ready = message::ready(inputs, draft, &decision.hold, decision.would.as_ref());
     let request = assessment.valid_settings().map(|settings| {
-        let attempts = decision.record.intent.iter().map(|intent| &intent.attempt);
-        let mut attempts = attempts.chain(decision.record.candidate.iter().map(|run| &run.attempt));
+        let under_way = draft
+            .intent()
+            .map(|intent| &intent.attempt)
+            .or(draft.new_job().map(|new| &new.attempt));
         let mut request = shown(
             settings,
-            &Launch::shown(
-                settings,
-                attempts.next().map_or(Purpose::Launch, |attempt| attempt.purpose),
-            ),
+            &Launch::shown(settings, under_way.map_or(Purpose::Launch, |attempt| attempt.purpose)),
             report.endpoint,
         );
         fit_request(&mut request);
         request
     });
-    let of_behaviour: Vec<_> = AppliedDefault::of_behaviour(&inputs.defaults.in_force).collect();
+    let of_behaviour: Vec<_> = AppliedDefault::of_behaviour(&inputs.safeguards.defaults).collect();
     JobStatus {
         observed_generation: report.generation,
-        reason: Some(decision.ready.reason.as_str().to_owned()),
-        rerun: decision.record.rerun.clone(),
-        conditions: conditions(&old.conditions, report.generation, inputs, decision, now),
+        reason: Some(ready.reason.as_str().to_owned()),
+        rerun: draft.request().clone(),
+        conditions: conditions(&old.conditions, report.generation, decision, &ready, now),
         findings: findings_that_fit(assessment)
             .into_iter()
             .chain(differences(assessment, job))
@@ -64,19 +66,22 @@ pub fn status(old: &JobStatus, report: &Report, inputs: &Inputs, decision: &Deci
         ),
         request,
         job_id: job.map(|job| job.id.clone()),
-        job_state: job.map(|job| job.state.to_string()),
+        job_state: job.map(|job| job.state().to_string()),
         console_url: job
             .filter(|job| !job.is_direct())
             .map(|job| console_url(job.address(), &job.id)),
-        new_job: decision.record.parallel_job().map(|new| NewJob {
-            job_id: new.id.clone(),
-            state: new.state.to_string(),
-            console_url: console_url(new.address(), &new.id),
-            health: new.health.as_ref().map(|verdict| format!("{:?}", verdict.reason)),
-            committed: new.overlap.is_committed,
-        }),
+        new_job: match draft.jobs() {
+            Jobs::Overlapping { new, progress, .. } => Some(NewJob {
+                job_id: new.id.clone(),
+                state: new.state().to_string(),
+                console_url: console_url(new.address(), &new.id),
+                health: new.health().map(|verdict| format!("{:?}", verdict.reason)),
+                committed: progress.is_committed,
+            }),
+            _ => None,
+        },
         history: history(&old.history, decision),
-        record: decision.record.clone(),
+        record,
     }
 }
 
@@ -85,7 +90,7 @@ pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> {
 }
 
 /// How the job differed from the spec when it was adopted, unless that is waived.
-fn differences(assessment: &Assessment, job: Option<&Run>) -> Vec<Finding> {
+fn differences(assessment: &Assessment, job: Option<&Job>) -> Vec<Finding> {
     let waived = assessment
         .settings
         .iter()
@@ -101,25 +106,33 @@ fn differences(assessment: &Assessment, job: Option<&Run>) -> Vec<Finding> {
 }
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
-    let mut runs: Vec<&Run> = decision.past_runs.iter().chain(decision.record.runs()).collect();
-    runs.sort_by_key(|run| run.attempt.number);
-    // An active job leaves the record unannounced only if it has turned out to be someone else's.
-    let is_ours = |past: &&PastJob| past.ended_at.is_some() || runs.iter().any(|run| run.id == past.job_id);
-    let mut history: Vec<PastJob> = old.iter().filter(is_ours).cloned().collect();
-    for run in runs {
-        let ended_at = run.ended_at.map(|time| format!("{time:.0}"));
+    let (draft, current) = (&decision.draft, decision.draft.job());
+    let mut jobs: Vec<&Job> = draft.past_jobs.iter().chain(draft.all_jobs()).collect();
+    jobs.sort_by_key(|job| job.attempt.number);
+    // An active job leaves the record unannounced only if it is someone else's, or ended while this object was away.
+    let is_known = |past: &&PastJob| past.ended_at.is_some() || jobs.iter().any(|job| job.id == past.job_id);
+    let mut history: Vec<PastJob> = old.iter().filter(is_known).cloned().collect();
+    for job in jobs {
+        let is_given_up = current.is_some_and(|current| current.attempt.number < job.attempt.number);
         let past = PastJob {
-            job_id: run.id.clone(),
-            state: run.state.to_string(),
-            started_at: format!("{:.0}", run.since),
-            ended_at,
-            reason: why_it_started(run),
-            source: run.attempt.source.clone(),
-            estimated_cost: run.estimated_cost.clone(),
-            outcome: (!run.is_active()).then(|| cut(&message::outcome(run), OUTCOME_BYTES).into_owned()),
+            job_id: job.id.clone(),
+            state: job.state().to_string(),
+            started_at: format!("{:.0}", job.created_at),
+            ended_at: job.ended_at().map(|time| format!("{time:.0}")),
+            reason: why_it_started(job, &decision.inputs.owner),
+            source: job
+                .attempt
+                .revision
+                .source
+                .clone()
+                .filter(|_| matches!(job.origin, Origin::Launched | Origin::Found)),
+            estimated_cost: match &job.life {
+                Life::Ended { estimated_cost, .. } => estimated_cost.clone(),
+                Life::Active { .. } => None,
+            },
+            outcome: (!job.is_active()).then(|| cut(&message::outcome(job, is_given_up), OUTCOME_BYTES).into_owned()),
         };
-        match history.iter_mut().find(|known| known.job_id == run.id) {
-            // A job that is found again by its labels does not show why it started.
+        match history.iter_mut().find(|known| known.job_id == job.id) {
             Some(known) => {
                 *known = PastJob {
                     reason: known.reason.take().or(past.reason),
@@ -132,18 +145,18 @@ fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {
     }
     // The current job stays, however many failed updates came after it.
     while history.len() > HISTORY {
-        let is_current = |past: &PastJob| decision.record.job.as_ref().is_some_and(|job| job.id == past.job_id);
+        let is_current = |past: &PastJob| current.is_some_and(|job| job.id == past.job_id);
         history.remove(history.iter().rposition(|past| !is_current(past)).unwrap_or_default());
     }
     history
 }
 
-fn why_it_started(run: &Run) -> Option<String> {
-    match run.origin {
-        _ if run.attempt.purpose == Purpose::Check => Some("GraphCheck".to_owned()),
-        JobOrigin::Launched | JobOrigin::Found if run.former_owner.is_some() => Some("Moved".to_owned()),
-        JobOrigin::Launched => run.attempt.cause.map(|cause| format!("{cause:?}")),
-        JobOrigin::Found | JobOrigin::Adopted | JobOrigin::UpdatedExternally => Some(format!("{:?}", run.origin)),
+fn why_it_started(job: &Job, owner: &str) -> Option<String> {
+    match job.origin {
+        _ if job.attempt.purpose == Purpose::Check => Some("GraphCheck".to_owned()),
+        Origin::Launched | Origin::Found if job.attempt.owner != owner => Some("Moved".to_owned()),
+        Origin::Launched => job.attempt.cause.map(|cause| cause.to_string()),
+        origin => Some(origin.to_string()),
     }
 }
 

@@ -1,87 +1,94 @@
 //! What can come next for an object.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use super::facts::Launcher;
-use super::inputs::Inputs;
-use crate::api::{Cause, Reason, Record, Run, StopMode};
+use super::hold::{Hold, StopCause};
+use super::inputs::{DesiredJob, Inputs};
+use super::launcher::Launcher;
+use super::record::{Cause, Job, Record, Turn};
+use super::targets::Targets;
+use crate::api::{JobType, Purpose, StopMode};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Step {
-    Wait(ReadyCondition),
-    Launch(Cause),
+    Wait(Hold),
+    /// A fresh job, a replacement, a graph check, or a job beside the running one.
+    Start(Purpose, Cause, Arc<DesiredJob>),
     Adopt,
-    CheckGraph,
-    Update,
-    /// Launch a job beside the running one.
-    StartParallel,
-    /// Give up the spec for the last good one, for this cause.
-    RollBack(String),
-    Scale,
-    Stop(Role, StopMode, StopCause),
+    /// Ask for one of the namespace's turns, which this step needs.
+    TakeTurn(Box<Step>),
+    /// Give up the spec for the last good one. The hold is its dead end, or the job that is not healthy.
+    RollBack(Box<Hold>),
+    Scale(Arc<DesiredJob>),
+    Stop(Job, StopMode, StopCause),
     RemoveLauncher(String),
     /// Remove the finalizer.
     Release,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StopCause {
-    /// `desiredState` or deletion asks for no job.
-    DesiredState,
-    /// A job of the new spec is to follow.
-    Recreate,
-    /// The job beside it has proved itself.
-    Handover,
-    /// The spec no longer asks for this new job.
-    Outdated,
-    /// This new job has not proved itself in time.
-    TimedOut,
-}
-
-/// The reason and message of the `Ready` condition.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ReadyCondition {
-    pub reason: Reason,
-    pub message: String,
-}
-
-/// Which of a record's two jobs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Job,
-    Candidate,
-}
-
-impl Role {
-    pub fn of(self, record: &mut Record) -> &mut Option<Run> {
-        match self {
-            Self::Job => &mut record.job,
-            Self::Candidate => &mut record.candidate,
-        }
-    }
-}
-
 /// What a step is chosen from.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct StepContext<'a> {
     pub inputs: &'a Inputs,
     pub record: &'a Record,
+    pub targets: &'a Targets,
     /// Empty unless they had to be listed.
     pub launchers: &'a [Launcher],
-    /// Whether an active job of the same name shows no labels yet, and so may be this object's.
-    pub has_unlabelled_job: bool,
+    /// Who is ahead in the queue for a turn. Empty unless a turn was asked for, and refused.
+    pub ahead: &'a [String],
     pub now: Timestamp,
 }
 
-impl<'a> Situation<'a> {
-    /// With nothing known but the record.
-    pub fn of_record(inputs: &'a Inputs, record: &'a Record, now: Timestamp) -> Self {
+impl<'a> StepContext<'a> {
+    /// With nothing known of launchers or of the queue.
+    pub fn new(inputs: &'a Inputs, record: &'a Record, targets: &'a Targets, now: Timestamp) -> Self {
         Self {
             inputs,
             record,
+            targets,
             launchers: &[],
-            has_unlabelled_job: false,
+            ahead: &[],
             now,
+        }
+    }
+
+    /// The step, if the object has a turn for a rollout or needs none. A rollback and a person's request never wait.
+    pub fn in_turn(&self, step: Step) -> Step {
+        let is_urgent = self.targets.is_last_good || self.record.open_request().is_some();
+        let has_turn = matches!(self.record.turn(), Some(Turn::Held { .. }));
+        match self.inputs.safeguards.max_concurrent {
+            None => step,
+            Some(_) if is_urgent || has_turn => step,
+            Some(_) if self.ahead.is_empty() => Step::TakeTurn(step.into()),
+            Some(limit) => Step::Wait(Hold::Turn {
+                limit,
+                ahead: self.ahead.to_vec(),
+            }),
+        }
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.inputs.job_type(self.record.job()) == Some(JobType::Streaming)
+    }
+}
+
+impl Step {
+    /// Whether it sets out to put another job in the place of a running one.
+    pub fn is_replacement(&self) -> bool {
+        match self {
+            Self::Start(purpose, ..) => *purpose != Purpose::Launch,
+            Self::Stop(.., cause) => *cause == StopCause::Recreate,
+            _ => false,
+        }
+    }
+
+    /// What it is for, whether or not it has to wait for a turn.
+    pub fn without_turn(self) -> Self {
+        match self {
+            Self::TakeTurn(step) => *step,
+            step => step,
         }
     }
 }

@@ -2,51 +2,44 @@
 
 use jiff::Timestamp;
 
-use super::inputs::{Spec, later};
-use super::message;
-use super::step::{Role, Situation, Step, StopCause};
-use crate::api::*;
+use super::hold::{Hold, StopCause};
+use super::record::{Job, Jobs};
+use super::step::{Step, StepContext};
+use super::timing::later;
+use crate::api::{JobState, JobType, OnDrainTimeout, StopMode};
 
 /// The step towards having no job at all.
-pub fn stop_all(situation: Situation) -> Step {
-    let (inputs, record) = (situation.inputs, situation.record);
-    let is_run = |name: &str| record.active_runs().any(|run| run.id == name);
-    let live_launchers: Vec<_> = (situation.launchers.iter())
-        .filter(|launcher| inputs.is_deleting && launcher.can_submit() && !is_run(&launcher.name))
+pub fn stop_all(context: StepContext) -> Step {
+    let (inputs, record) = (context.inputs, context.record);
+    let is_job = |name: &str| record.active_jobs().any(|job| job.id == name);
+    let live_launchers: Vec<_> = (context.launchers.iter())
+        .filter(|launcher| inputs.is_deleting && launcher.can_submit() && !is_job(&launcher.name))
         .collect();
-    if let Some(launcher) = live_launchers.iter().find(|launcher| !launcher.is_removed()) {
+    if let Some(launcher) = live_launchers.iter().find(|launcher| !launcher.is_removed) {
         return Step::RemoveLauncher(launcher.name.clone());
     }
     let mut waiting = None;
-    for (role, run) in [(Role::Candidate, &record.candidate), (Role::Job, &record.job)] {
-        if let Some(run) = run.as_ref().filter(|run| run.is_active()) {
-            match stop(situation, role, run, StopCause::DesiredState) {
-                wait @ Step::Wait(_) => waiting = Some(wait),
-                step => return step,
-            }
+    for job in record.active_jobs().rev() {
+        match stop(context, job, StopCause::DesiredState) {
+            wait @ Step::Wait(_) => waiting = Some(wait),
+            step => return step,
         }
     }
-    if let Some(wait) = waiting {
-        wait
-    } else if situation.has_unlabelled_job {
-        Step::Wait(message::stop_waits_for_labels())
-    } else if let Some(launcher) = live_launchers.first() {
-        Step::Wait(message::pod_lingers(Reason::Stopping, launcher))
-    } else if inputs.is_deleting {
-        Step::Release
-    } else if let Spec::Refused(refusal, _) = &inputs.spec {
-        Step::Wait(message::refused(refusal))
-    } else {
-        Step::Wait(message::stopped())
+    match (waiting, live_launchers.first(), inputs.spec.refusal()) {
+        (Some(wait), ..) => wait,
+        (None, Some(launcher), _) => Step::Wait(Hold::DeletionWaitsForPod(launcher.name.clone())),
+        (None, None, _) if inputs.is_deleting => Step::Release,
+        (None, None, Some(refusal)) => Step::Wait(Hold::Refused(refusal.clone())),
+        (None, None, None) => Step::Wait(Hold::Stopped),
     }
 }
 
 /// The step towards the end of one job: a request, or the wait for one that is under way.
-pub fn stop(situation: Situation, role: Role, run: &Run, cause: StopCause) -> Step {
-    let policy = &situation.inputs.behaviour.stop;
-    let is_overdue = drain_deadline(situation, run).is_some_and(|deadline| deadline <= situation.now);
-    let cannot_drain = !run.has_run() || run.is_direct() || run.job_type == Some(JobType::Batch);
-    let is_given_up = is_given_up(situation, run);
+pub fn stop(context: StepContext, job: &Job, cause: StopCause) -> Step {
+    let policy = &context.inputs.behaviour.stop;
+    let is_overdue = drain_deadline(context, job).is_some_and(|deadline| deadline <= context.now);
+    let cannot_drain = !job.has_run() || job.is_direct() || job.job_type == Some(JobType::Batch);
+    let is_given_up = is_given_up(context, job);
     let must_cancel =
         cannot_drain || (is_overdue && (is_given_up || policy.on_drain_timeout == OnDrainTimeout::Cancel));
     // The old job runs on, so it would never see the messages that a new one holds when it is cancelled.
@@ -57,39 +50,32 @@ pub fn stop(situation: Situation, role: Role, run: &Run, cause: StopCause) -> St
     } else {
         policy.mode
     };
-    if !is_under_way(run, mode) {
-        Step::Stop(role, mode, cause)
+    if !is_under_way(job, mode) {
+        Step::Stop(job.clone(), mode, cause)
     } else if is_overdue && !must_cancel {
-        Step::Wait(message::drain_timed_out(run))
+        Step::Wait(Hold::DrainTimedOut(job.clone()))
     } else {
-        Step::Wait(message::stopping(run, mode, cause))
+        Step::Wait(Hold::Stopping(job.clone(), mode, cause))
     }
 }
 
 /// A cancel also serves where a drain is wanted, but not the other way round.
-fn is_under_way(run: &Run, wanted: StopMode) -> bool {
-    let is_requested = run.stop.as_ref().is_some_and(|stop| match stop.mode {
+fn is_under_way(job: &Job, wanted: StopMode) -> bool {
+    let is_requested = job.stop.as_ref().is_some_and(|stop| match stop.mode {
         StopMode::Cancel => stop.accepted_at.is_some(),
-        StopMode::Drain => wanted == StopMode::Drain && (stop.accepted_at.is_some() || run.state == JobState::Draining),
+        StopMode::Drain => wanted == StopMode::Drain && job.is_stopped_by_us(),
     });
-    is_requested || run.state == JobState::Cancelling
+    is_requested || *job.state() == JobState::Cancelling
 }
 
-/// Whether the operator's request to stop the job has reached Dataflow.
-pub fn has_effect(run: &Run) -> bool {
-    run.state.is_stopping() || run.stop.as_ref().is_some_and(|stop| stop.accepted_at.is_some())
+fn is_given_up(context: StepContext, job: &Job) -> bool {
+    !context.inputs.wants_no_job() && matches!(context.record.jobs(), Jobs::Overlapping { new, .. } if new.id == job.id)
 }
 
-fn is_given_up(situation: Situation, run: &Run) -> bool {
-    !situation.inputs.wants_no_job() && situation.record.parallel_job().is_some_and(|new| new.id == run.id)
-}
-
-pub fn drain_deadline(situation: Situation, run: &Run) -> Option<Timestamp> {
-    let behaviour = &situation.inputs.behaviour;
-    let stop = run.stop.as_ref().filter(|_| run.state == JobState::Draining)?;
+pub fn drain_deadline(context: StepContext, job: &Job) -> Option<Timestamp> {
+    let behaviour = &context.inputs.behaviour;
+    let stop = job.stop.as_ref().filter(|_| *job.state() == JobState::Draining)?;
     let own = behaviour.stop.drain_timeout.as_ref().map(|timeout| timeout.value);
-    Some(later(
-        stop.since,
-        own.or(is_given_up(situation, run).then(|| behaviour.update.parallel.timeout()))?,
-    ))
+    let of_rollout = is_given_up(context, job).then(|| behaviour.update.parallel.timeout());
+    Some(later(stop.since, own.or(of_rollout)?))
 }

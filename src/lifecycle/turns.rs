@@ -1,78 +1,54 @@
-//! A policy's `rollout.maxConcurrent`: who may replace a job now, and when a turn is over.
+//! A policy's `rollout.maxConcurrent`: when a turn, or the wait for one, is over.
 
-use super::change::needs_another_job;
-use super::facts::{Halt, Known};
-use super::fingerprint::{release_digest, spec_digest};
-use super::inputs::Inputs;
-use super::message;
+use super::change::Cost;
+use super::hold::Hold;
+use super::record::{Tenure, Turn};
+use super::revision::Revision;
 use super::state::{State, classify};
-use super::step::{Step, StopCause};
-use crate::api::{JobType, Reason, Record, Turn};
+use super::step::StepContext;
+use crate::api::JobType;
 
-/// The step, or a wait for the object's turn. A rollback and a person's request never wait.
-pub fn admit(known: Known, record: &mut Record, step: Step) -> Result<Step, Halt> {
-    let is_replacement = matches!(
-        step,
-        Step::Update | Step::CheckGraph | Step::StartParallel | Step::Stop(.., StopCause::Recreate)
-    );
-    let is_urgent = known.inputs.runs_last_good() || record.open_request().is_some();
-    let (Some(limit), State::Running(job)) = (
-        known.inputs.max_concurrent.filter(|_| is_replacement && !is_urgent),
-        classify(record),
-    ) else {
-        return Ok(step);
-    };
-    let since = match record.turn {
-        Some(Turn::Held { .. }) => return Ok(step),
-        Some(Turn::Waiting { since }) => since,
-        None => known.now,
-    };
-    let ahead = known.facts.ahead_in_queue(limit, since)?;
-    if ahead.is_empty() {
-        record.turn = Some(Turn::Held {
-            from: release_digest(&job.attempt.fingerprints),
-        });
-        return Ok(step);
+/// The turn that the object should have after this decision.
+pub fn next(context: StepContext, hold: &Hold) -> Option<Turn> {
+    let StepContext { inputs, record, .. } = context;
+    let turn = record.turn().clone()?;
+    let is_moving = matches!(record.tenure(), Tenure::Offered { .. });
+    // The operator's own `--paused` is not about this rollout, and frees nothing.
+    let is_given_up = inputs.is_paused || inputs.is_dry_run() || (inputs.wants_no_job() && !is_moving);
+    if is_given_up || inputs.safeguards.max_concurrent.is_none() {
+        return None;
     }
-    record.turn = Some(Turn::Waiting { since });
-    Ok(Step::Wait(message::waiting_for_turn(limit, ahead)))
+    let (Some(spec), Some(job)) = (context.targets.fresh.valid(), record.job()) else {
+        return Some(waiting_if(turn, false));
+    };
+    let has_change = Cost::of(job, context.targets, spec, false).needs_another_job();
+    let is_over = match &turn {
+        Turn::Waiting { .. } => !has_change,
+        // A rollout that has failed keeps its turn, so that a bad edit of many jobs goes no further.
+        Turn::Held { from } => job.job_type == Some(JobType::Batch) || (!has_change && has_finished(context, from)),
+    };
+    (!is_over).then(|| waiting_if(turn, matches!(hold, Hold::Turn { .. })))
 }
 
-/// Ends a turn, or a wait, that is over. `reason` is what the object reports.
-pub fn release(inputs: &Inputs, record: &mut Record, reason: Reason) {
-    let is_over = match &record.turn {
-        None => false,
-        Some(_) if inputs.read_only.is_some() || inputs.wants_no_job() => true,
-        Some(Turn::Waiting { .. }) => ![
-            Reason::WaitingForTurn,
-            Reason::DataflowUnreachable,
-            Reason::PermissionDenied,
-        ]
-        .contains(&reason),
-        Some(Turn::Held { from }) => has_finished(inputs, record, from),
-    };
-    if is_over {
-        record.turn = None;
-        if !inputs.behaviour.update.rolls_back() && inputs.read_only.is_none() {
-            record.forget_good_spec();
-        }
+fn waiting_if(turn: Turn, is_ready: bool) -> Turn {
+    match turn {
+        Turn::Waiting { since, .. } => Turn::Waiting { since, is_ready },
+        held => held,
     }
 }
 
-/// A rollout that has failed keeps its turn, so that a bad edit of many jobs goes no further.
-fn has_finished(inputs: &Inputs, record: &Record, from: &str) -> bool {
-    let (Some(spec), Some(job)) = (inputs.spec.valid(), &record.job) else {
+fn has_finished(StepContext { inputs, record, .. }: StepContext, from: &Option<Revision>) -> bool {
+    let state = classify(record);
+    let is_under_way = record.intent().is_some() || record.new_job().is_some() || record.is_rolled_back();
+    let Some(job) = record.job().filter(|job| !is_under_way && job.stop.is_none()) else {
         return false;
     };
-    if inputs.max_concurrent.is_none() || job.job_type == Some(JobType::Batch) {
-        return true;
-    }
-    let is_under_way = record.intent.is_some() || record.candidate.is_some() || job.stop.is_some();
-    if is_under_way || record.rolled_back.is_some() || needs_another_job(&job.attempt, spec) {
-        return false;
-    }
+    let runs = &job.attempt.revision;
+    let is_same = |other: &Revision| {
+        let changes = other.changes_to(runs);
+        !changes.is_release() && (!changes.scale || runs.bounds_in_flight.is_some())
+    };
     let has_to_prove_itself = inputs.behaviour.update.rolls_back() || inputs.behaviour.health.is_set();
-    let is_good = !has_to_prove_itself || record.good_spec == Some(spec_digest(&job.attempt.fingerprints));
-    let is_reverted = release_digest(&job.attempt.fingerprints) == from;
-    is_reverted || (is_good && matches!(classify(record), State::Running(_)))
+    let is_good = !has_to_prove_itself || record.rollback().last_good().is_some_and(is_same);
+    from.as_ref().is_some_and(is_same) || (is_good && matches!(state, State::Running(_)))
 }

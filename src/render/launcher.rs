@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{Launch, flags};
-use crate::api::{API_VERSION, Intent, Kind, Language, Program};
+use crate::api::{API_VERSION, Kind, Language, Program};
 use crate::settings::Settings;
 use crate::text::digest;
 
 /// On each launcher and its pod. Its value is the owner label that the Dataflow job gets.
 pub const LAUNCHER_LABEL: &str = "dataflow-operator.dev/owner";
-/// The launcher's intent, from which a lost status is rebuilt.
-pub const INTENT_ANNOTATION: &str = "dataflow-operator.dev/intent";
+/// Names the versions of the Secrets that the launcher was given. Its output can be cleaned only while they last.
+pub const SECRETS_ANNOTATION: &str = "dataflow-operator.dev/secret-versions";
 /// How long a failed launcher stays for `kubectl logs`.
 const KEEP_SECONDS: u32 = 3600;
 
@@ -41,7 +41,6 @@ pub fn launcher_job(
     program: &Program,
     language: Language,
     launch: &Launch,
-    intent: &Intent,
     owner: &Owner,
 ) -> Value {
     let mut args: Vec<String> = flags(settings, launch, language)
@@ -65,9 +64,9 @@ pub fn launcher_job(
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {
-            "name": launcher_name(owner.name, owner.label, intent.attempt.number),
+            "name": launcher_name(owner.name, owner.label, launch.attempt),
             "labels": labels,
-            "annotations": {INTENT_ANNOTATION: json!(intent).to_string()},
+            "annotations": {SECRETS_ANNOTATION: launch.secret_versions.as_deref().unwrap_or_default()},
             "ownerReferences": [
                 {"apiVersion": API_VERSION, "kind": Kind::Job.name(), "name": owner.name, "uid": owner.uid, "controller": true},
             ],

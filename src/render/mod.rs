@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use flags::flags;
-pub use launcher::{INTENT_ANNOTATION, LAUNCHER_LABEL, Owner, launcher_job};
+pub use launcher::{LAUNCHER_LABEL, Owner, SECRETS_ANNOTATION, launcher_job};
 pub use request::request;
 use serde_json::{Value, json};
 
@@ -22,6 +22,8 @@ const MASK: &str = "***";
 /// What one attempt adds to the spec's settings.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
+    /// The attempt's number.
+    pub attempt: u32,
     pub purpose: Purpose,
     pub address: JobAddress,
     /// The operator's own labels.
@@ -30,6 +32,8 @@ pub struct Launch {
     pub with_snapshot: bool,
     /// The values of `parametersFrom`, in order. Any that is missing is masked.
     pub sourced: Vec<String>,
+    /// A digest of the versions of the Secrets, if there are any.
+    pub secret_versions: Option<String>,
 }
 
 impl Launch {

@@ -191,6 +191,15 @@ pub fn assess<'a>(subject: &'a Subject, surroundings: &Surroundings) -> Assessme
     let settings = subject
         .target()
         .and_then(|target| subject.settings(target, &surroundings.policies));
+    assess_settings(subject, settings, surroundings)
+}
+
+/// For settings whose defaults need not be those of today's policies.
+pub fn assess_settings<'a>(
+    subject: &'a Subject,
+    settings: Option<Settings<'a>>,
+    surroundings: &Surroundings,
+) -> Assessment<'a> {
     let behaviour_defaults = rollouts::defaults(subject, settings.as_ref(), &surroundings.policies);
     let behaviour = subject
         .behaviour()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Findings, flaw_finding, limits};
-use crate::api::{self, BehaviourDefaults, JobAddress, Kind, PolicySpec};
+use crate::api::{self, BehaviourDefaults, Kind, PolicySpec};
 use crate::settings::Settings;
 use crate::text::leaves;
 
@@ -148,19 +148,6 @@ impl<'a> Policies<'a> {
             .into_iter()
             .filter_map(|(path, value)| Some((path.to_owned(), value?.clone())))
             .collect()
-    }
-
-    /// Whether a spec could name this project and region. Users can write annotations, so those are held to the same.
-    pub fn allow(&self, address: &JobAddress) -> bool {
-        let is_among = |patterns: &[String], value: &str| patterns.is_empty() || limits::allows(patterns, value);
-        let is_allowed = |policy: &&Policy| {
-            policy.spec.as_ref().is_ok_and(|spec| {
-                is_among(&spec.limits.projects, &address.project) && is_among(&spec.limits.regions, &address.region)
-            })
-        };
-        self.unavailable.is_none()
-            && !(self.are_required && self.applying.is_empty())
-            && self.applying.iter().all(is_allowed)
     }
 
     pub(super) fn check(&self, settings: Option<&Settings>, out: &mut Findings) {

@@ -68,6 +68,13 @@ impl Subject {
         Some(own.with_defaults(&self.name, policies.specs().map(|(_, spec)| &spec.defaults.options)))
     }
 
+    /// With these defaults in the place of the policies'. Of two for one setting, the first counts.
+    pub fn settings_with(&self, defaults: &[&Value]) -> Option<Settings<'_>> {
+        let defaults: Result<Vec<_>, _> = defaults.iter().copied().map(api::JobOptions::deserialize).collect();
+        let own = Settings::of_spec(self.spec.as_ref()?, &self.json, self.target()?);
+        Some(own.with_defaults(&self.name, defaults.ok()?.iter()))
+    }
+
     /// Deletion has to honour `Orphan` and `dryRun` however broken the rest is.
     pub fn behaviour(&self) -> Behaviour {
         if let Some(spec) = &self.spec {
@@ -92,9 +99,7 @@ pub fn flaw_finding(flaw: Flaw) -> Finding {
 
 /// A slip in the annotation that pauses an object would let a change through.
 pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
-    const WRITTEN_BY_TOOLS: [&str; 6] = [
-        api::PLACES_ANNOTATION,
-        api::ANSWERED_ANNOTATION,
+    const WRITTEN_BY_TOOLS: [&str; 4] = [
         api::STARTED_ANNOTATION,
         api::BACKFILL_ANNOTATION,
         api::SCHEDULED_TIME_ANNOTATION,
@@ -104,9 +109,8 @@ pub fn annotation_finding(key: &str, value: &Value) -> Option<Finding> {
         api::PAUSED_ANNOTATION => value
             .as_str()
             .is_none_or(|text| ["true", "false"].contains(&text.to_lowercase().as_str())),
-        api::RERUN_ANNOTATION | api::TRIGGER_ANNOTATION => {
-            value.as_str().is_none_or(|text| api::request_time(text).is_some())
-        }
+        api::RERUN_ANNOTATION => value.as_str().is_none_or(|text| api::Rerun::parse(text).is_some()),
+        api::TRIGGER_ANNOTATION => value.as_str().is_none_or(|text| api::request_time(text).is_some()),
         api::HAND_OVER_ANNOTATION => value.as_str().is_none_or(|text| text.contains('/')),
         _ => WRITTEN_BY_TOOLS.contains(&key) || !key.starts_with(api::GROUP),
     };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::inputs::Inputs;
 use crate::api::*;
-use crate::lifecycle::{has_launched, ready};
+use crate::lifecycle::{Record, ready};
 
 /// An object with one of these is taken for a tool's own, and pruned since Git does not have it.
 const TRACKING_KEYS: &[&str] = &[
@@ -105,28 +105,26 @@ impl RunObject {
 }
 
 fn phase_of(status: &JobStatus) -> Phase {
-    let said = ready(status).map(|ready| ready.reason.as_str());
     let reason = ready(status).and_then(|ready| serde_json::from_value::<Reason>(json!(ready.reason)).ok());
     let is_complete = status
         .conditions
         .iter()
         .any(|condition| condition.type_ == "Complete" && condition.status == "True");
     let (record, is_stalled) = (
-        &status.record,
-        reason.is_some_and(|reason| reason.health() == Health::Stalled),
+        Record::of_status(&status.record),
+        reason.is_some_and(|reason| reason.class() == ReadyClass::Stalled),
     );
     match reason {
         _ if is_complete => Phase::Succeeded,
-        _ if matches!(said, Some("Standby" | "StateUnreachable")) => Phase::Unconfirmed,
-        _ if matches!(said, Some("HistoryUnknown" | "RestoredOlderSpec")) => Phase::Stuck,
-        None => Phase::Unconfirmed,
+        None | Some(Reason::Standby | Reason::StateUnreachable) => Phase::Unconfirmed,
+        Some(Reason::HistoryUnknown | Reason::RestoredOlderSpec) => Phase::Stuck,
         Some(Reason::WaitingForQuota) => Phase::WaitingForQuota,
         Some(Reason::JobPaused | Reason::StatusUnreadable | Reason::DeletionBlocked) => Phase::Stuck,
         _ if record.is_live() => Phase::Running,
         Some(Reason::LaunchRejected | Reason::Stopped) => Phase::Failed,
-        Some(Reason::Paused | Reason::DryRun) if has_launched(record) => Phase::Stuck,
+        Some(Reason::Paused | Reason::DryRun) if record.has_launched() => Phase::Stuck,
         Some(Reason::Paused | Reason::DryRun) => Phase::HeldBack,
-        Some(_) => match (has_launched(record), is_stalled) {
+        Some(_) => match (record.has_launched(), is_stalled) {
             (true, true) => Phase::Failed,
             (true, false) => Phase::Running,
             (false, true) => Phase::HeldBack,

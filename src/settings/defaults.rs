@@ -7,7 +7,16 @@ use super::resolve::typed_values;
 use super::table::*;
 use super::{Given, Meaning, Origin, Route, Setting, Settings, Target};
 use crate::api::{AppliedDefault, DefaultSource, JobOptions, JobType, Language};
-use crate::text::{child_path, plain};
+use crate::text::{child_path, plain, set_at};
+
+/// A default that goes into the launch, and that a later launch of the same spec might not get.
+#[derive(Debug)]
+pub(super) enum SentDefault {
+    Field(&'static Setting, Value),
+    Label(String, String),
+    /// An item of the list with this name, and the settings that it gives.
+    Item(&'static str, String, Vec<&'static Setting>),
+}
 
 /// A Kubernetes name may have dots and start with a digit; a job name may not.
 pub fn legal_job_name(object_name: &str) -> String {
@@ -32,6 +41,25 @@ impl Settings<'_> {
         self
     }
 
+    /// The defaults that went into the launch, as a policy would write them. `is_wanted` gets the settings of each.
+    pub fn sent_defaults(&self, is_wanted: impl Fn(&[&'static Setting]) -> bool) -> Value {
+        let mut options = json!({});
+        for default in &self.sent_defaults {
+            match default {
+                SentDefault::Field(setting, value) if is_wanted(&[setting]) => {
+                    set_at(&mut options, setting.path.unwrap_or_default(), value.clone());
+                }
+                SentDefault::Label(key, value) if is_wanted(&[]) => options["labels"][key] = json!(value),
+                SentDefault::Item(list, item, settings) if is_wanted(settings) => match &mut options[*list] {
+                    Value::Array(items) => items.push(json!(item)),
+                    empty => *empty = json!([item]),
+                },
+                _ => {}
+            }
+        }
+        options
+    }
+
     fn list_default(&mut self, field: String, value: String, source: DefaultSource) {
         self.defaults.push(AppliedDefault { field, value, source });
     }
@@ -40,6 +68,10 @@ impl Settings<'_> {
         if self.get(setting).is_none() && self.can_carry(setting) {
             if setting.path.is_some() {
                 self.list_default(setting.title(), plain(&value), source);
+            }
+            // The operator's other defaults follow from the spec.
+            if source == DefaultSource::Policy || setting == &REGION {
+                self.sent_defaults.push(SentDefault::Field(setting, value.clone()));
             }
             self.given.push(Given {
                 setting,
@@ -73,17 +105,19 @@ impl Settings<'_> {
         for (key, value) in &defaults.labels {
             if !self.labels.contains_key(key) {
                 self.labels.insert(key.clone(), value.clone());
+                self.sent_defaults.push(SentDefault::Label(key.clone(), value.clone()));
                 self.list_default(child_path("spec.labels", key), value.clone(), DefaultSource::Policy);
             }
         }
         for (route, list, items) in pass_throughs(defaults) {
             for item in items {
-                self.add_default_item(route, format!("spec.{list}"), item);
+                self.add_default_item(route, list, item);
             }
         }
     }
 
-    fn add_default_item(&mut self, route: Route, field: String, item: &str) {
+    fn add_default_item(&mut self, route: Route, list: &'static str, item: &str) {
+        let field = format!("spec.{list}");
         let mut collector = self.collector();
         collector.add_item(route, item, &field);
         let is_overridden = collector.entries.iter().any(|new| {
@@ -93,6 +127,12 @@ impl Settings<'_> {
         if is_overridden {
             return;
         }
+        let settings = collector.entries.iter().filter_map(|entry| match entry.meaning {
+            Meaning::Setting(setting) => Some(setting),
+            _ => None,
+        });
+        self.sent_defaults
+            .push(SentDefault::Item(list, item.to_owned(), settings.collect()));
         self.add_entries(collector.entries);
         self.list_default(field, item.to_owned(), DefaultSource::Policy);
         match route {

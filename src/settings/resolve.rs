@@ -4,6 +4,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::defaults::SentDefault;
 use super::entries::Collector;
 use super::table::*;
 use super::{Channel, Cost, Definition, Entry, Machine, Meaning, Rest, Route, Setting};
@@ -107,6 +108,7 @@ pub struct Settings<'a> {
     pub experiments: Vec<String>,
     pub pipeline_options: Vec<String>,
     pub defaults: Vec<AppliedDefault>,
+    pub(super) sent_defaults: Vec<SentDefault>,
     /// Declared, or inferred from the spec's own settings.
     pub job_type: Option<JobType>,
 }
@@ -128,6 +130,7 @@ impl<'a> Settings<'a> {
             experiments: spec.options.experiments.clone(),
             pipeline_options: spec.options.pipeline_options.clone(),
             defaults: Vec::new(),
+            sent_defaults: Vec::new(),
             job_type: None,
         };
         for (setting, path, value) in typed_values(json) {

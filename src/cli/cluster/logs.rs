@@ -15,11 +15,12 @@ use serde::{Deserialize, Serialize};
 use super::connection::{Connection, ConnectionArgs, in_words, object_names};
 use super::standing::Standing;
 use super::table::Format;
-use crate::api::{Attempt, JobAddress, JobSpec, Kind, LaunchMethod, Run};
+use crate::api::{JobAddress, JobSpec, Kind};
 use crate::cli::google::GoogleArgs;
 use crate::cli::{Output, json_text, one_line, tell};
 use crate::controller::{Cluster, Values};
-use crate::render::LAUNCHER_LABEL;
+use crate::lifecycle::{self, Attempt, LaunchMethod};
+use crate::render::{LAUNCHER_LABEL, SECRETS_ANNOTATION};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -54,22 +55,20 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let mut shown: HashSet<Line> = HashSet::new();
     loop {
         let object = connection.get(Kind::Job, &args.name).await?;
-        let record = Standing::of(&object).status.record;
-        let attempts: Vec<&Attempt> = record
-            .runs()
-            .map(|run| &run.attempt)
-            .chain(record.intent.iter().map(|intent| &intent.attempt))
-            .collect();
+        let record = Standing::of(&object).record;
+        let attempts: Vec<&Attempt> = record.all_attempts().collect();
         let spec = JobSpec::deserialize(&object.data["spec"]).unwrap_or_default();
         let secrets = secrets(&connection, &spec, &attempts).await?;
-        let has_launcher =
-            spec.pipeline.program.is_some() || attempts.iter().any(|attempt| attempt.method != LaunchMethod::Template);
+        let has_launcher = spec.pipeline.program.is_some()
+            || attempts
+                .iter()
+                .any(|attempt| attempt.revision.method != LaunchMethod::Template);
         let mut lines = if has_launcher {
             launcher_log(&connection, &object, &secrets).await?
         } else {
             Vec::new()
         };
-        for run in record.runs().filter(|run| !run.is_direct()) {
+        for run in record.all_jobs().filter(|run| !run.is_direct()) {
             let address = JobAddress {
                 identity: args.google.impersonate.clone(),
                 ..run.address().clone()
@@ -113,7 +112,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     }
 }
 
-fn line_of(run: &Run, message: crate::wire::Message) -> Line {
+fn line_of(run: &lifecycle::Job, message: crate::wire::Message) -> Line {
     let level = message.message_importance.trim_start_matches("JOB_MESSAGE_").to_owned();
     Line {
         time: message.time,
@@ -174,11 +173,7 @@ async fn launcher_log(connection: &Connection, object: &DynamicObject, secrets: 
     let Some(job) = jobs.iter().filter(is_own).max_by_key(|job| job.creation_timestamp()) else {
         return Ok(Vec::new());
     };
-    let intent = job
-        .annotations()
-        .get(crate::render::INTENT_ANNOTATION)
-        .and_then(|text| serde_json::from_str::<crate::api::Intent>(text).ok());
-    if intent.is_none_or(|intent| intent.attempt.secrets != secrets.versions()) {
+    if job.annotations().get(SECRETS_ANNOTATION) != Some(&secrets.versions().unwrap_or_default()) {
         tell("note: the launcher's log is withheld, as it may repeat a Secret that has changed since");
         return Ok(Vec::new());
     }

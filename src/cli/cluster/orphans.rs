@@ -67,13 +67,13 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let active = client.active_jobs(&region).await?;
     let listed = connection.list(Kind::Job, true, "").await?;
     let objects: Vec<Standing> = listed.iter().map(Standing::of).collect();
-    let records = || objects.iter().map(|object| &object.status.record);
+    let records = || objects.iter().map(|object| &object.record);
     let ids: HashSet<&str> = records()
-        .flat_map(|record| record.runs())
+        .flat_map(|record| record.all_jobs())
         .map(|run| run.id.as_str())
         .collect();
     let awaited = records()
-        .flat_map(|record| &record.intent)
+        .filter_map(|record| record.intent())
         .map(|intent| &intent.attempt.address);
     let awaited: HashSet<&str> = awaited
         .filter(|address| address.same_region(&region))

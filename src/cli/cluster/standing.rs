@@ -11,7 +11,7 @@ use crate::api::{
     BackfillRequest, BackfillState, JobStatus, Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult,
     SCHEDULE_LABEL, ScheduleStatus,
 };
-use crate::lifecycle::is_on_trial;
+use crate::lifecycle::Record;
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,6 +52,8 @@ pub struct Standing {
     #[serde(skip)]
     pub status: JobStatus,
     #[serde(skip)]
+    pub record: Record,
+    #[serde(skip)]
     pub schedule: Option<ScheduleStatus>,
     #[serde(skip)]
     is_run: bool,
@@ -60,7 +62,6 @@ pub struct Standing {
 impl Standing {
     pub fn of(object: &DynamicObject) -> Self {
         let stored = &object.data["status"];
-        // A later release may have written a record that this one cannot read.
         let is_schedule = object
             .types
             .as_ref()
@@ -131,6 +132,7 @@ impl Standing {
             is_run: object.labels().contains_key(SCHEDULE_LABEL),
             job_id: status.job_id.clone(),
             job_state: status.job_state.clone(),
+            record: Record::of_status(&status.record),
             status,
         }
     }
@@ -195,7 +197,7 @@ impl Standing {
             (Level::Unhealthy, _) if self.schedule.is_some() => {
                 "Remove the cause, and run the backfill command that is shown for the last run.".to_owned()
             }
-            (Level::Unhealthy, _) if is_on_trial(&self.status.record) && self.status.record.kept_spec.is_some() => {
+            (Level::Unhealthy, _) if self.record.is_on_trial() && self.record.has_good_revision() => {
                 format!(
                     "Read `{}`. If the job is still not healthy after spec.update.stableAfter, the spec is rolled back.",
                     command("logs")

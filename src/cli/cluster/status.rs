@@ -11,9 +11,9 @@ use serde_json::json;
 use super::connection::{Connection, ConnectionArgs, in_words, object_names};
 use super::standing::{Level, Standing};
 use super::table::*;
-use crate::api::{Kind, Record, Run, RunResult, ScheduleStatus};
+use crate::api::{Kind, RunResult, ScheduleStatus};
 use crate::cli::{Output, json_text, tell};
-use crate::lifecycle::is_on_trial;
+use crate::lifecycle::{Job, Record};
 use crate::text::cut;
 
 const EVENTS_SHOWN: usize = 8;
@@ -49,7 +49,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     });
     if args.output == Format::Json {
         let (status, mut all) = (&standing.status, json!(standing));
-        let jobs: Vec<_> = status.record.active_runs().map(|run| json!({"jobID": run.id, "state": run.state, "address": run.address().to_string(), "source": run.attempt.source})).collect();
+        let jobs: Vec<_> = standing.record.active_jobs().map(|run| json!({"jobID": run.id, "state": run.state(), "address": run.address().to_string(), "source": run.attempt.revision.source})).collect();
         let more = [
             ("jobs", json!(jobs)),
             ("conditions", json!(status.conditions)),
@@ -230,26 +230,26 @@ fn describe_schedule(standing: &Standing, status: &ScheduleStatus, table: &mut T
 
 /// `None` unless a good spec is kept or sought.
 fn rollback_text(record: &Record) -> Option<&'static str> {
-    match (is_on_trial(record), &record.kept_spec) {
-        (true, Some(_)) => Some("This spec has yet to prove itself. The last good one is kept."),
-        (true, None) => Some("This spec has yet to prove itself, and there is no earlier one to go back to."),
-        (false, Some(_)) if record.rolled_back.is_none() => Some("A good spec is kept to go back to."),
+    match (record.is_on_trial(), record.has_good_revision()) {
+        (true, true) => Some("This spec has yet to prove itself. The last good one is kept."),
+        (true, false) => Some("This spec has yet to prove itself, and there is no earlier one to go back to."),
+        (false, true) if !record.is_rolled_back() => Some("A good spec is kept to go back to."),
         (false, _) => None,
     }
 }
 
 fn describe_job(standing: &Standing, table: &mut Table) {
-    let (status, record) = (&standing.status, &standing.status.record);
-    let job = |run: &Run| {
+    let (status, record) = (&standing.status, &standing.record);
+    let job = |run: &Job| {
         format!(
             "{} is {} as {}, from {}",
             run.id,
-            run.state,
+            run.state(),
             run.address(),
-            run.attempt.source.as_deref().unwrap_or("an unknown source")
+            run.attempt.revision.source.as_deref().unwrap_or("an unknown source")
         )
     };
-    match (&record.job, standing.condition("Running")) {
+    match (record.job(), standing.condition("Running")) {
         (Some(run), _) if run.is_active() => table.row(HEADING, ["Job", &job(run)]),
         (_, running) => table.row(
             HEADING,
@@ -279,10 +279,10 @@ fn describe_job(standing: &Standing, table: &mut Table) {
             .into_iter(),
         );
     }
-    if let Some(run) = &record.candidate {
+    if let Some(run) = record.new_job() {
         table.row(HEADING, ["New job", &job(run)]);
     }
-    if let Some(health) = record.candidate.as_ref().and_then(|run| run.health.as_ref()) {
+    if let Some(health) = record.new_job().and_then(|job| job.health()) {
         table.row(
             HEADING,
             ["Its health", &format!("{:?}: {}", health.reason, health.message)],

@@ -9,7 +9,6 @@ use super::standing::{Level, Standing};
 use super::table::Format;
 use crate::api::{BackfillState, ScheduleStatus};
 use crate::cli::{Output, json_text, one_line, tell};
-use crate::lifecycle::is_on_trial;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,7 +49,7 @@ fn has_arrived(standing: &Standing, args: &Args) -> bool {
         || (standing.level == Level::Unhealthy
             && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
     let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
-    let awaits_trial = args.stable && is_on_trial(&standing.status.record);
+    let awaits_trial = args.stable && standing.record.is_on_trial();
     is_ready && !is_batch_run_going && !awaits_trial && standing.schedule.as_ref().and_then(open_work).is_none()
 }
 

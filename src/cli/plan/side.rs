@@ -161,7 +161,6 @@ fn inputs(job: &Job, assessment: &Assessment) -> Inputs {
     let handover = Handover {
         own_name: job.object.clone(),
         from: job.former_owner(assessment),
-        former_label: None,
         to: job.manifest.annotation(HAND_OVER_ANNOTATION).map(str::to_owned),
     };
     Inputs {

@@ -11,6 +11,7 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,7 +22,7 @@ use self::room::{Held, Room};
 pub use self::task::growing_waits;
 use super::cluster::{Error, Priority};
 use super::object::{Key, Object};
-use super::plans::{Plans, QueuePlace};
+use super::plans::{Compared, Plans, QueuePlace};
 use super::standing::Standing;
 use crate::lifecycle::RateLimit;
 
@@ -53,6 +54,7 @@ pub struct Scheduler {
     turns: [Semaphore; 3],
     pub room: Room,
     lists_to_come: watch::Sender<usize>,
+    lists_begun: AtomicU64,
     /// The namespaces that are being listed. `None` stands for all.
     open_lists: Mutex<HashSet<Option<String>>>,
     /// By the object that they name in `adoption.from`, or once did.
@@ -71,6 +73,7 @@ struct Entry {
     job_ids: Vec<Box<str>>,
     standing: Option<Arc<Standing>>,
     place: Option<QueuePlace>,
+    compared: Option<Compared>,
     is_unlisted: bool,
     is_deleting: bool,
     /// Whether what is due came from a change of an object that has a job.
@@ -139,6 +142,7 @@ impl Scheduler {
             room: Room::new(has_one_lane),
             turns,
             lists_to_come,
+            lists_begun: AtomicU64::new(0),
             open_lists,
             heirs,
         }
@@ -221,8 +225,22 @@ impl Scheduler {
     pub fn begin_list(&self, namespace: Option<&str>) {
         self.open_lists.lock().insert(namespace.map(str::to_owned));
         for (key, entry) in self.entries.lock().iter_mut() {
-            entry.is_unlisted |= namespace.is_none_or(|namespace| key.namespace == namespace);
+            if namespace.is_none_or(|namespace| key.namespace == namespace) {
+                // After a restore of etcd, a version that has been seen can be that of another status.
+                (entry.is_unlisted, entry.version) = (true, None);
+            }
         }
+        self.lists_begun.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// How many lists have begun. After each, every status is compared with the journal again.
+    pub fn lists(&self) -> u64 {
+        self.lists_begun.load(Ordering::Relaxed)
+    }
+
+    /// Only a reconcile that ends well puts it back.
+    pub fn take_compared(&self, key: &Key) -> Option<Compared> {
+        self.entries.lock().get_mut(key)?.compared.take()
     }
 
     /// Objects that the list lacks were deleted while nobody watched; their reconcile finds that out.
@@ -320,7 +338,7 @@ impl Scheduler {
         if let Some(entry) = self.entries.lock().get_mut(key) {
             (entry.version, entry.job_ids) = (object.version(), plans.job_ids.clone());
             entry.standing.clone_from(&plans.standing);
-            entry.place = plans.place;
+            (entry.place, entry.compared) = (plans.place, plans.compared.clone());
         }
     }
 

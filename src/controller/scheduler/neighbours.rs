@@ -5,19 +5,30 @@ use jiff::Timestamp;
 use super::Scheduler;
 use crate::controller::object::Key;
 use crate::controller::plans::QueuePlace;
+use crate::lifecycle::Reservation;
 
 impl Scheduler {
-    /// Reserves a job for an object that is about to take it, or names the object that has it.
-    pub fn claim(&self, key: &Key, id: &str) -> Option<Key> {
-        let mut entries = self.entries.lock();
+    /// The other object that has this job.
+    pub fn other_owner(&self, key: &Key, id: &str) -> Option<Key> {
+        let entries = self.entries.lock();
         let other = entries
             .iter()
-            .find(|(other, entry)| entry.has_job(id) && ***other != *key)
-            .map(|(other, _)| Key::clone(other));
-        if let (None, Some(entry)) = (&other, entries.get_mut(key)) {
-            entry.add_job(id);
+            .find(|(other, entry)| entry.has_job(id) && ***other != *key);
+        other.map(|(other, _)| Key::clone(other))
+    }
+
+    /// Returns whether the object has it now. Reconciles share one thread, so nothing comes between look and change.
+    pub fn reserve(&self, key: &Key, reservation: &Reservation) -> bool {
+        let is_free = match reservation {
+            Reservation::Job(id) => self.other_owner(key, id).is_none(),
+            Reservation::Turn { limit, waiting_since } => self.ahead_in_queue(key, *limit, *waiting_since).is_empty(),
+        };
+        match (self.entries.lock().get_mut(key).filter(|_| is_free), reservation) {
+            (Some(entry), Reservation::Job(id)) => entry.add_job(id),
+            (Some(entry), Reservation::Turn { .. }) => entry.place = Some(QueuePlace::HasTurn),
+            (None, _) => {}
         }
-        other
+        is_free
     }
 
     /// The objects of its namespace whose `adoption.from` names this one.
@@ -48,9 +59,9 @@ impl Scheduler {
         !is_being_listed && self.entries.lock().get(key).is_some_and(|entry| entry.is_deleting)
     }
 
-    /// Gives the object one of its namespace's turns, or else names the first of those that are ahead of it.
-    pub fn take_rollout_turn(&self, key: &Key, limit: usize, waiting_since: Timestamp) -> Vec<String> {
-        let mut entries = self.entries.lock();
+    /// The first of the objects that keep this one from a turn for its rollout. Empty if one is free.
+    pub fn ahead_in_queue(&self, key: &Key, limit: usize, waiting_since: Timestamp) -> Vec<String> {
+        let entries = self.entries.lock();
         let own = (QueuePlace::WaitsSince(waiting_since), &key.name);
         let neighbours = entries
             .iter()
@@ -62,9 +73,6 @@ impl Scheduler {
         if ahead.len() >= limit {
             ahead.sort();
             return ahead.into_iter().take(limit).map(|(_, name)| name.clone()).collect();
-        }
-        if let Some(entry) = entries.get_mut(key) {
-            entry.place = Some(QueuePlace::HasTurn);
         }
         Vec::new()
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, PostParams, Preconditions};
 use kube::{Api, Resource};
-use serde::Deserialize;
 
 use crate::api::*;
 use crate::controller::Context;
@@ -26,13 +25,7 @@ pub async fn read_runs(context: &Context, key: &Key, status: &ScheduleStatus) ->
     let jobs = cluster
         .call(cluster.api::<Object>(&key.namespace).list(&params))
         .await?;
-    let read = |job: &Object| {
-        let status = job.status().unwrap_or_else(|unreadable| JobStatus {
-            conditions: Vec::deserialize(&unreadable.status["conditions"]).unwrap_or_default(),
-            ..JobStatus::default()
-        });
-        RunObject::read(&key.name, job.meta(), &status)
-    };
+    let read = |job: &Object| RunObject::read(&key.name, job.meta(), &job.status());
     let active: BTreeSet<&String> = status
         .record
         .iter()

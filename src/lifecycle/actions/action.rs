@@ -1,15 +1,16 @@
 //! The calls that change something.
 
-use crate::api::Bounds;
-use crate::api::{JobAddress, StopMode};
-use crate::lifecycle::step::ReadyCondition;
+use crate::api::{Bounds, JobAddress, StopMode};
+use crate::lifecycle::hold::Hold;
+use crate::lifecycle::record::Entry;
+use crate::lifecycle::revision::Revision;
 use crate::render::Launch;
 use crate::wire::CallError;
 
-/// It may be carried out only after the decision's record has been stored by compare-and-swap.
+/// A call that starts, changes or stops a job. It may be made only after its entry has been written to the journal.
 #[derive(Clone, Debug)]
 pub enum Action {
-    Start(Launch),
+    Start(Box<Launch>, Revision),
     Scale {
         address: JobAddress,
         id: String,
@@ -23,16 +24,29 @@ pub enum Action {
         mode: StopMode,
     },
     RemoveLauncher(String),
-    /// Remove the finalizer.
-    Release,
 }
 
 /// A template launch gives the new job's id. Other replies say nothing that can be trusted.
 pub type Outcome = Result<Option<String>, CallError>;
 
-pub enum Prepared {
-    Act(Action, ReadyCondition),
-    Wait(ReadyCondition),
-    /// The step changed only the record, and the next one can be chosen at once.
-    Recorded,
+/// What a decision asks for, besides a new status.
+#[derive(Clone, Debug)]
+pub enum Next {
+    Wait,
+    Act(Action),
+    /// Write this entry for another object, which gives its record to this one.
+    HandOver {
+        from: String,
+        number: u64,
+        entry: Box<Entry>,
+    },
+    /// The record has changed so much that the next step needs a new decision.
+    DecideAgain,
+    /// Put back the annotation that a restore has lost.
+    Pause,
+    /// Remove the finalizer.
+    Release,
 }
+
+/// What the object says meanwhile, and what is done.
+pub type Choice = (Hold, Next);

@@ -1,100 +1,137 @@
 //! Taking over a job that runs already. It changes the record, and nothing in Dataflow.
 
-use super::action::Prepared;
-use super::checks::NotNow;
-use crate::api::{AdoptionPolicy, Attempt, Finding, JobAddress, JobOrigin, Purpose, Run};
-use crate::lifecycle::facts::{Halt, Known, LONGEST_CHAIN};
+use crate::api::{AdoptionPolicy, Finding, JobAddress, JobState};
+use crate::lifecycle::facts::{Blocked, LONGEST_CHAIN, ObserveContext};
+use crate::lifecycle::hold::Hold;
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
-use crate::lifecycle::message;
-use crate::lifecycle::observe::{Observed, found, note_success, run_of};
+use crate::lifecycle::observe::newcomer;
+use crate::lifecycle::record::{Attempt, Draft, Event, Origin, Tenure};
 use crate::wire::Job;
 
-pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, spec: &DesiredJob) -> Result<Prepared, NotNow> {
-    let adoption = &known.inputs.behaviour.adoption;
-    if let (Some(old), AdoptionPolicy::Never) = (&known.inputs.handover.from, adoption.policy) {
-        // The search would have found a job with that object's label.
-        return Err(message::nothing_to_take_over(old).into());
+pub fn prepare(context: ObserveContext, draft: &mut Draft, spec: &DesiredJob) -> Result<(), Blocked> {
+    let (inputs, adoption) = (context.inputs, &context.inputs.behaviour.adoption);
+    if let (Some(old), AdoptionPolicy::Never) = (&inputs.handover.from, adoption.policy) {
+        return Err(Hold::NothingToTakeOver(old.clone()).into());
     }
-    let id = &adoption.job_id;
-    let job = match id.as_str() {
-        "" => observed.foreign_job_at(&spec.address).map(|foreign| foreign.job),
-        id => job_by_id(known, &spec.address, id)?,
-    };
-    let job = job.ok_or_else(|| message::nothing_to_adopt(&spec.address, id))?;
+    let wanted = inputs.reached(spec.revision.address.clone());
+    let job = find(context, &wanted, &adoption.job_id)?;
+    let job = job.ok_or_else(|| Hold::NothingToAdopt(wanted.clone(), adoption.job_id.clone()))?;
     let address = JobAddress {
         name: job.name.clone(),
-        ..spec.address.clone()
+        ..wanted
     };
-    let run = match labels::ownership(job, &known.inputs.owner) {
-        Ownership::Ours => match known.facts.other_owner(&job.id)? {
-            Some(other) => return Err(message::adopted_by_another(job, &known.inputs.handover.own_name, other).into()),
-            None => found(known, &observed.record, job, &address)?,
-        },
-        Ownership::TooEarly => return Err(message::adoption_waits_for_labels(job).into()),
-        Ownership::Theirs => return Err(message::labelled_for_another(job).into()),
-        Ownership::Nobodys => {
-            has_no_other_owner(known, job, &address)?;
-            let differences = differences(known, spec, &address, job)?;
+    let labelled = labels::read(job, &address);
+    let (attempt, origin) = match context.ownership(job, &inputs.owner) {
+        Ownership::TooEarly => return Err(Hold::AwaitingLabels(job.id.clone()).into()),
+        Ownership::Ours if labelled.number > draft.attempts_handed_over() => (labelled, Origin::Found),
+        Ownership::Ours | Ownership::Theirs => return Err(Hold::LabelledForAnother(job.id.clone()).into()),
+        Ownership::Unlabelled => {
+            predecessors_are_free(context, draft, job, &address)?;
             let attempt = Attempt {
-                source: None,
-                ..spec.attempt(observed.record.attempt, Purpose::Launch, address)
+                number: draft.attempts(),
+                address: address.clone(),
+                owner: inputs.owner.clone(),
+                revision: spec.revision.clone(),
+                uses: spec.revision.single_use.clone(),
+                ..Attempt::default()
             };
-
-            // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
-            Run {
-                was_scaled: true,
-                differences,
-                bounds: spec.own_bounds.clone(),
-                ..run_of(known, job, attempt, JobOrigin::Adopted)?
-            }
+            (attempt, Origin::Adopted)
         }
     };
-    observed.foreign_jobs.retain(|foreign| foreign.job.id != run.id);
-    observed.track(run);
-    // What kept a launch back has no bearing on this job.
-    observed.record.last_failure = None;
-    note_success(&mut observed.record);
-    Ok(Prepared::Recorded)
+    if let Some(other) = other_owner(context, draft, &job.id)? {
+        return Err(Hold::AdoptedByAnother {
+            id: job.id.clone(),
+            other,
+        }
+        .into());
+    }
+    let differences = if origin == Origin::Adopted {
+        differences(context, spec, &address, job)?
+    } else {
+        Vec::new()
+    };
+    draft.apply(Event::JobTakenUp(newcomer(context, job, attempt, origin)?, differences));
+    Ok(())
 }
 
-fn differences(known: Known, spec: &DesiredJob, address: &JobAddress, job: &Job) -> Result<Vec<Finding>, Halt> {
-    match known.facts.details(address, &job.id) {
+/// The active job with this name or, if there is one, this id. An update gives a job a new id, and the spec still means it.
+fn find<'a>(context: ObserveContext<'a>, address: &JobAddress, id: &str) -> Result<Option<&'a Job>, Blocked> {
+    let facts = context.facts;
+    let mut job = match id {
+        "" => match facts
+            .jobs_named(address)?
+            .iter()
+            .filter(|job| !job.state.is_terminal())
+            .min_by_key(|job| job.create_time)
+        {
+            Some(oldest) => facts.job_if_known(address, &oldest.id)?,
+            None => None,
+        },
+        id => facts.job_if_known(address, id)?,
+    };
+    for _ in 0..LONGEST_CHAIN {
+        let updated = job.filter(|job| job.state == JobState::Updated);
+        let Some(next) = updated.and_then(|job| job.replaced_by_job_id.as_ref()) else {
+            break;
+        };
+        job = Some(facts.job(address, next)?);
+    }
+    Ok(job.filter(|job| !job.state.is_terminal()))
+}
+
+fn differences(
+    context: ObserveContext,
+    spec: &DesiredJob,
+    address: &JobAddress,
+    job: &Job,
+) -> Result<Vec<Finding>, Blocked> {
+    match context.facts.details(address, &job.id) {
         Ok(details) => Ok(spec
             .declared
             .iter()
             .flat_map(|declared| declared.differences(details))
             .collect()),
         // Dataflow refuses this view of some jobs, which is no reason to leave one without an owner.
-        Err(Halt::Failed(error)) if !error.is_transient() => Ok(Vec::new()),
-        Err(halt) => Err(halt),
+        Err(Blocked::CallFailed(error)) if !error.is_transient() => Ok(Vec::new()),
+        Err(blocked) => Err(blocked),
     }
-}
-
-/// An update gives a job a new id, and the spec still means that job.
-fn job_by_id<'a>(known: Known<'a>, address: &JobAddress, id: &str) -> Result<Option<&'a Job>, Halt> {
-    let Some(job) = known.facts.job_if_known(address, id)? else {
-        return Ok(None);
-    };
-    Ok(Some(known.facts.last_successor(address, job)?).filter(|job| !job.state.is_terminal()))
 }
 
 /// A job that was updated by hand has no labels, but belongs to whoever had any of the jobs before it.
-fn has_no_other_owner(known: Known, job: &Job, address: &JobAddress) -> Result<(), NotNow> {
+fn predecessors_are_free(
+    context: ObserveContext,
+    draft: &mut Draft,
+    job: &Job,
+    address: &JobAddress,
+) -> Result<(), Blocked> {
     let mut earlier = job.replace_job_id.as_ref();
     for _ in 0..LONGEST_CHAIN {
         let Some(id) = earlier else { break };
-        let predecessor = known.facts.job_if_known(address, id)?;
-        let ownership = predecessor.map(|job| labels::ownership(job, &known.inputs.owner));
-        if ownership == Some(Ownership::Theirs) || known.facts.other_owner(id)?.is_some() {
-            return Err(message::replaced_anothers(job).into());
+        let predecessor = context.facts.job_if_known(address, id)?;
+        let ownership = predecessor.map(|job| context.ownership(job, &context.inputs.owner));
+        if ownership == Some(Ownership::Theirs) || other_owner(context, draft, id)?.is_some() {
+            return Err(Hold::ReplacedAnothers(job.id.clone()).into());
         }
-        earlier = predecessor
-            .filter(|_| ownership != Some(Ownership::Ours))
-            .and_then(|job| job.replace_job_id.as_ref());
+        earlier = predecessor.and_then(|job| job.replace_job_id.as_ref());
     }
-    match known.facts.other_owner(&job.id)? {
-        Some(other) => Err(message::adopted_by_another(job, &known.inputs.handover.own_name, other).into()),
-        None => Ok(()),
+    Ok(())
+}
+
+/// The owner is noted, since after a restore it may not be back yet, and then only its journal says that it has the job.
+fn other_owner(context: ObserveContext, draft: &mut Draft, id: &str) -> Result<Option<String>, Blocked> {
+    if let Some(other) = context.facts.other_owner(id)? {
+        if draft.awaited_owner().as_ref() != Some(other) {
+            draft.apply(Event::OwnerSeen(other.clone()));
+        }
+        return Ok(Some(other.clone()));
     }
+    let Some(other) = draft.awaited_owner() else {
+        return Ok(None);
+    };
+    let entry = context.facts.newest_entry(other)?.as_ref()?;
+    let has_it = |(_, entry): &(u64, Box<crate::lifecycle::record::Entry>)| {
+        entry.record.has_job(id) && *entry.record.tenure() != Tenure::Deleted
+    };
+    Ok(entry.as_ref().is_some_and(has_it).then(|| other.clone()))
 }

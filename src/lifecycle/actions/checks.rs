@@ -1,48 +1,59 @@
 //! What has to hold just before an action.
 
 use crate::api::JobAddress;
-use crate::lifecycle::facts::{Facts, Halt, RateLimit};
-use crate::lifecycle::message;
-use crate::lifecycle::observe::Observed;
-use crate::lifecycle::step::ReadyCondition;
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit};
+use crate::lifecycle::hold::Hold;
+use crate::lifecycle::record::{Job, Origin, Record};
+use crate::lifecycle::revision::Revision;
 
-/// Why an action cannot be prepared.
-pub enum NotNow {
-    Wait(ReadyCondition),
-    Halt(Halt),
+/// A Direct run has no project, and no name in Dataflow.
+pub fn name_is_free(context: ObserveContext, record: &Record, address: &JobAddress) -> Result<(), Blocked> {
+    if address.project.is_empty() {
+        return Ok(());
+    }
+    let listed = context.facts.jobs_named(address)?.iter();
+    for summary in listed.filter(|job| !job.state.is_terminal() && !record.has_job(&job.id)) {
+        let job = context.facts.job(address, &summary.id)?;
+        if !job.state.is_terminal() {
+            let (id, name) = (job.id.clone(), address.name.clone());
+            let ownership = context.ownership(job, &context.inputs.owner);
+            return Err(Hold::NameTaken { id, name, ownership }.into());
+        }
+    }
+    Ok(())
 }
 
-impl From<Halt> for NotNow {
-    fn from(halt: Halt) -> Self {
-        Self::Halt(halt)
+/// Only a job that has not run yet may be touched before it has shown whose it is.
+pub fn job_is_ours(context: ObserveContext, job: &Job) -> Result<(), Blocked> {
+    if !job.is_confirmed && job.has_run() {
+        return Err(Hold::AwaitingLabels(job.id.clone()).into());
     }
-}
-
-impl From<ReadyCondition> for NotNow {
-    fn from(ready: ReadyCondition) -> Self {
-        Self::Wait(ready)
+    // It has no label of ours, so another object may have adopted it while this one was away.
+    if matches!(job.origin, Origin::Adopted | Origin::UpdatedExternally)
+        && let Some(other) = context.facts.other_owner(&job.id)?.clone()
+    {
+        return Err(Hold::AdoptedByAnother {
+            id: job.id.clone(),
+            other,
+        }
+        .into());
     }
-}
-
-pub fn name_is_free(observed: &Observed, address: &JobAddress) -> Result<(), NotNow> {
-    match observed.foreign_job_at(address) {
-        Some(foreign) => Err(message::name_taken(foreign.job, &address.name, foreign.ownership).into()),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Returns a digest of the versions of the Secrets that a launch needs, if it needs any.
-pub fn parameters_can_be_read(facts: &Facts) -> Result<Option<String>, NotNow> {
-    facts
-        .parameters()?
+pub fn parameters_can_be_read(context: ObserveContext, revision: &Revision) -> Result<Option<String>, Blocked> {
+    Ok(context
+        .facts
+        .parameters(revision)?
         .clone()
-        .map_err(|missing| message::parameters_missing(&missing).into())
+        .map_err(Hold::ParametersMissing)?)
 }
 
-pub fn within_rate_limit(facts: &Facts, address: &JobAddress, limit: RateLimit) -> Result<(), NotNow> {
-    if facts.may_call(address, limit)? {
+pub fn within_rate_limit(context: ObserveContext, address: &JobAddress, limit: RateLimit) -> Result<(), Blocked> {
+    if address.project.is_empty() || *context.facts.may_call(&address.project, &limit)? {
         Ok(())
     } else {
-        Err(message::rate_limited(address).into())
+        Err(Hold::RateLimited(address.project.clone()).into())
     }
 }

@@ -1,188 +1,191 @@
 //! Starting a job: a fresh one, a replacement that takes over the state, or a check of the new graph.
 
-use jiff::Timestamp;
-
-use super::action::{Action, Outcome, Prepared};
-use super::checks::{self, NotNow};
-use crate::api::*;
-use crate::lifecycle::change::has_other_work;
-use crate::lifecycle::facts::{Halt, Known, RateLimit};
-use crate::lifecycle::inputs::{DesiredJob, Inputs, later};
-use crate::lifecycle::observe::{EARLIER_JOBS_KEPT, Observed, launched};
-use crate::lifecycle::step::ReadyCondition;
-use crate::lifecycle::{labels, last_failure, message, rollback};
+use super::action::{Action, Choice, Next, Outcome};
+use super::checks;
+use crate::api::{JobAddress, Purpose};
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit, newest_first};
+use crate::lifecycle::hold::Hold;
+use crate::lifecycle::inputs::DesiredJob;
+use crate::lifecycle::launcher::Launcher;
+use crate::lifecycle::observe::EARLIER_JOBS_KEPT;
+use crate::lifecycle::record::{Attempt, Cause, Draft, End, Event, Fault, Intent, Job, Scaling, Sighting};
+use crate::lifecycle::revision::SingleUse;
+use crate::lifecycle::step::StepContext;
+use crate::lifecycle::targets::Targets;
+use crate::lifecycle::timing::later;
+use crate::lifecycle::{failure, labels, message, recover, rollback};
 use crate::render::Launch;
 use crate::wire::ErrorKind;
 
+/// `None` if a job has turned up that makes the launch needless.
 pub fn prepare(
-    known: Known,
-    observed: &mut Observed,
-    spec: &DesiredJob,
-    purpose: Purpose,
-    cause: Cause,
-) -> Result<Prepared, NotNow> {
-    let address = match (&observed.record.job, purpose) {
+    context: ObserveContext,
+    draft: &mut Draft,
+    targets: &Targets,
+    (purpose, cause): (Purpose, Cause),
+    target: &DesiredJob,
+) -> Result<Option<Choice>, Blocked> {
+    let (inputs, revision, job) = (context.inputs, &target.revision, draft.job().cloned());
+    let address = inputs.reached(match (&job, purpose) {
+        (Some(job), _) if cause.is_repeat() => job.address().clone(),
         // An update goes to the job's own name, which an adopted job need not share with the spec.
-        (Some(job), Purpose::Update | Purpose::Check) => JobAddress {
-            name: job.address().name.clone(),
-            ..spec.address.clone()
-        },
-        (Some(job), Purpose::Parallel) if job.address().same_as(&spec.address) => spec.address.alternate(),
-        _ => spec.address.clone(),
-    };
-    checks::name_is_free(observed, &address)?;
-    if let Some(unlabelled) = observed.unlabelled_job() {
-        // It may be ours, so it counts under whichever of our names it runs.
-        checks::name_is_free(observed, &unlabelled.address)?;
+        (Some(job), Purpose::Update | Purpose::Check) => job.address().clone(),
+        (Some(job), Purpose::Parallel) if job.address().same_as(&revision.address) => revision.address.alternate(),
+        _ => revision.address.clone(),
+    });
+    match &job {
+        _ if purpose == Purpose::Launch && recover::take_up_late_job(context, draft, &address, revision)? => {
+            return Ok(None);
+        }
+        Some(job) if job.is_active() => checks::job_is_ours(context, job)?,
+        // Dataflow may not have said which job took over. Any that has the name may be that one.
+        Some(job) if job.end() == End::ReplacedByOthers => no_unnamed_successor(context, draft, job)?,
+        _ => {}
     }
-    if purpose.is_fresh() {
-        no_pod_lingers(known)?;
+    checks::name_is_free(context, draft, &address)?;
+    let launchers = context.facts.launchers()?;
+    // The pod of a removed launcher can submit a job, or be a Direct run, until it has ended.
+    if let Some(lingering) = launchers
+        .iter()
+        .find(|it| purpose.is_fresh() && it.is_removed && it.can_submit())
+    {
+        return Err(Hold::LaunchWaitsForPod(lingering.name.clone()).into());
     }
-    let secrets = checks::parameters_can_be_read(known.facts)?;
-    checks::within_rate_limit(known.facts, &address, RateLimit::Launches)?;
-    let record = &mut observed.record;
-    let earlier_jobs = match spec.method {
-        LaunchMethod::Direct => Vec::new(),
-        _ => earlier_jobs(known, record, &address)?,
-    };
+    let secrets = checks::parameters_can_be_read(context, revision)?;
+    let earlier_jobs = earlier_jobs(context, draft, &address)?;
+    checks::within_rate_limit(context, &address, RateLimit::Launches)?;
 
-    let (used, offered) = (&record.used, &spec.single_use);
-    let uses = match purpose {
-        Purpose::Launch | Purpose::Parallel => SingleUse {
-            snapshot: offered.snapshot.clone(),
-            ..used.clone()
-        },
-        Purpose::Update | Purpose::Check => SingleUse {
-            mappings: offered.mappings.clone(),
-            ..used.clone()
-        },
-    };
-    let request = record.open_request();
-    let cause = match (cause, &record.job) {
+    let request = draft.open_request().map(|request| request.time);
+    let cause = match &job {
+        _ if cause.is_repeat() => cause,
         _ if request.is_some() => Cause::Request,
-        (_, Some(job)) if rollback::is_to_replace(known.inputs, record, job) => Cause::Rollback,
-        (Cause::DesiredState, Some(job)) if has_other_work(&job.attempt, spec) => Cause::Edit,
+        Some(job) if rollback::is_to_replace(StepContext::new(inputs, draft, targets, context.now), job) => {
+            Cause::Rollback
+        }
+        Some(job) if targets.changes(job).any() => Cause::Edit,
         _ => cause,
     };
-    record.rolled_back.take_if(|_| !known.inputs.runs_last_good());
-    let beside = record
-        .job
-        .as_ref()
-        .filter(|old| purpose == Purpose::Parallel && !old.address().same_region(&address));
+    let (used, offered) = (draft.used().clone(), revision.single_use.clone());
+    let uses = match &job {
+        Some(job) if cause.is_repeat() => job.attempt.uses.clone(),
+        // Its snapshot would be stale by now, and its mappings lead the other way.
+        _ if targets.is_last_good => used.clone(),
+        _ if purpose.is_fresh() => SingleUse {
+            snapshot: offered.snapshot,
+            ..used.clone()
+        },
+        _ => SingleUse {
+            mappings: offered.mappings,
+            ..used.clone()
+        },
+    };
+    let last_number = launchers.iter().map(Launcher::number).fold(draft.attempts(), u32::max);
     let attempt = Attempt {
-        uses,
-        rolls_back: record.rolled_back.as_ref().map(|back| back.revision.clone()),
-        beside: beside.map(|old| old.address().region_only()),
-        secrets,
+        number: last_number.saturating_add(1),
+        purpose,
         cause: Some(cause),
+        address: address.clone(),
+        owner: inputs.owner.clone(),
+        revision: revision.clone(),
+        uses,
+        secrets: secrets.clone(),
         // A graph check does not yet carry the request out.
-        request: request.filter(|_| purpose != Purpose::Check).or(record.last_request),
-        ..spec.attempt(record.attempt.saturating_add(1), purpose, address.clone())
+        request: request.filter(|_| purpose != Purpose::Check),
     };
     let launch = Launch {
+        attempt: attempt.number,
         purpose,
         address,
-        labels: labels::write(&known.inputs.owner, &attempt),
+        labels: labels::write(&attempt),
         with_mappings: attempt.uses.mappings != used.mappings,
         with_snapshot: attempt.uses.snapshot != used.snapshot,
         sourced: Vec::new(),
+        secret_versions: secrets,
     };
-    let is_retry = match cause {
-        Cause::Restart | Cause::QuotaWait => true,
-        Cause::Request => record
-            .last_failure
-            .as_ref()
-            .is_some_and(|failure| failure.retry_at.is_some()),
-        Cause::DesiredState | Cause::Edit | Cause::Rollback => record.last_failure.is_some(),
-    };
-    if !is_retry {
-        record.failures = 0;
+    if let Some(job) = job.filter(|_| cause == Cause::Request && purpose == Purpose::Update) {
+        note_bounds_set_by_hand(context, draft, &job)?;
     }
-    record.attempt = attempt.number;
-    record.earlier_success = record.last_success();
-    record.last_failure = None;
-    record.intent = Some(Intent {
+    if draft.is_rolled_back() && cause == Cause::Request {
+        draft.apply(Event::RollbackLifted);
+    }
+    draft.apply(Event::LaunchIntended(Intent {
         attempt,
-        since: known.now,
-        job_type: spec.job_type,
-        deadline: spec.launch_timeout.map(|timeout| later(known.now, timeout)),
+        since: context.now,
+        job_type: target.job_type,
         earlier_jobs,
         ..Intent::default()
-    });
-    Ok(Prepared::Act(
-        Action::Start(launch),
-        message::with_launch_error(record, message::launching(purpose)),
-    ))
+    }));
+    Ok(Some((
+        Hold::Launching(purpose),
+        Next::Act(Action::Start(launch.into(), revision.clone())),
+    )))
 }
 
-/// The pod of a removed launcher can submit a job, or be a Direct run, until it has ended.
-fn no_pod_lingers(known: Known) -> Result<(), NotNow> {
-    match known
-        .facts
-        .launchers()?
-        .iter()
-        .find(|launcher| launcher.is_removed() && launcher.can_submit())
-    {
-        Some(launcher) => Err(message::pod_lingers(Reason::WaitingForPreviousRun, launcher).into()),
-        None => Ok(()),
+fn no_unnamed_successor(context: ObserveContext, draft: &Draft, job: &Job) -> Result<(), Blocked> {
+    match checks::name_is_free(context, draft, job.address()) {
+        Err(Blocked::Hold(Hold::NameTaken {
+            ownership: labels::Ownership::Theirs,
+            ..
+        })) => Ok(()),
+        other => other,
     }
 }
 
-/// From the list that the search went through: a fresh one could hold a job that nobody has opened.
-fn earlier_jobs(known: Known, record: &Record, address: &JobAddress) -> Result<Vec<String>, Halt> {
-    let mut searched = record.job.iter().map(Run::address).chain(&known.inputs.last_addresses);
-    let searched = searched.find(|searched| searched.same_as(address)).unwrap_or(address);
-    Ok(known
-        .facts
-        .jobs_named(searched)?
-        .iter()
-        .take(EARLIER_JOBS_KEPT)
-        .map(|job| job.id.clone())
-        .collect())
+/// The replacement would inherit them, and a rerun is to bring the job back to its spec.
+fn note_bounds_set_by_hand(context: ObserveContext, draft: &mut Draft, job: &Job) -> Result<(), Blocked> {
+    let shown = context.facts.job(job.address(), &job.id)?.bounds.without_defaults();
+    if shown.or(&job.scaling.given) != job.scaling.given {
+        draft.apply(Event::BoundsNoted(Scaling {
+            given: job.scaling.given.or(&shown),
+            was_set_in_flight: true,
+            ..job.scaling.clone()
+        }));
+    }
+    Ok(())
 }
 
-pub fn finish(inputs: &Inputs, observed: &mut Observed, outcome: &Outcome, now: Timestamp) -> Option<ReadyCondition> {
-    let intent = observed.record.intent.clone()?;
+/// From the list that the check of the name went through: a fresh one could hold a job that nobody has opened.
+fn earlier_jobs(context: ObserveContext, draft: &Draft, address: &JobAddress) -> Result<Vec<String>, Blocked> {
+    let mut ids = Vec::new();
+    if !address.project.is_empty() {
+        let listed = newest_first(context.facts.jobs_named(address)?);
+        ids.extend(listed.iter().take(EARLIER_JOBS_KEPT).map(|job| job.id.clone()));
+    }
+    let unlisted: Vec<_> = draft
+        .all_jobs()
+        .map(|job| job.id.clone())
+        .filter(|id| !ids.contains(id))
+        .collect();
+    Ok([ids, unlisted].concat())
+}
+
+pub fn finish(context: ObserveContext, draft: &mut Draft, outcome: &Outcome) {
+    let Some(intent) = draft.intent().cloned() else { return };
     let error = match outcome {
-        // The API may answer with a job that was there before.
+        // The API may answer with a job that was there before, but only if the launch was for a fresh one.
         Ok(Some(id)) if !id.is_empty() && !intent.earlier_jobs.contains(id) => {
-            let run = Run {
-                id: id.clone(),
-                attempt: intent.attempt,
-                state: JobState::Queued,
-                since: now,
-                ..Run::default()
+            let shown = Sighting {
+                state: crate::api::JobState::Queued,
+                since: context.now,
+                is_confirmed: !intent.attempt.purpose.is_fresh(),
+                ..Sighting::default()
             };
-            if run.attempt.purpose == Purpose::Launch {
-                observed.record.previous_job = observed.record.job.clone().map(Box::new);
-            }
-            observed.track(launched(inputs, run));
-            return None;
+            return draft.apply(Event::Launched(id.clone(), shown));
         }
-        Ok(_) => return None,
+        Ok(_) => return,
         Err(error) => error,
     };
-    let (record, attempt) = (&mut observed.record, &intent.attempt);
-    let retry_as = match error.kind {
-        ErrorKind::Doubt | ErrorKind::NameTaken => {
-            record.launch_error = Some(message::launch_error(error));
-            return Some(message::launch_in_doubt(inputs, record, &intent, None));
-        }
-        ErrorKind::RateLimited | ErrorKind::JobQuota => Some(Reason::WaitingForQuota),
-        ErrorKind::Denied => Some(Reason::PermissionDenied),
-        ErrorKind::NotSent => Some(Reason::DataflowUnreachable),
-        // The job ended or was replaced since it was read, and the next read will show how.
-        ErrorKind::NothingToUpdate => Some(Reason::Updating),
-        _ => None,
+    let text = message::foreign(&error.message).into_owned();
+    let fault = match error.kind {
+        ErrorKind::Doubt => return draft.apply(Event::LaunchUnanswered(text)),
+        ErrorKind::RateLimited | ErrorKind::JobQuota => Fault::NoRoom(text),
+        ErrorKind::Denied => Fault::Denied(text),
+        ErrorKind::NotSent => Fault::NotSent(text),
+        ErrorKind::NameTaken => Fault::NameTaken(text),
+        ErrorKind::NothingToUpdate => Fault::NothingToUpdate(text),
+        _ => return failure::note(draft, &intent.attempt, Fault::Refused(text), None),
     };
-    record.launch_error = None;
-    record.intent = None;
-    match retry_as {
-        Some(reason) => last_failure::retry_later(record, attempt, reason, &error.message, inputs.timing, now),
-        None => {
-            let reason = message::failure_reason(attempt.purpose);
-            last_failure::block(record, attempt, reason, &message::launch_refused(error));
-        }
-    }
-    None
+    let asked_for = later(context.now, error.retry_after.unwrap_or_default());
+    let retry_at = failure::next_try(draft, context.inputs.timing, context.now).max(asked_for);
+    failure::note(draft, &intent.attempt, fault, Some(retry_at));
 }

@@ -1,61 +1,84 @@
-//! A file for each action. `prepare` makes the last checks, and the note in the record that has to be stored before
+//! A file for each action. `prepare` makes the last checks, and applies the event that has to be in the journal before
 //! the call. `finish` says what the call's result means for the record.
 
 mod action;
 mod adopt;
 mod checks;
 mod launch;
-mod roll_back;
 mod scale;
 mod stop;
 
-pub use action::{Action, Outcome, Prepared};
-use jiff::Timestamp;
+pub use action::{Action, Choice, Next, Outcome};
 
-use super::facts::{Halt, Known};
-use super::inputs::{Inputs, Spec};
+use super::facts::{Blocked, ObserveContext};
+use super::hold::Hold;
 use super::message;
-use super::observe::Observed;
-use super::step::{ReadyCondition, Step};
-use crate::api::{Cause, Purpose, Record};
+use super::record::{Draft, Event, Turn};
+use super::step::Step;
+use super::targets::Targets;
 
-pub fn prepare<'a>(known: Known<'a>, observed: &mut Observed<'a>, step: Step) -> Result<Prepared, Halt> {
-    let prepared = match (step, &known.inputs.spec) {
-        (Step::Wait(ready), _) => Ok(Prepared::Wait(ready)),
-        (Step::Release, _) => Ok(Prepared::Act(Action::Release, message::released())),
-        (Step::Stop(role, mode, cause), _) => stop::prepare(known, observed, role, mode, cause),
-        (Step::RemoveLauncher(name), _) => Ok(stop::remove_launcher(known.inputs, &observed.record, name)),
-        (_, Spec::Refused(refusal, _)) => Ok(Prepared::Wait(message::refused(refusal))),
-        (Step::Launch(cause), Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Launch, cause),
-        (Step::Update, Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Update, Cause::Edit),
-        (Step::CheckGraph, Spec::Valid(spec)) => launch::prepare(known, observed, spec, Purpose::Check, Cause::Edit),
-        (Step::StartParallel, Spec::Valid(spec)) => {
-            launch::prepare(known, observed, spec, Purpose::Parallel, Cause::Edit)
+/// `None` if the step changed only the record, and the next one can be chosen at once.
+pub fn prepare(
+    context: ObserveContext,
+    draft: &mut Draft,
+    targets: &Targets,
+    step: Step,
+) -> Result<Option<Choice>, Blocked> {
+    match (step, context.inputs.spec.valid()) {
+        (Step::Wait(hold), _) => return Err(hold.into()),
+        (Step::Start(purpose, cause, target), _) => {
+            return launch::prepare(context, draft, targets, (purpose, cause), &target);
         }
-        (Step::RollBack(cause), Spec::Valid(spec)) => Ok(roll_back::prepare(&mut observed.record, spec, cause)),
-        (Step::Scale, Spec::Valid(spec)) => scale::prepare(known, &mut observed.record, spec),
-        (Step::Adopt, Spec::Valid(spec)) => adopt::prepare(known, observed, spec),
-    };
-    match prepared {
-        Ok(prepared) => Ok(prepared),
-        Err(checks::NotNow::Wait(ready)) => Ok(Prepared::Wait(ready)),
-        Err(checks::NotNow::Halt(halt)) => Err(halt),
+        (Step::Scale(spec), _) => return scale::prepare(context, draft, &spec),
+        (Step::Stop(job, mode, cause), _) => return stop::prepare(context, draft, targets, job, (mode, cause)),
+        (Step::RemoveLauncher(name), _) => {
+            draft.apply(Event::LauncherRemoved(name.clone()));
+            return Ok(Some((
+                Hold::RemovingLauncher(name.clone()),
+                Next::Act(Action::RemoveLauncher(name)),
+            )));
+        }
+        (Step::Release, _) => {
+            draft.apply(Event::Deleted);
+            return Ok(Some((Hold::Released, Next::Release)));
+        }
+        (Step::TakeTurn(_), _) => take_turn(context, draft)?,
+        (Step::Adopt, Some(spec)) => adopt::prepare(context, draft, spec)?,
+        (Step::RollBack(dead_end), Some(spec)) => draft.apply(Event::RolledBack {
+            bad: spec.revision.clone(),
+            cause: message::cause_of_rollback(context.inputs, draft, &dead_end),
+        }),
+        (Step::Adopt | Step::RollBack(_), None) => {}
     }
+    Ok(None)
+}
+
+fn take_turn(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
+    let since = context.waiting_since(draft);
+    let turn = if context.ahead_in_queue(draft)?.is_empty() {
+        let from = draft.job().map(|job| job.attempt.revision.without_content());
+        Turn::Held { from }
+    } else {
+        Turn::Waiting { since, is_ready: true }
+    };
+    draft.apply(Event::TurnChanged(Some(turn)));
+    Ok(())
 }
 
 /// Returns what to report if the call went wrong in a way that the record does not show.
 pub fn finish(
-    inputs: &Inputs,
-    observed: &mut Observed,
+    context: ObserveContext,
+    draft: &mut Draft,
+    targets: &Targets,
     action: &Action,
     outcome: &Outcome,
-    now: Timestamp,
-) -> Option<ReadyCondition> {
-    let record: &mut Record = &mut observed.record;
+) -> Option<Hold> {
     match action {
-        Action::Start(_) => launch::finish(inputs, observed, outcome, now),
-        Action::Scale { was_in_doubt, .. } => scale::finish(inputs, record, outcome, *was_in_doubt),
-        Action::Stop { id, .. } | Action::RemoveLauncher(id) => stop::finish(record, id, outcome, now),
-        Action::Release => None,
+        Action::Start(..) => {
+            launch::finish(context, draft, outcome);
+            None
+        }
+        Action::Scale { was_in_doubt, .. } => scale::finish(draft, targets.fresh.valid()?, outcome, *was_in_doubt),
+        Action::Stop { id, .. } | Action::RemoveLauncher(id) => stop::finish(draft, id, outcome, context.now),
     }
 }

@@ -1,60 +1,62 @@
 //! Changing a running job's worker bounds in flight.
 
-use super::action::{Action, Outcome, Prepared};
-use super::checks::{self, NotNow};
-use crate::api::{Purpose, Reason, Record, Run};
-use crate::lifecycle::facts::{Known, RateLimit};
-use crate::lifecycle::inputs::{DesiredJob, Inputs};
-use crate::lifecycle::last_failure;
-use crate::lifecycle::message::{self, Call};
-use crate::lifecycle::step::ReadyCondition;
+use super::action::{Action, Choice, Next, Outcome};
+use super::checks;
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit};
+use crate::lifecycle::hold::{Call, Hold};
+use crate::lifecycle::inputs::DesiredJob;
+use crate::lifecycle::message;
+use crate::lifecycle::record::{Draft, Event, Scaling};
 use crate::wire::ErrorKind;
 
-pub fn prepare(known: Known, record: &mut Record, spec: &DesiredJob) -> Result<Prepared, NotNow> {
-    let Some(job) = &mut record.job else {
-        return Ok(Prepared::Recorded);
+/// `None` if the job has the bounds already.
+pub fn prepare(context: ObserveContext, draft: &mut Draft, spec: &DesiredJob) -> Result<Option<Choice>, Blocked> {
+    let Some(job) = draft.job().cloned() else {
+        return Ok(None);
     };
-    let bounds = spec.bounds.undoing(&job.bounds);
     // A value that equals Dataflow's default proves nothing: a job may show it whatever it was launched with.
-    let in_force = known.facts.job(job.address(), &job.id)?.bounds.without_defaults();
+    let in_force = context.facts.job(job.address(), &job.id)?.bounds.without_defaults();
+    let bounds = spec
+        .bounds
+        .undoing(&job.scaling.given)
+        .undoing(&in_force.that_contradict(&spec.bounds));
     if bounds.or(&in_force) == in_force {
-        note_scaled(job, spec);
-        return Ok(Prepared::Recorded);
+        draft.apply(Event::Scaled(spec.revision.clone()));
+        return Ok(None);
     }
-    checks::within_rate_limit(known.facts, job.address(), RateLimit::Updates)?;
+    checks::job_is_ours(context, &job)?;
+    checks::within_rate_limit(context, job.address(), RateLimit::Updates)?;
+    // If the reply is lost and the spec reverted, the bounds still have to be set back.
+    draft.apply(Event::BoundsNoted(Scaling {
+        given: spec
+            .revision
+            .bounds_in_flight
+            .clone()
+            .unwrap_or_default()
+            .or(&job.scaling.given),
+        is_in_doubt: true,
+        was_set_in_flight: true,
+        refused: None,
+    }));
     let action = Action::Scale {
         address: job.address().clone(),
         id: job.id.clone(),
         bounds,
-        was_in_doubt: job.needs_scaling,
+        was_in_doubt: job.scaling.is_in_doubt,
     };
-    // If the reply is lost and the spec reverted, the bounds still have to be set back.
-    job.needs_scaling = true;
-    job.was_scaled = true;
-    job.bounds = spec.own_bounds.or(&job.bounds);
-    Ok(Prepared::Act(action, message::scaling(job)))
+    Ok(Some((Hold::Scaling(job), Next::Act(action))))
 }
 
-pub fn finish(inputs: &Inputs, record: &mut Record, outcome: &Outcome, was_in_doubt: bool) -> Option<ReadyCondition> {
-    let (job, spec) = (record.job.as_mut()?, inputs.spec.valid()?);
-    match outcome {
-        Ok(_) => note_scaled(job, spec),
-        Err(error) if error.kind == ErrorKind::Rejected => {
-            // A refusal changed nothing, so a revert has no more to undo than before.
-            job.needs_scaling = was_in_doubt;
-            let attempt = spec.attempt(job.attempt.number, Purpose::Update, job.address().clone());
-            last_failure::block(record, &attempt, Reason::UpdateFailed, &message::bounds_refused(error));
-        }
-        Err(error) => return Some(message::call_failed(Call::Scale, error)),
-    }
+pub fn finish(draft: &mut Draft, spec: &DesiredJob, outcome: &Outcome, was_in_doubt: bool) -> Option<Hold> {
+    draft.apply(match outcome {
+        Ok(_) => Event::Scaled(spec.revision.clone()),
+        // A refusal changed nothing, so a revert has no more to undo than before.
+        Err(error) if error.kind == ErrorKind::Rejected => Event::BoundsNoted(Scaling {
+            is_in_doubt: was_in_doubt,
+            refused: Some((spec.bounds.clone(), message::foreign(&error.message).into_owned())),
+            ..draft.job()?.scaling.clone()
+        }),
+        Err(error) => return Some(Hold::CallFailed(Call::Scale, error.clone())),
+    });
     None
-}
-
-fn note_scaled(job: &mut Run, spec: &DesiredJob) {
-    job.attempt.fingerprints.scale.clone_from(&spec.fingerprints.scale);
-    job.needs_scaling = false;
-    job.differences
-        .retain(|finding| !finding.field.starts_with("spec.scaling"));
-    // A default that was sent to undo a bound is inherited like any other, and needs no second undoing.
-    job.bounds.clone_from(&spec.own_bounds);
 }

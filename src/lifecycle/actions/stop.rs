@@ -1,131 +1,104 @@
-//! Draining or cancelling a job, and removing a launcher.
+//! Draining or cancelling a job.
 
 use jiff::Timestamp;
 
-use super::action::{Action, Outcome, Prepared};
-use super::checks::{self, NotNow};
-use crate::api::*;
-use crate::lifecycle::facts::{Halt, Known, RateLimit};
-use crate::lifecycle::inputs::{DesiredJob, Inputs};
-use crate::lifecycle::last_failure;
-use crate::lifecycle::message::{self, Call};
-use crate::lifecycle::observe::Observed;
-use crate::lifecycle::step::{ReadyCondition, Role, StopCause};
-use crate::wire::{CallError, ErrorKind};
+use super::action::{Action, Choice, Next, Outcome};
+use super::checks;
+use crate::api::{JobState, Purpose, StopMode};
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit};
+use crate::lifecycle::hold::{Call, Hold, StopCause};
+use crate::lifecycle::record::{Attempt, Draft, Event, Fault, Job, NewJob, StopRequest};
+use crate::lifecycle::revision::{LaunchMethod, Revision};
+use crate::lifecycle::targets::Targets;
+use crate::lifecycle::{failure, message};
+use crate::wire::ErrorKind;
 
+/// `None` if the job is not stopped after all.
 pub fn prepare(
-    known: Known,
-    observed: &mut Observed,
-    role: Role,
-    mode: StopMode,
-    cause: StopCause,
-) -> Result<Prepared, NotNow> {
-    let Some(mut run) = role.of(&mut observed.record).clone() else {
-        return Ok(Prepared::Recorded);
-    };
+    context: ObserveContext,
+    draft: &mut Draft,
+    targets: &Targets,
+    job: Job,
+    (mode, cause): (StopMode, StopCause),
+) -> Result<Option<Choice>, Blocked> {
+    checks::job_is_ours(context, &job)?;
     // A job is given up for another only if that one can be launched.
-    if let Some(spec) = known
-        .inputs
-        .spec
+    if let Some(spec) = targets
+        .fresh
         .valid()
-        .filter(|_| cause == StopCause::Recreate && !run.state.is_stopping())
+        .filter(|_| cause == StopCause::Recreate && !job.state().is_stopping())
+        && let Some(refusal) = refusal_of_launch(context, draft, &spec.revision)?
     {
-        checks::name_is_free(observed, &spec.address)?;
-        checks::parameters_can_be_read(known.facts)?;
-        if let Some(refusal) = refusal_of_launch(known, spec)? {
-            let attempt = spec.attempt(observed.record.attempt, Purpose::Launch, spec.address.clone());
-            last_failure::block(
-                &mut observed.record,
-                &attempt,
-                Reason::LaunchRejected,
-                &message::recreate_refused(&refusal),
-            );
-            return Ok(Prepared::Recorded);
-        }
-    }
-    checks::within_rate_limit(known.facts, run.address(), RateLimit::Updates)?;
-    if cause == StopCause::TimedOut && run.stop.is_none() {
-        last_failure::block(
-            &mut observed.record,
-            &run.attempt,
-            Reason::UpdateFailed,
-            &message::timed_out(&run),
-        );
-    }
-    let drain_began = run
-        .stop
-        .as_ref()
-        .filter(|_| run.state == JobState::Draining)
-        .map(|stop| stop.since);
-    run.stop = Some(StopRequest {
-        mode,
-        since: drain_began.unwrap_or(known.now),
-        accepted_at: None,
-    });
-    let action = if run.is_direct() {
-        Action::RemoveLauncher(run.id.clone())
-    } else {
-        Action::Stop {
-            address: run.address().clone(),
-            id: run.id.clone(),
-            mode,
-        }
-    };
-    let ready = message::stopping(&run, mode, cause);
-    *role.of(&mut observed.record) = Some(run);
-    Ok(Prepared::Act(action, ready))
-}
-
-/// Only a template launch can be tried without starting a job.
-fn refusal_of_launch(known: Known, spec: &DesiredJob) -> Result<Option<CallError>, NotNow> {
-    if spec.method != LaunchMethod::Template {
+        let attempt = Attempt {
+            purpose: Purpose::Launch,
+            revision: spec.revision.clone(),
+            ..Attempt::default()
+        };
+        failure::note(draft, &attempt, Fault::RefusedInTrial(refusal), None);
         return Ok(None);
     }
-    checks::within_rate_limit(known.facts, &spec.address, RateLimit::Launches)?;
-    let error = match known.facts.try_launch(&spec.address) {
-        Ok(()) => return Ok(None),
-        Err(Halt::Failed(error)) => error,
-        Err(ask) => return Err(ask.into()),
+    checks::within_rate_limit(context, job.address(), RateLimit::Updates)?;
+    if cause == StopCause::TimedOut && job.stop.is_none() {
+        let health = job.health().filter(|verdict| verdict.reason.is_healthy() != Some(true));
+        let new = NewJob::of(&job, health.map(|verdict| verdict.message.clone()));
+        failure::note(draft, &job.attempt, Fault::TimedOut(new), None);
+    }
+    let drain = job.stop.as_ref().filter(|_| *job.state() == JobState::Draining);
+    let request = StopRequest {
+        mode,
+        since: drain.map_or(context.now, |drain| drain.since),
+        accepted_at: None,
     };
-    match error.kind {
-        // The job that is to be stopped has the name, and its place under the quota.
-        ErrorKind::NameTaken | ErrorKind::JobQuota => Ok(None),
-        ErrorKind::Rejected | ErrorKind::NotFound => Ok(Some(error)),
-        _ => Err(message::call_failed(Call::TryLaunch, &error).into()),
+    draft.apply(Event::StopRequested(job.id.clone(), request));
+    let (address, id) = (job.address().clone(), job.id.clone());
+    let action = if job.is_direct() {
+        Action::RemoveLauncher(id)
+    } else {
+        Action::Stop { address, id, mode }
+    };
+    Ok(Some((Hold::Stopping(job, mode, cause), Next::Act(action))))
+}
+
+fn refusal_of_launch(context: ObserveContext, draft: &Draft, revision: &Revision) -> Result<Option<String>, Blocked> {
+    let address = context.inputs.reached(revision.address.clone());
+    checks::name_is_free(context, draft, &address)?;
+    checks::parameters_can_be_read(context, revision)?;
+    // Only a template launch can be tried without starting a job.
+    if revision.method != LaunchMethod::Template {
+        return Ok(None);
+    }
+    checks::within_rate_limit(context, &address, RateLimit::Launches)?;
+    match context.facts.try_launch(&address, revision) {
+        Err(Blocked::CallFailed(error)) => match error.kind {
+            // The job that is to be stopped has the name, and its place under the quota.
+            ErrorKind::NameTaken | ErrorKind::JobQuota => Ok(None),
+            ErrorKind::Rejected | ErrorKind::NotFound => Ok(Some(message::foreign(&error.message).into_owned())),
+            _ => Err(Hold::CallFailed(Call::TryLaunch, error).into()),
+        },
+        tried => tried.map(|()| None),
     }
 }
 
-pub fn remove_launcher(inputs: &Inputs, record: &Record, name: String) -> Prepared {
-    let ready = match &record.intent {
-        Some(intent) => message::launch_in_doubt(inputs, record, intent, None),
-        None => message::removing_launcher(&name),
-    };
-    Prepared::Act(Action::RemoveLauncher(name), ready)
-}
-
-pub fn finish(record: &mut Record, id: &str, outcome: &Outcome, now: Timestamp) -> Option<ReadyCondition> {
-    let run = record
-        .candidate
-        .iter_mut()
-        .chain(&mut record.job)
-        .find(|run| run.id == id);
+pub fn finish(draft: &mut Draft, id: &str, outcome: &Outcome, now: Timestamp) -> Option<Hold> {
+    let job = draft.all_jobs().find(|job| job.id == id).cloned();
     let Err(error) = outcome else {
-        run?.stop.as_mut()?.accepted_at = Some(now);
+        draft.apply(Event::StopAccepted(job?.id.clone(), now));
         return None;
     };
-    let Some(run) = run.filter(|_| !matches!(error.kind, ErrorKind::Doubt | ErrorKind::NameTaken)) else {
-        return Some(message::call_failed(Call::Stop(id), error));
+    let failed = Hold::CallFailed(Call::Stop(id.to_owned()), error.clone());
+    let Some(job) = job.filter(|_| !matches!(error.kind, ErrorKind::Doubt | ErrorKind::NameTaken)) else {
+        return Some(failed);
     };
-    if !run.state.is_stopping() && error.kind != ErrorKind::JobEnded {
-        // After a clear refusal, a stop that shows later is someone else's.
-        run.stop = None;
+    // After a clear refusal, a stop that shows later is someone else's.
+    if !job.state().is_stopping() && error.kind != ErrorKind::JobEnded {
+        draft.apply(Event::StopDropped(job.id.clone()));
     }
     match error.kind {
         ErrorKind::NotStreaming => {
-            run.job_type = Some(JobType::Batch);
+            draft.apply(Event::JobIsBatch(job.id.clone()));
             None
         }
-        ErrorKind::NotReady | ErrorKind::JobEnded => Some(message::stop_refused_for_now(id, error)),
-        _ => Some(message::call_failed(Call::Stop(id), error)),
+        ErrorKind::NotReady | ErrorKind::JobEnded => Some(Hold::StopRefusedForNow(job.id.clone(), error.clone())),
+        _ => Some(failed),
     }
 }

@@ -3,8 +3,9 @@
 use humantime::format_duration;
 
 use super::words::*;
-use crate::api::{Metric, Run};
+use crate::api::Metric;
 use crate::lifecycle::health::Judgement;
+use crate::lifecycle::record::Job;
 use crate::wire::{CallError, ErrorKind};
 
 pub const NO_READINGS: &str = "There are no readings. They come only for a running job, and up to seven minutes late.";
@@ -18,7 +19,7 @@ fn names(metric: Metric) -> (&'static str, &'static str) {
     }
 }
 
-pub fn health(job: &Run, judgement: Judgement, latest_error: Option<&str>) -> String {
+pub fn health(job: &Job, judgement: Judgement, latest_error: Option<&str>) -> String {
     let id = &job.id;
     match judgement {
         Judgement::Within => format!("Job {id} is within its limits."),

@@ -1,13 +1,19 @@
 //! The answers to a request for a rerun.
 
-use super::read_only::how_to_lift;
-use crate::lifecycle::inputs::ReadOnly;
-use crate::lifecycle::step::ReadyCondition;
+use super::holds;
+use super::words::how_to_lift;
+use crate::lifecycle::hold::Hold;
+use crate::lifecycle::inputs::{Inputs, ReadOnly};
+use crate::lifecycle::record::Record;
+
+pub const REQUEST_ACCEPTED: &str = "A job will be launched for it.";
+pub const REQUEST_CARRIED_OUT: &str = "A job was launched for it.";
+pub const FROM_BEFORE_RESTORE: &str =
+    "It is older than the object or this cluster's claim, as after a restore. Ask again if you still want it.";
 
 /// Why a request is refused.
 pub enum Objection {
     NotATime,
-    AnsweredBefore,
     OlderThanObject,
     OlderThanLast,
     InTheFuture,
@@ -17,17 +23,14 @@ pub enum Objection {
     BatchIsRunning,
     NothingAdopted,
     Busy,
-    Condition(ReadyCondition),
+    Hold(Hold),
 }
 
-pub fn request_refused(objection: &Objection) -> String {
+pub fn request_refused(inputs: &Inputs, record: &Record, objection: &Objection) -> String {
     let sentence = match objection {
         Objection::NotATime => "The value is not an RFC 3339 time, such as 2026-01-31T12:00:00Z.",
-        Objection::AnsweredBefore => "It was answered before status was lost, and is not carried out again.",
-        Objection::OlderThanObject => {
-            "It is older than the object, as after a restore. Ask again if you still want it."
-        }
-        Objection::OlderThanLast => "A later request has been carried out already.",
+        Objection::OlderThanObject => FROM_BEFORE_RESTORE,
+        Objection::OlderThanLast => "It, or a later request, has been answered already.",
         Objection::InTheFuture => "It is dated over five minutes ahead. Check your clock, and ask again.",
         Objection::TooOld => "It is over an hour old. Ask again if you still want it.",
         Objection::NoJobWanted => "The object is being deleted, or spec.desiredState is Stopped.",
@@ -37,15 +40,7 @@ pub fn request_refused(objection: &Objection) -> String {
         Objection::ReadOnly(read_only) => {
             return format!("Nothing may be changed. {}, and ask again.", how_to_lift(*read_only));
         }
-        Objection::Condition(ready) => return format!("{}: {}", ready.reason.as_str(), ready.message),
+        Objection::Hold(hold) => return format!("{}: {}", hold.reason().as_str(), holds::text(inputs, record, hold)),
     };
     sentence.to_owned()
-}
-
-pub fn request_accepted() -> String {
-    "A job will be launched for it.".to_owned()
-}
-
-pub fn request_carried_out() -> String {
-    "A job was launched for it.".to_owned()
 }

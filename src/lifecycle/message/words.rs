@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::api::{Reason, Run};
-use crate::lifecycle::step::ReadyCondition;
+use crate::api::{PAUSED_ANNOTATION, Reason};
+use crate::lifecycle::inputs::ReadOnly;
+use crate::lifecycle::record::Job;
 use crate::text::cut;
 use crate::wire::console_url;
 
@@ -11,11 +12,11 @@ use crate::wire::console_url;
 const FOREIGN_BYTES: usize = 3000;
 pub const RUN_AGAIN: &str = "To run it again, change spec.runToken, or use `kubectl dataflow rerun`.";
 
-pub fn ready(reason: Reason, message: impl Into<String>) -> ReadyCondition {
-    ReadyCondition {
-        reason,
-        message: message.into(),
-    }
+/// The reason and message of the `Ready` condition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReadyCondition {
+    pub reason: Reason,
+    pub message: String,
 }
 
 /// Someone else's sentence, to be used inside one of ours.
@@ -23,10 +24,23 @@ pub fn foreign(text: &str) -> Cow<'_, str> {
     cut(text.trim_end_matches('.'), FOREIGN_BYTES)
 }
 
-pub fn link(job: &Run) -> String {
+pub fn link(job: &Job) -> String {
     if job.is_direct() {
         format!("See `kubectl logs job/{}`.", job.id)
     } else {
         console_url(job.address(), &job.id)
+    }
+}
+
+/// Such as "Job 123 is Running".
+pub fn is_in_state(job: &Job) -> String {
+    format!("Job {} is {}", job.id, job.state())
+}
+
+pub fn how_to_lift(read_only: ReadOnly) -> String {
+    match read_only {
+        ReadOnly::Paused => format!("Remove the annotation {PAUSED_ANNOTATION}, or the operator's --paused"),
+        ReadOnly::DryRun => "Remove spec.dryRun".to_owned(),
+        ReadOnly::Offline => "Run the operator without --dry-run".to_owned(),
     }
 }

@@ -1,165 +1,135 @@
 //! A launch that may have happened: finding its job, or becoming sure that there is none.
 
-use super::observed::Observed;
-use super::runs;
-use crate::api::*;
-use crate::lifecycle::facts::{Halt, Known, Launcher, Phase};
-use crate::lifecycle::inputs::later;
+use std::time::Duration;
+
+use super::jobs::{launcher_sighting, sighting};
+use crate::api::{JobState, JobType};
+use crate::lifecycle::facts::{Blocked, ObserveContext, newest_first};
 use crate::lifecycle::labels::{self, Ownership};
-use crate::lifecycle::{last_failure, message, restart};
-use crate::wire::mentions_job_quota;
+use crate::lifecycle::launcher::{Launcher, Phase};
+use crate::lifecycle::record::{Draft, Event, Fault, Intent};
+use crate::lifecycle::revision::LaunchMethod;
+use crate::lifecycle::timing::later;
+use crate::lifecycle::{failure, message, restart};
+use crate::wire::{self, mentions_job_quota};
 
 /// How many earlier jobs an intent names. A job that runs every few minutes has thousands.
 pub const EARLIER_JOBS_KEPT: usize = 50;
+/// How far the operator's clock may be ahead of Dataflow's.
+const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
-enum Search {
-    Found(Box<Run>),
-    /// A job of that name has ended, and may be ours though it shows no labels.
-    Guess(Box<Run>),
+/// From the least telling to the most.
+enum Search<'a> {
+    Nothing,
+    /// It has ended without labels, as one of ours would that failed in its launcher.
+    Guess(&'a wire::Job),
+    /// It may be the update's, if a replacement keeps the labels of the job before it.
+    Unclear(&'a wire::Job),
     /// A new job of that name has no labels yet.
     TooEarly,
-    Nothing,
+    Found(&'a wire::Job),
 }
 
-pub fn resolve(known: Known, observed: &mut Observed) -> Result<(), Halt> {
-    let Some(mut intent) = observed.record.intent.clone() else {
+pub fn resolve(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
+    let Some(intent) = draft.intent().cloned() else {
         return Ok(());
     };
+    let (attempt, facts) = (&intent.attempt, context.facts);
+    let method = attempt.revision.method;
     // Before the list: a launcher that has ended by now cannot submit after it.
-    let launcher = match intent.attempt.method {
+    let launcher = match method {
         LaunchMethod::Template => None,
-        _ => Launcher::find(known.facts.launchers()?, intent.attempt.number, intent.since),
+        LaunchMethod::Program | LaunchMethod::Direct => Launcher::find(facts.launchers()?, attempt.number),
     };
-    let search = match intent.attempt.method {
-        LaunchMethod::Direct => search_pod(known, &intent, launcher)?,
-        _ => search_dataflow(known, observed, &intent)?,
-    };
-    let mut guess = None;
-    let may_still_come = match search {
-        Search::Found(run) => {
-            observed.record.intent = None;
-            observed.track(*run);
-            return Ok(());
-        }
-        Search::TooEarly => true,
-        Search::Guess(run) => {
-            guess = Some(run);
-            launcher.is_some_and(Launcher::can_submit)
-        }
-        Search::Nothing => launcher.is_some_and(Launcher::can_submit),
-    };
-    if let (None, Some(launcher)) = (&intent.failure, launcher.filter(|launcher| !launcher.is_removed())) {
-        intent.failure = launcher_fault(known, &intent, launcher);
+    let has_started = |launcher: &&Launcher| !launcher.is_removed && !matches!(launcher.phase, Phase::Waiting(_));
+    if let Some(launcher) = launcher.filter(has_started).filter(|_| method == LaunchMethod::Direct) {
+        let mut shown = launcher_sighting(context, attempt.number)?;
+        (shown.job_type, shown.created_at) = (intent.job_type.or(Some(JobType::Batch)), Some(intent.since));
+        draft.apply(Event::Launched(launcher.name.clone(), shown));
+        return Ok(());
     }
-    intent.missing_since = if may_still_come {
-        None
-    } else {
-        Some(intent.missing_since.unwrap_or(known.now))
+    let timeout = Duration::from_secs(attempt.revision.launch_timeout_seconds.unwrap_or_default());
+    let is_late = later(intent.since, timeout) <= context.now;
+    // The launcher may be in the cluster that acted before this one.
+    let may_submit_elsewhere = method == LaunchMethod::Program && intent.since < context.claimed_at && !is_late;
+    let may_submit = launcher.map_or(may_submit_elsewhere, Launcher::can_submit);
+    let is_sure = !may_submit
+        && intent
+            .missing_since
+            .is_some_and(|since| later(since, context.inputs.timing.grace) <= context.now);
+    let found = match method {
+        LaunchMethod::Direct => Search::Nothing,
+        // A list by name might leave out a job that has ended.
+        _ if is_sure => search(context, &intent, facts.jobs_named_unfiltered(&attempt.address)?)?,
+        _ => search(context, &intent, facts.jobs_named(&attempt.address)?)?,
     };
-    let is_sure = intent
-        .missing_since
-        .is_some_and(|since| later(since, known.inputs.timing.grace) <= known.now);
-    match guess {
-        _ if !is_sure => observed.record.intent = Some(intent),
-        Some(run) => {
-            observed.record.intent = None;
-            observed.track(*run);
+    match found {
+        Search::Found(job) => draft.apply(Event::Launched(job.id.clone(), sighting(context, job, attempt, true)?)),
+        Search::Guess(job) if is_sure => {
+            let mut shown = sighting(context, job, attempt, true)?;
+            shown.failure = shown.failure.map(|text| message::unproven_failure(&text));
+            draft.apply(Event::Launched(job.id.clone(), shown));
         }
-        None => give_up(known, &mut observed.record, &intent, launcher),
+        Search::Unclear(job) if is_sure => failure::note(draft, attempt, Fault::UnclearLabels(job.id.clone()), None),
+        Search::Nothing if is_sure => give_up(context, draft, &intent, launcher),
+        waiting => {
+            let fault = launcher.filter(|launcher| !launcher.is_removed && intent.launcher_fault.is_none());
+            if let Some(fault) = fault.and_then(|launcher| message::launcher_fault(launcher, is_late)) {
+                draft.apply(Event::LauncherFailed(fault));
+            }
+            let may_still_come = may_submit || matches!(waiting, Search::TooEarly);
+            let since = intent.missing_since.unwrap_or(context.now);
+            draft.apply(Event::LaunchMissingSince((!may_still_come).then_some(since)));
+        }
     }
     Ok(())
 }
 
-fn search_dataflow(known: Known, observed: &Observed, intent: &Intent) -> Result<Search, Halt> {
-    let address = &intent.attempt.address;
-    let (mut search, mut has_later_attempt) = (Search::Nothing, false);
-    let mut jobs = known.facts.jobs_named(address)?;
-    if intent.earlier_jobs.len() >= EARLIER_JOBS_KEPT
-        && let Some(oldest_named) = jobs.iter().rposition(|job| intent.earlier_jobs.contains(&job.id))
-    {
-        jobs.truncate(oldest_named);
+fn search<'a>(context: ObserveContext<'a>, intent: &Intent, jobs: &[wire::Job]) -> Result<Search<'a>, Blocked> {
+    let (attempt, mut jobs) = (&intent.attempt, newest_first(jobs));
+    let is_earlier = |job: &wire::Job| intent.earlier_jobs.contains(&job.id);
+    if intent.earlier_jobs.len() >= EARLIER_JOBS_KEPT {
+        jobs.truncate(jobs.iter().rposition(|job| is_earlier(job)).unwrap_or(jobs.len()));
     }
-    for summary in jobs.into_iter().rev() {
-        if intent.earlier_jobs.contains(&summary.id) || observed.is_recorded(&summary.id) {
-            continue;
-        }
-        let job = known.facts.job(address, &summary.id)?;
-        let may_never_have_had_labels = matches!(job.state, JobState::Failed | JobState::Cancelled);
-        match labels::ownership(job, &known.inputs.owner) {
-            Ownership::Ours if labels::are_of(job, &intent.attempt) => {
-                return Ok(Search::Found(Box::new(runs::awaited(
-                    known,
-                    &observed.record,
-                    job,
-                    intent,
-                )?)));
+    let mut best = Search::Nothing;
+    for summary in jobs.into_iter().filter(|job| !is_earlier(job)) {
+        let job = context.facts.job(&attempt.address, &summary.id)?;
+        let is_recent = job
+            .create_time
+            .is_none_or(|time| intent.since <= later(time, CLOCK_SKEW));
+        let may_lack_labels = matches!(job.state, JobState::Failed | JobState::Cancelled);
+        best = match (context.ownership(job, &attempt.owner), best) {
+            _ if labels::are_of(job, attempt) => return Ok(Search::Found(job)),
+            (Ownership::TooEarly, _) | (_, Search::TooEarly) => Search::TooEarly,
+            (Ownership::Ours | Ownership::Theirs, _) if is_recent && !attempt.purpose.is_fresh() => {
+                Search::Unclear(job)
             }
-
-            Ownership::Nobodys if may_never_have_had_labels => {
-                search = Search::Guess(Box::new(runs::awaited(known, &observed.record, job, intent)?));
-            }
-            Ownership::TooEarly => search = Search::TooEarly,
-            // The intent is from a backup, and what came of it no longer matters.
-            Ownership::Ours if labels::read(job, address).number > intent.attempt.number => has_later_attempt = true,
-            Ownership::Ours | Ownership::Theirs | Ownership::Nobodys => {}
-        }
+            (Ownership::Unlabelled, Search::Nothing) if is_recent && may_lack_labels => Search::Guess(job),
+            (_, best) => best,
+        };
     }
-    Ok(if has_later_attempt && matches!(search, Search::Guess(_)) {
-        Search::Nothing
-    } else {
-        search
-    })
-}
-
-fn search_pod(known: Known, intent: &Intent, launcher: Option<&Launcher>) -> Result<Search, Halt> {
-    let has_started = |launcher: &&Launcher| !launcher.is_removed() && !matches!(launcher.phase, Phase::Waiting(_));
-    let Some(launcher) = launcher.filter(has_started) else {
-        return Ok(Search::Nothing);
-    };
-    let run = Run {
-        id: launcher.name.clone(),
-        attempt: intent.attempt.clone(),
-        job_type: intent.job_type.or(Some(JobType::Batch)),
-        since: intent.since,
-        ..Run::default()
-    };
-    Ok(Search::Found(Box::new(runs::with_launcher_state(known, run)?)))
-}
-
-fn launcher_fault(known: Known, intent: &Intent, Launcher { name, phase, .. }: &Launcher) -> Option<String> {
-    let is_late = intent.deadline.is_some_and(|deadline| deadline <= known.now);
-    match phase {
-        Phase::Failed(cause) => Some(message::launcher_failed(name, cause)),
-        Phase::Waiting(cause) if is_late => Some(message::launcher_did_not_start(name, cause)),
-        Phase::Running if is_late => Some(message::launcher_timed_out(name)),
-        Phase::Waiting(_) | Phase::Running | Phase::Succeeded => None,
-    }
+    Ok(best)
 }
 
 /// No job came of the attempt. Unless its launcher is to blame, the next one may simply follow.
-fn give_up(known: Known, record: &mut Record, intent: &Intent, launcher: Option<&Launcher>) {
-    let (inputs, attempt) = (known.inputs, &intent.attempt);
-    record.intent = None;
+fn give_up(context: ObserveContext, draft: &mut Draft, intent: &Intent, launcher: Option<&Launcher>) {
+    let (inputs, attempt) = (context.inputs, &intent.attempt);
     let silent = launcher.filter(|launcher| launcher.phase == Phase::Succeeded);
     let silent = silent.map(|launcher| message::launcher_submitted_nothing(&launcher.name));
-    let Some(cause) = intent.failure.clone().or(silent) else {
-        return;
+    let Some(cause) = intent.launcher_fault.clone().or(silent) else {
+        return draft.apply(Event::LaunchLost);
     };
-    let is_restarting = record.failures > 0 || inputs.behaviour.restart.policy == Some(Restart::OnFailure);
-    if mentions_job_quota(&cause) {
-        last_failure::retry_later(
-            record,
-            attempt,
-            Reason::WaitingForQuota,
-            &cause,
-            inputs.timing,
-            known.now,
-        );
-    } else if attempt.purpose == Purpose::Launch && is_restarting && record.failures < restart::limit(inputs, record) {
-        record.failures += 1;
-        let retry_at = later(known.now, inputs.timing.backoff(record.failures));
-        last_failure::store(record, attempt, Reason::RestartPending, cause, Some(retry_at));
+    let (fault, retry_at) = if mentions_job_quota(&cause) {
+        (
+            Fault::NoRoom(cause),
+            Some(failure::next_try(draft, inputs.timing, context.now)),
+        )
     } else {
-        last_failure::block(record, attempt, message::failure_reason(attempt.purpose), &cause);
-    }
+        let retry_at = later(context.now, inputs.timing.backoff(draft.failures().saturating_add(1)));
+        (
+            Fault::Launcher(cause),
+            restart::covers_launcher(inputs, draft, attempt.purpose).then_some(retry_at),
+        )
+    };
+    failure::note(draft, attempt, fault, retry_at);
 }

@@ -1,90 +1,56 @@
-//! Brings the record up to date with what Dataflow and the launchers show.
+//! From what Dataflow and the launchers show, and from edits, to events.
 
-mod claims;
-mod ends;
-mod finished;
-mod good_spec;
+mod edits;
+mod health;
+mod jobs;
 mod launch_in_doubt;
-mod observed;
 mod overlap;
-mod runs;
-mod search;
 mod successors;
-mod verdicts;
+mod trial;
 
-pub use ends::note_success;
+pub use edits::follow as follow_edits;
+pub use health::{is_monitored, observe_health};
+pub use jobs::newcomer;
 pub use launch_in_doubt::EARLIER_JOBS_KEPT;
-pub use observed::Observed;
-pub use runs::{found, launched, run_of};
-pub use search::addresses_to_remember;
-pub use verdicts::{is_monitored, observe_health};
+pub use trial::judge as judge_trial;
 
-use super::facts::{Halt, Known};
-use super::request;
-use crate::api::Record;
+use super::facts::{Blocked, ObserveContext};
+use super::record::{Draft, Event};
+use crate::api::JobType;
 
 /// How far an observation goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// The shared poll is trusted, and unrecorded jobs are searched for only if that has not been done yet.
+    /// The shared poll is trusted.
     Poll,
-    /// Before an action, each job is read afresh and unrecorded ones are searched for.
+    /// Before an action, each job is read afresh.
     Fresh,
 }
 
-pub fn observe<'a>(known: Known<'a>, observed: &mut Observed<'a>, depth: Depth) -> Result<(), Halt> {
-    let is_fresh = depth == Depth::Fresh;
-    learn(known, observed, |observed| {
-        runs::refresh(known, &mut observed.record, is_fresh)
-    })?;
-    // What one search finds, such as an ended job, can call for a second. That one has its answers already.
-    for _ in 0..2 {
-        if is_fresh || !known.inputs.is_searched(&observed.record) {
-            learn(known, observed, |observed| search::search(known, observed))?;
-        }
-    }
-    observe_health(known, &mut observed.record).map_err(Halt::Ask)?;
-    overlap::advance_timers(known, &mut observed.record);
-    good_spec::judge_spec(known, &mut observed.record);
+/// The conclusions are kept only if all questions had answers, so that no half-drawn one is stored.
+pub fn observe(context: ObserveContext, draft: &mut Draft, depth: Depth) -> Result<(), Blocked> {
+    let mut next = draft.clone();
+    jobs::refresh(context, &mut next, depth)?;
+    launch_in_doubt::resolve(context, &mut next)?;
+    successors::follow(context, &mut next)?;
+    successors::settle_new_job(context, &mut next);
+    count_new_end(draft, &mut next);
+    edits::follow(context, &mut next)?;
+    observe_health(context, &mut next).map_err(Blocked::NeedsFact)?;
+    overlap::advance_timers(context, &mut next)?;
+    trial::judge(context, &mut next);
+    *draft = next;
     Ok(())
 }
 
-/// A dry run follows the jobs that it has recorded. A launch in doubt and the baseline stay as they are.
-pub fn observe_recorded_jobs<'a>(known: Known<'a>, observed: &mut Observed<'a>) -> Result<(), Halt> {
-    let mut next = observed.clone();
-    runs::refresh(known, &mut next.record, false)?;
-    follow_ends(known, &observed.record, &mut next)?;
-    good_spec::follow_rollback(known, &observed.record, &mut next.record);
-    *observed = next;
-    Ok(())
-}
-
-fn follow_ends(known: Known, before: &Record, observed: &mut Observed) -> Result<(), Halt> {
-    successors::follow(known, observed)?;
-    overlap::follow_new_job(known, observed)?;
-    successors::settle_candidate(known, observed);
-    ends::count_new_end(known, before, &mut observed.record);
-    Ok(())
-}
-
-/// Takes in one source of news, and draws the conclusions. They are kept only if all questions had answers, so that
-/// no half-drawn conclusion is stored.
-fn learn<'a>(
-    known: Known<'a>,
-    observed: &mut Observed<'a>,
-    read_news: impl FnOnce(&mut Observed<'a>) -> Result<(), Halt>,
-) -> Result<(), Halt> {
-    let mut next = observed.clone();
-    read_news(&mut next)?;
-    launch_in_doubt::resolve(known, &mut next)?;
-    follow_ends(known, &observed.record, &mut next)?;
-    ends::forget_what_edits_undo(known, &mut next.record);
-    ends::note_success(&mut next.record);
-    good_spec::follow_rollback(known, &observed.record, &mut next.record);
-    request::note_launches(&mut next.record);
-    if observed.record.intent.is_some() && known.inputs.is_restored(&observed.record) {
-        request::refuse_from_backup(&mut next.record);
-    }
-    *observed = next;
-    Ok(())
+/// Counts the end of the current job, unless the record `before` knew of it.
+fn count_new_end(before: &Draft, draft: &mut Draft) {
+    let was_counted = |id: &str| before.ended_current_jobs().any(|job| job.id == id);
+    let Some(job) = draft.job().filter(|job| !job.is_active() && !was_counted(&job.id)) else {
+        return;
+    };
+    let spec = draft.object().as_ref().and_then(|object| object.spec.as_ref());
+    let has_pending_change = spec.is_some_and(|spec| job.attempt.changes_to(spec).any());
+    let holds_change = has_pending_change && job.has_run() && job.job_type == Some(JobType::Streaming);
+    draft.apply(Event::EndCounted { holds_change });
 }

@@ -1,139 +1,133 @@
-//! One job taking over from another: a replacement of ours, or an update that someone made by hand.
+//! One job taking over from another: a new job of ours, or an update that someone else made.
 
-use super::observed::Observed;
-use super::overlap::{self, Outcome};
-use super::runs;
-use crate::api::*;
-use crate::lifecycle::facts::{Halt, Known};
-use crate::lifecycle::inputs::later;
+use jiff::Timestamp;
+
+use super::jobs::{newcomer, sighting};
+use crate::api::{JobState, Purpose};
+use crate::lifecycle::facts::{Blocked, LONGEST_CHAIN, ObserveContext};
 use crate::lifecycle::labels::{self, Ownership};
-use crate::lifecycle::state::is_over_quota;
-use crate::lifecycle::{last_failure, message};
+use crate::lifecycle::record::{Attempt, Draft, End, Event, Fault, Job, Jobs, NewJob, Origin, Overlap};
+use crate::lifecycle::timing::later;
+use crate::lifecycle::{failure, message};
 
 /// A job that ends UPDATED lives on in another, whoever asked for that.
-pub fn follow(known: Known, observed: &mut Observed) -> Result<(), Halt> {
-    let is_replaced = |job: &&Run| job.state == JobState::Updated && job.stopped_at_revision.is_none();
-    while let Some(mut old) = observed.record.job.as_ref().filter(is_replaced).cloned() {
-        let may_be_named_later = known.now < later(old.ended_at.unwrap_or(known.now), known.inputs.timing.grace);
-        let successor = match &known.facts.job(old.address(), &old.id)?.replaced_by_job_id {
-            Some(id) if !observed.past_runs.iter().any(|run| run.id == *id) => successor(known, observed, &old, id)?,
-            _ if observed.record.candidate.is_some() => return Ok(()),
-            _ if may_be_named_later => return Err(Halt::Failed(message::no_successor_yet(&old))),
-            _ => None,
-        };
-        match successor {
-            Some(successor) => promote(known, observed, successor),
-            None => {
-                old.stop = None;
-                runs::note_stop_by_others(known.inputs, &mut old);
-                observed.record.job = Some(old);
+pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
+    for _ in 0..LONGEST_CHAIN {
+        // The successor may be what the launch in doubt has started.
+        let old = draft
+            .all_jobs()
+            .rfind(|job| job.awaits_successor())
+            .filter(|_| draft.intent().is_none());
+        let Some(old) = old.cloned() else { break };
+        let shown = context.facts.job(old.address(), &old.id)?;
+        let replacement = draft
+            .new_job()
+            .filter(|new| new.attempt.purpose == Purpose::Update && new.id != old.id)
+            .cloned();
+        let may_be_named_later =
+            context.now < later(old.ended_at().unwrap_or(context.now), context.inputs.timing.grace);
+        match (&shown.replaced_by_job_id, replacement) {
+            (Some(id), Some(new)) if *id == new.id => draft.apply(Event::NewJobTookOver),
+            (Some(id), _) if !draft.has_job(id) && draft.past_jobs.iter().all(|job| job.id != *id) => {
+                draft.apply(successor(context, &old, labels::owner_of(shown), id)?);
             }
+            (_, Some(new)) if new.has_run() => draft.apply(Event::NewJobTookOver),
+            (_, Some(new)) if new.is_active() => break,
+            _ if may_be_named_later => return Err(Blocked::CallFailed(message::no_successor_yet(&old))),
+            _ => draft.apply(Event::JobUpdatedAway(old.id.clone())),
         }
     }
     Ok(())
 }
 
-/// `None` if the successor is another owner's.
-fn successor(known: Known, observed: &mut Observed, old: &Run, id: &str) -> Result<Option<Run>, Halt> {
-    let job = known.facts.job(old.address(), id)?;
-    let candidate = observed.record.candidate.take_if(|candidate| candidate.id == id);
-    // A graph check never takes over, so this job was only mistaken for one.
-    if let Some(candidate) = candidate.filter(|candidate| candidate.attempt.purpose != Purpose::Check) {
-        return runs::with_state(known, candidate, job).map(Some);
-    }
-    match labels::ownership(job, &known.inputs.owner) {
-        Ownership::Theirs if !labels::is_inherited(job, old) => Ok(None),
-        // Someone who updates the job by hand may copy its labels, but would not count up.
-        Ownership::Ours | Ownership::Theirs if labels::read(job, old.address()).number > old.attempt.number => {
-            runs::found(known, &observed.record, job, old.address()).map(Some)
-        }
+/// `old_label` is the owner label that the old job shows.
+fn successor(context: ObserveContext, old: &Job, old_label: Option<&str>, id: &str) -> Result<Event, Blocked> {
+    let job = context.facts.job(old.address(), id)?;
+    let labelled = labels::read(job, old.address());
+    let ownership = context.ownership(job, &context.inputs.owner);
+    let newcomer = match ownership {
+        Ownership::Theirs if labels::owner_of(job) != old_label => return Ok(Event::JobUpdatedAway(old.id.clone())),
+        // An update of ours that no list showed in time. Someone who copies the labels would not count up.
+        Ownership::Ours if labelled.number > old.attempt.number => newcomer(context, job, labelled, Origin::Found)?,
         _ => {
             let attempt = Attempt {
-                source: None,
+                request: None,
                 ..old.attempt.clone()
             };
-            let run = runs::run_of(known, job, attempt, JobOrigin::UpdatedExternally)?;
-            Ok(Some(Run {
-                former_owner: old.former_owner.clone(),
-                ..run
-            }))
+            let mut newcomer = newcomer(context, job, attempt, Origin::UpdatedExternally)?;
+            newcomer.shown = sighting(context, job, &newcomer.attempt, ownership != Ownership::TooEarly)?;
+            newcomer
         }
-    }
-}
-
-fn promote(known: Known, observed: &mut Observed, mut successor: Run) {
-    let old = observed.record.job.take();
-    // A replacement inherits the bounds that were set in flight on the job before it.
-    let inherits_bounds = old.as_ref().is_some_and(|old| old.needs_scaling || old.was_scaled);
-    if successor.origin != JobOrigin::UpdatedExternally {
-        successor.needs_scaling |= inherits_bounds;
-        observed.record.last_failure = None;
-    }
-    successor.was_scaled |= inherits_bounds;
-    if let Some(old) = old
-        .as_ref()
-        .filter(|_| inherits_bounds || successor.origin == JobOrigin::UpdatedExternally)
-    {
-        successor.bounds = successor.bounds.or(&old.bounds);
-    }
-    successor.running_since.get_or_insert(known.now);
-    observed.past_runs.extend(old);
-    if successor.origin == JobOrigin::UpdatedExternally {
-        observed.record.job = Some(successor);
-    } else {
-        observed.track(successor);
-    }
-}
-
-/// Takes a replacement or a graph check out of the record once it has taken over or ended.
-pub fn settle_candidate(known: Known, observed: &mut Observed) {
-    let record = &mut observed.record;
-    let Some(candidate) = record.candidate.take() else {
-        return;
     };
-    let is_check = candidate.attempt.purpose == Purpose::Check;
-    let outcome = match candidate.attempt.purpose {
-        Purpose::Parallel => overlap::outcome(record.job.as_ref(), &candidate),
-        _ if !is_check && candidate.has_run() && !record.job.as_ref().is_some_and(Run::is_active) => {
-            return promote(known, observed, candidate);
+    Ok(Event::JobUpdated(old.id.clone(), newcomer))
+}
+
+enum Outcome {
+    UnderWay,
+    TakesOver,
+    CameToNothing,
+}
+
+/// Ends a rollout or a graph check once its job has taken over or ended.
+pub fn settle_new_job(context: ObserveContext, draft: &mut Draft) {
+    if draft
+        .draining()
+        .as_ref()
+        .is_some_and(|old| !old.is_active() && !old.awaits_successor())
+    {
+        draft.apply(Event::OldJobGone);
+    }
+    let (new, outcome) = match draft.jobs() {
+        Jobs::Overlapping { old, new, progress } => (new.clone(), outcome_of_overlap(old, new, progress)),
+        Jobs::Replacing { old, new } if new.attempt.purpose == Purpose::Update && new.has_run() && !old.is_active() => {
+            (new.clone(), Outcome::TakesOver)
         }
-        _ if candidate.is_active() => Outcome::UnderWay,
-        _ => Outcome::CameToNothing,
+        Jobs::Replacing { new, .. } if !new.is_active() => (new.clone(), Outcome::CameToNothing),
+        _ => return,
     };
     match outcome {
-        Outcome::UnderWay => return record.candidate = Some(candidate),
-        Outcome::TakesOver => {
-            record.last_failure = None;
-            if candidate.state.is_starting() {
-                record.previous_job = record.job.clone().map(Box::new);
-            }
-            return observed.past_runs.extend(record.job.replace(Run {
-                overlap: Overlap::default(),
-                ..candidate
-            }));
+        Outcome::UnderWay => {}
+        Outcome::TakesOver => draft.apply(Event::NewJobTookOver),
+        Outcome::CameToNothing => {
+            note_end(context, draft, &new);
+            draft.apply(Event::NewJobDropped);
         }
-        Outcome::CameToNothing => {}
     }
-    let attempt = &candidate.attempt;
-    match &candidate.failure {
-        _ if is_check && candidate.state == JobState::Done => record.checked_revision = Some(attempt.revision.clone()),
-        _ if candidate.stop.is_some() => {}
-        Some(cause) if is_over_quota(&candidate) => {
-            last_failure::retry_later(
-                record,
-                attempt,
-                Reason::WaitingForQuota,
-                cause,
-                known.inputs.timing,
-                known.now,
+}
+
+fn note_end(context: ObserveContext, draft: &mut Draft, new: &Job) {
+    let cause = new.failure().map(str::to_owned);
+    match new.end() {
+        End::Succeeded if new.attempt.purpose == Purpose::Check => {
+            draft.apply(Event::GraphChecked(new.attempt.revision.clone()));
+        }
+        _ if new.stop.is_some() => {}
+        End::OverQuota => {
+            let retry_at = failure::next_try(draft, context.inputs.timing, context.now);
+            failure::note(
+                draft,
+                &new.attempt,
+                Fault::NoRoom(cause.unwrap_or_default()),
+                Some(retry_at),
             );
         }
-        _ => last_failure::block(
-            record,
-            attempt,
-            Reason::UpdateFailed,
-            &message::candidate_ended(&candidate),
-        ),
+        _ => failure::note(draft, &new.attempt, Fault::NewJobEnded(NewJob::of(new, cause)), None),
     }
-    observed.past_runs.push(candidate);
+}
+
+fn outcome_of_overlap(old: &Job, new: &Job, progress: &Overlap) -> Outcome {
+    let end = |job: &Job| job.ended_at().unwrap_or(Timestamp::MAX);
+    let is_old_given_up = old.is_stopped_by_us() || (progress.is_committed && old.state().is_stopping());
+    match (old.is_active(), new.is_active()) {
+        (true, true) => Outcome::UnderWay,
+        (_, true) if new.stop.is_some() => Outcome::UnderWay,
+        _ if new.stop.is_some() => Outcome::CameToNothing,
+        // There is no way back, so it is the object's job now, and its end counts as that of any other.
+        _ if is_old_given_up => Outcome::TakesOver,
+        (true, false) if old.stop.is_some() => Outcome::UnderWay,
+        (false, _) if end(old) < end(new) || (old.stop.is_some() && *old.state() != JobState::Failed) => {
+            Outcome::TakesOver
+        }
+        _ => Outcome::CameToNothing,
+    }
 }

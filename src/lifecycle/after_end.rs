@@ -1,0 +1,103 @@
+//! Once a job has ended, another needs a cause.
+
+use std::sync::Arc;
+
+use super::change::Cost;
+use super::hold::Hold;
+use super::inputs::DesiredJob;
+use super::record::{Cause, End, Fault, Interruption, Job, Turn};
+use super::step::{Step, StepContext};
+use super::{failure, restart, rollback};
+use crate::api::Purpose;
+
+pub fn next_step(context: StepContext, job: &Job, end: End, spec: &Arc<DesiredJob>) -> Step {
+    let (changes, is_streaming) = (context.targets.changes(job), context.is_streaming());
+    // Labels alone never run a batch job again.
+    let differs = changes.work || changes.scale || changes.address || (changes.run && is_streaming);
+    let differs = differs || (changes.snapshot && !job.has_run());
+    let start = |cause| launch(context, cause, spec);
+    let step = match end {
+        _ if context.record.open_request().is_some() => start(Cause::Request),
+        End::Succeeded if changes.code || (is_streaming && differs) => start(Cause::Edit),
+        End::Succeeded => Step::Wait(Hold::Succeeded(job.clone())),
+        _ if job.is_dismissed => start(Cause::DesiredState),
+        End::StoppedByUs => start(Cause::DesiredState),
+        End::StoppedByOthers | End::ReplacedByOthers
+            if has_new_code_since_stop(context, job) && (is_streaming || differs) =>
+        {
+            start(Cause::Edit)
+        }
+        End::StoppedByOthers | End::ReplacedByOthers => return Step::Wait(Hold::StoppedByOthers(job.clone())),
+        End::Failed | End::OverQuota if rollback::is_to_replace(context, job) => start(Cause::Rollback),
+        End::Failed | End::OverQuota if differs => launch_or_restart(context, job, spec),
+        End::Failed | End::OverQuota => match failure::hold(context, spec, |failure| !failure.is_failed_update()) {
+            // A person's request for the same revision came to nothing.
+            Some(hold) => Step::Wait(hold),
+            None => restart::restart(context, job),
+        },
+        End::OutOfTime if differs => start(Cause::Edit),
+        End::OutOfTime => Step::Wait(Hold::OutOfTime(job.clone())),
+    };
+    match step {
+        Step::Wait(hold) if matches!(end, End::Failed | End::OverQuota | End::StoppedByUs) => {
+            rollback::if_dead_end(context, hold, spec)
+        }
+        step => step,
+    }
+}
+
+/// A fresh launch of the spec, unless something forbids it.
+pub fn launch(context: StepContext, cause: Cause, spec: &Arc<DesiredJob>) -> Step {
+    let record = context.record;
+    let hold = match cause {
+        Cause::Edit | Cause::Request => {
+            held_recreate(context, spec).or_else(|| failure::before_fresh_job(context, spec))
+        }
+        _ => failure::hold(context, spec, |failure| !failure.is_failed_update()).or_else(|| restart::too_late(context)),
+    };
+    let hold = hold.or_else(|| record.draining().clone().map(Hold::LaunchWaitsForEnd));
+    let step = Step::Start(Purpose::Launch, cause, spec.clone());
+    match (hold, record.turn()) {
+        (Some(hold), _) => Step::Wait(hold),
+        // The job's end gives no place at the front of the queue.
+        (None, Some(Turn::Waiting { .. })) if cause == Cause::Edit => context.in_turn(step),
+        (None, _) => step,
+    }
+}
+
+/// A job that dies while a change is held comes back as it was, and the change stays held.
+fn launch_or_restart(context: StepContext, job: &Job, spec: &Arc<DesiredJob>) -> Step {
+    let step = launch(context, Cause::Edit, spec);
+    let is_held = match &step {
+        Step::Wait(Hold::AttemptFailed(failure)) => {
+            failure.is_failed_update() || matches!(failure.fault, Fault::RefusedInTrial(_))
+        }
+        Step::Wait(_) => true,
+        _ => false,
+    };
+    match restart::restart(context, job) {
+        Step::Wait(Hold::Failed { .. }) => step,
+        restart if is_held => restart,
+        _ => step,
+    }
+}
+
+/// A job's end is no permission for a change that the strategy held back while it ran.
+fn held_recreate(context: StepContext, spec: &DesiredJob) -> Option<Hold> {
+    let StepContext { inputs, record, .. } = context;
+    let is_allowed = !inputs.behaviour.update.strategy.forbids_recreate()
+        || record.open_request().is_some_and(|request| request.recreates);
+    let job = record.job().filter(|_| record.holds_change() && !is_allowed)?;
+    match Cost::of(job, context.targets, spec, false) {
+        Cost::Recreate(obstacle) => Some(Hold::RecreateRequired(job.clone(), obstacle)),
+        Cost::Nothing | Cost::Scale | Cost::Update => None,
+    }
+}
+
+/// Only new code, parameters or `runToken` undo a person's stop. A rollback is no edit.
+fn has_new_code_since_stop(context: StepContext, job: &Job) -> bool {
+    match (&job.interruption, context.inputs.spec.revision()) {
+        (Some(Interruption::ByOthers(then)), Some(now)) => then.changes_to(now).code,
+        _ => false,
+    }
+}

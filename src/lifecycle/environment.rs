@@ -1,0 +1,77 @@
+//! The cluster, the journal and Dataflow, as one reconcile of one object sees them.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::actions::{Action, Outcome};
+use super::decide::Decision;
+use super::facts::{Answer, Query};
+use super::hold::JournalError;
+use super::memory::Claim;
+use super::record::{Entry, Record, StatusCopy};
+use crate::api::UpdatePolicy;
+use crate::wire::CallError;
+
+/// Whether this cluster acts.
+#[derive(Clone, Debug)]
+pub enum Role {
+    Acts(Claim),
+    /// With a sentence about the cluster that does.
+    Standby(String),
+    /// With the cause.
+    Unreachable(String),
+    Offline,
+}
+
+/// What no other object of this operator may get at the same moment.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reservation {
+    Job(String),
+    Turn { limit: usize, waiting_since: Timestamp },
+}
+
+/// The controller and the simulation each have one. Each write to the object is a compare-and-swap on the version that
+/// was last read or written.
+pub trait Environment {
+    /// Ends the reconcile. The next one compares the status with the journal again.
+    type Error;
+
+    fn now(&self) -> Timestamp;
+    async fn answer(&mut self, query: &Query, record: &Record) -> Result<Answer, CallError>;
+
+    async fn role(&mut self) -> Role;
+    /// Whether a status about this Dataflow service says nothing about the one that the operator calls.
+    fn is_other_dataflow(&self, dataflow: &str, role: &Role) -> bool;
+    /// The number of the object's newest entry, if its last reconcile ended well since the watch last listed it.
+    fn newest_known(&self) -> Option<u64>;
+    async fn newest_entry(&mut self) -> Result<Option<(u64, Entry)>, JournalError>;
+    /// Returns false if that entry of that object exists already.
+    async fn append(
+        &mut self,
+        object: &str,
+        number: u64,
+        entry: Entry,
+    ) -> Result<Result<bool, JournalError>, Self::Error>;
+
+    /// Fails unless the object is still the version that was read. Adds the finalizer if it lacks that.
+    async fn confirm_object(&mut self) -> Result<(), Self::Error>;
+    /// Fails if the policies that the decision went by are out of date.
+    async fn confirm_policies(&mut self) -> Result<(), Self::Error>;
+    fn reserve(&mut self, reservation: &Reservation) -> Result<(), Self::Error>;
+    async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Self::Error>;
+
+    /// `copy` is `None` if `status.record` is to stay as it is.
+    async fn store(&mut self, decision: &Decision, copy: Option<&StatusCopy>) -> Result<(), Self::Error>;
+    /// After a failed write: whether only the spec or metadata changed meanwhile. If so, the next write goes on top.
+    async fn catch_up(&mut self, failure: &Self::Error) -> Result<bool, Self::Error>;
+    async fn pause(&mut self) -> Result<(), Self::Error>;
+    async fn remove_finalizer(&mut self, decision: &Decision) -> Result<(), Self::Error>;
+    async fn remove_launcher(&mut self, name: &str) -> Result<(), Self::Error>;
+
+    /// What the spec itself sets, without defaults. An earlier release's digests cover it.
+    fn own_update_policy(&self) -> UpdatePolicy;
+    /// The last good spec, from the ControllerRevision in which an earlier release saved it.
+    async fn saved_spec(&mut self, name: &str) -> Result<Option<Value>, Self::Error>;
+    /// One that is left behind does no harm, and goes with the object.
+    async fn delete_saved_spec(&mut self, name: &str);
+}

@@ -1,0 +1,90 @@
+//! An attempt that came to nothing, and for how long it keeps the next one back.
+
+use jiff::Timestamp;
+
+use super::hold::Hold;
+use super::inputs::DesiredJob;
+use super::message;
+use super::record::{Attempt, Draft, Event, Failure, Fault, Record};
+use super::revision::Revision;
+use super::step::StepContext;
+use super::timing::{Timing, later};
+use crate::api::{Purpose, RequestAnswer, RequestResult, Rerun, UpdateStrategy};
+
+/// Whether the spec still asks for what failed.
+pub fn still_applies(failure: &Failure, record: &Record, spec: &Revision) -> bool {
+    let edits = failure.tried.changes_to(spec);
+    let was_new_release = record
+        .job()
+        .is_some_and(|job| job.attempt.changes_to(&failure.tried).run);
+    let may_be_mended = match failure.purpose {
+        // Other bounds do not mend a release that cannot take the job's state.
+        Purpose::Update | Purpose::Check if failure.is_failed_update() => {
+            edits.mappings || (edits.scale && !was_new_release)
+        }
+        // More workers may be just what a new job that fell behind needs.
+        _ => edits.scale || edits.snapshot,
+    };
+    !(may_be_mended || edits.is_release() || edits.launch_timeout)
+}
+
+pub fn is_over(failure: &Failure, context: StepContext) -> bool {
+    match failure.retry_at {
+        Some(time) => time <= context.now,
+        None => context.record.open_request().is_some(),
+    }
+}
+
+/// What the last attempt at the spec has to say against another, if it is one that `counts`.
+pub fn hold(context: StepContext, spec: &DesiredJob, counts: impl Fn(&Failure) -> bool) -> Option<Hold> {
+    let failure = context.record.failure().as_ref()?;
+    let holds = counts(failure) && still_applies(failure, context.record, &spec.revision) && !is_over(failure, context);
+    holds.then(|| Hold::AttemptFailed(failure.clone().into()))
+}
+
+/// A fresh job is the way out of a failed update only if the strategy asks for one at every change.
+pub fn before_fresh_job(context: StepContext, spec: &DesiredJob) -> Option<Hold> {
+    hold(context, spec, |failure| {
+        match context.inputs.behaviour.update.strategy {
+            UpdateStrategy::Recreate => !failure.is_failed_update(),
+            UpdateStrategy::Parallel => !failure.is_failed_update() || failure.purpose == Purpose::Parallel,
+            UpdateStrategy::Update | UpdateStrategy::UpdateOrRecreate => true,
+        }
+    })
+}
+
+/// Nothing more is tried before `retry_at` or, without one, until the spec changes what failed or a person asks again.
+pub fn note(draft: &mut Draft, attempt: &Attempt, fault: Fault, retry_at: Option<Timestamp>) {
+    let (tried, purpose) = (attempt.revision.without_content(), attempt.purpose);
+    let failure = Failure {
+        tried,
+        purpose,
+        fault,
+        retry_at,
+    };
+    let is_for_it = |answer: &RequestAnswer| {
+        draft.open_request().is_some()
+            || Rerun::parse(&answer.requested_at).is_some_and(|it| Some(it.time) == attempt.request)
+    };
+    if let Some(answer) = draft
+        .request()
+        .clone()
+        .filter(|answer| retry_at.is_none() && is_for_it(answer))
+    {
+        let (result, message) = (RequestResult::Failed, message::fault(&failure));
+        draft.apply(Event::RequestAnswered(
+            RequestAnswer {
+                result,
+                message,
+                ..answer
+            },
+            true,
+        ));
+    }
+    draft.apply(Event::AttemptFailed(failure));
+}
+
+/// Dataflow's refusal may pass by itself, so the launch is tried again, ever less often.
+pub fn next_try(record: &Record, timing: Timing, now: Timestamp) -> Timestamp {
+    later(now, timing.backoff(record.refusals().saturating_add(1)))
+}

@@ -1,0 +1,262 @@
+//! Why nothing is done now. `message/` puts it into words.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::inputs::{ReadOnly, Refusal};
+use super::labels::Ownership;
+use super::launcher::Launcher;
+use super::record::{Failure, Fault, Job};
+use crate::api::{JobAddress, Purpose, ReadyClass, Reason, StopMode};
+use crate::wire::{CallError, ErrorKind};
+
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+pub enum Hold {
+    Running(Job),
+    Succeeded(Job),
+    Stopped,
+    Released,
+
+    Launching(Purpose),
+    LaunchInDoubt(Purpose, Outlook, Option<Launcher>),
+    Starting(Job),
+    /// It runs, and has yet to show whose it is.
+    AwaitingLabels(String),
+    Scaling(Job),
+    Replacing(Job),
+    Overlapping {
+        old: Job,
+        new: Job,
+        is_committed: bool,
+    },
+    ChangeWaitsForEnd(Job),
+    ChangeWaitsForState(Job),
+    LaunchWaitsForEnd(Job),
+    Turn {
+        limit: usize,
+        ahead: Vec<String>,
+    },
+    ParametersMissing(String),
+    /// With the project.
+    RateLimited(String),
+
+    Stopping(Job, StopMode, StopCause),
+    StopInDoubt(Job),
+    StopRefusedForNow(String, CallError),
+    DrainTimedOut(Job),
+    RemovingLauncher(String),
+    LaunchWaitsForPod(String),
+    DeletionWaitsForPod(String),
+
+    JobPaused(Job),
+    StoppedByOthers(Job),
+    OutOfTime(Job),
+    NoRoom(Job),
+    RestartPending {
+        job: Job,
+        limit: u32,
+        at: Timestamp,
+    },
+    Failed {
+        job: Job,
+        limit: u32,
+    },
+    CannotRestart(Job, NoRestart),
+
+    Refused(Arc<Refusal>),
+    RecreateRequired(Job, Obstacle),
+    AttemptFailed(Box<Failure>),
+    /// With Dataflow's words.
+    BoundsRefused(String),
+    TooLate(Timestamp),
+    /// The last good revision is about to be launched, or has been lost.
+    RolledBack,
+    NothingToRollBackTo(Box<Hold>),
+
+    NameTaken {
+        id: String,
+        name: String,
+        ownership: Ownership,
+    },
+    /// With the id that is sought, if any.
+    NothingToAdopt(JobAddress, String),
+    LabelledForAnother(String),
+    ReplacedAnothers(String),
+    AdoptedByAnother {
+        id: String,
+        other: String,
+    },
+
+    /// Each of these has the other object, as `namespace/name`.
+    WaitingForNewOwner(String),
+    WaitingForDeletion(String),
+    WaitingForConsent(String),
+    OwnerNotRestored(String),
+    JobIsElsewhere(String),
+    NothingToTakeOver(String),
+
+    Paused,
+    DryRun,
+    DeletionBlocked(ReadOnly),
+    CallFailed(Call, CallError),
+
+    /// With a sentence about the cluster that acts.
+    Standby(String),
+    Journal(JournalError),
+    EntriesLost {
+        newest: u64,
+        in_status: u64,
+    },
+    RestoredOlderSpec,
+    /// With a job or a launcher that has the object's label.
+    HistoryUnknown(String),
+}
+
+/// What is expected of a launch in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    Open,
+    /// Whatever it starts has to be stopped.
+    Unwanted,
+    /// Its launcher has met a full quota.
+    NoRoom,
+    /// Its launcher has failed, and is not tried again.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopCause {
+    /// `desiredState` or deletion asks for no job.
+    DesiredState,
+    /// A job of the new spec is to follow.
+    Recreate,
+    /// The job beside it has proved itself.
+    Cutover,
+    /// The spec no longer asks for this new job.
+    Outdated,
+    /// This new job has not proved itself in time.
+    TimedOut,
+}
+
+/// Why an update cannot make a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Address,
+    DirectRunner,
+    JobType,
+    FixedSetting,
+    /// An earlier release launched the job with other defaults than today's, and kept only their digest.
+    UnknownDefaults,
+}
+
+/// Why a job that fails cannot come back as it was.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoRestart {
+    UnknownRevision,
+    Refused(Arc<Refusal>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Call {
+    Check,
+    TryLaunch,
+    Scale,
+    Stop(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum JournalError {
+    Unreachable(String),
+    /// An entry is damaged, or from a later release.
+    Unreadable {
+        entry: String,
+        cause: String,
+    },
+}
+
+impl Hold {
+    /// Whether it is settled, passes by itself, needs a person, or is an outage.
+    pub fn class(&self) -> ReadyClass {
+        self.reason().class()
+    }
+
+    /// For the `Ready` condition.
+    pub(super) fn reason(&self) -> Reason {
+        use Hold::*;
+        let by_purpose = |purpose: &Purpose, of_launch, of_update| match purpose {
+            Purpose::Launch => of_launch,
+            Purpose::Update | Purpose::Check | Purpose::Parallel => of_update,
+        };
+        match self {
+            Running(_) => Reason::Running,
+            Succeeded(_) => Reason::Succeeded,
+            Stopped | Released => Reason::Stopped,
+            Launching(purpose) | LaunchInDoubt(purpose, Outlook::Open, _) => {
+                by_purpose(purpose, Reason::Launching, Reason::Updating)
+            }
+            LaunchInDoubt(purpose, Outlook::Failed, _) => {
+                by_purpose(purpose, Reason::LaunchRejected, Reason::UpdateFailed)
+            }
+            Starting(_) => Reason::Launching,
+            Scaling(_) | Replacing(_) | Overlapping { .. } => Reason::Updating,
+            ChangeWaitsForEnd(_)
+            | ChangeWaitsForState(_)
+            | LaunchWaitsForEnd(_)
+            | StopInDoubt(_)
+            | AwaitingLabels(_)
+            | LaunchWaitsForPod(_)
+            | NameTaken {
+                ownership: Ownership::TooEarly,
+                ..
+            } => Reason::WaitingForPreviousRun,
+            Turn { .. } => Reason::WaitingForTurn,
+            ParametersMissing(_) => Reason::WaitingForParameters,
+            RateLimited(_) | NoRoom(_) | LaunchInDoubt(_, Outlook::NoRoom, _) => Reason::WaitingForQuota,
+            Stopping(..)
+            | StopRefusedForNow(..)
+            | RemovingLauncher(_)
+            | DeletionWaitsForPod(_)
+            | LaunchInDoubt(_, Outlook::Unwanted, _) => Reason::Stopping,
+            DrainTimedOut(_) => Reason::DrainTimedOut,
+            JobPaused(_) => Reason::JobPaused,
+            StoppedByOthers(_) => Reason::StoppedExternally,
+            OutOfTime(_) | TooLate(_) => Reason::DeadlineExceeded,
+            RestartPending { .. } => Reason::RestartPending,
+            Failed { .. } | CannotRestart(..) => Reason::JobFailed,
+            Refused(refusal) if refusal.violates_policy => Reason::PolicyViolation,
+            Refused(_) => Reason::InvalidSpec,
+            RecreateRequired(..) => Reason::RecreateRequired,
+            AttemptFailed(failure) => match &failure.fault {
+                Fault::Migrated(reason, _) => *reason,
+                Fault::NoRoom(_) => Reason::WaitingForQuota,
+                Fault::Denied(_) => Reason::PermissionDenied,
+                Fault::NotSent(_) => Reason::DataflowUnreachable,
+                Fault::NameTaken(_) => Reason::WaitingForPreviousRun,
+                Fault::NothingToUpdate(_) => Reason::Updating,
+                Fault::Launcher(_) if failure.retry_at.is_some() => Reason::RestartPending,
+                _ => by_purpose(&failure.purpose, Reason::LaunchRejected, Reason::UpdateFailed),
+            },
+            BoundsRefused(_) => Reason::UpdateFailed,
+            RolledBack => Reason::RolledBack,
+            NothingToRollBackTo(dead_end) => dead_end.reason(),
+            NameTaken { .. } | LabelledForAnother(_) | ReplacedAnothers(_) | AdoptedByAnother { .. } => {
+                Reason::NameConflict
+            }
+            NothingToAdopt(..) | JobIsElsewhere(_) | NothingToTakeOver(_) => Reason::NothingToAdopt,
+            WaitingForNewOwner(_) | WaitingForDeletion(_) | WaitingForConsent(_) | OwnerNotRestored(_) => {
+                Reason::WaitingForHandover
+            }
+            Paused => Reason::Paused,
+            DryRun => Reason::DryRun,
+            DeletionBlocked(_) => Reason::DeletionBlocked,
+            CallFailed(_, error) if error.kind == ErrorKind::Denied => Reason::PermissionDenied,
+            CallFailed(..) => Reason::DataflowUnreachable,
+            Standby(_) => Reason::Standby,
+            Journal(JournalError::Unreachable(_)) => Reason::StateUnreachable,
+            Journal(JournalError::Unreadable { .. }) => Reason::StatusUnreadable,
+            EntriesLost { .. } | HistoryUnknown(_) => Reason::HistoryUnknown,
+            RestoredOlderSpec => Reason::RestoredOlderSpec,
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! From an object's status and its newest entry to the memory that a reconcile starts from.
+
+use super::environment::{Environment, Role};
+use super::facts::{Answer, Query};
+use super::hold::{Hold, JournalError};
+use super::inputs::{Inputs, Spec};
+use super::memory::{Access, Memory};
+use super::recipe::Recipe;
+use super::record::{Record, StatusCopy, Stored};
+use super::recover::{self, Comparison};
+use super::request;
+
+pub async fn load<E: Environment>(environment: &mut E, inputs: &Inputs, stored: &Stored) -> Result<Memory, E::Error> {
+    let (role, object) = (environment.role().await, inputs.handover.own_name.clone());
+    let (saved, update) = (saved_spec(environment, stored).await?, environment.own_update_policy());
+    let migration = recover::migration(inputs, &update, saved.as_ref());
+    let copy = recover::copy_in_status(stored, &object, &migration, |its| {
+        environment.is_other_dataflow(its, &role)
+    });
+    let status = Memory::of_status(copy.as_ref(), stored);
+    let memory = |copy: Option<StatusCopy>, access| Memory {
+        is_known: copy.is_some() || !matches!(access, Access::Closed(Hold::Journal(_))),
+        copy: StatusCopy {
+            object,
+            ..copy.unwrap_or_default()
+        },
+        access,
+        ..status
+    };
+    let claim = match role {
+        Role::Acts(claim) => claim,
+        Role::Offline => return Ok(memory(copy, Access::Offline)),
+        Role::Standby(why) => return Ok(memory(copy, Access::Closed(Hold::Standby(why)))),
+        Role::Unreachable(cause) => {
+            return Ok(memory(
+                copy,
+                Access::Closed(Hold::Journal(JournalError::Unreachable(cause))),
+            ));
+        }
+    };
+    let is_usable = |copy: &StatusCopy| !copy.is_abridged && copy.journal.iter().all(|its| *its == claim.journal);
+    if copy.iter().all(is_usable) && environment.newest_known() == Some(copy.as_ref().map_or(0, |copy| copy.entry)) {
+        return Ok(memory(copy, Access::Open(claim)));
+    }
+    let newest = match environment.newest_entry().await {
+        Ok(newest) => newest,
+        Err(error) => return Ok(memory(copy, Access::Closed(Hold::Journal(error)))),
+    };
+    let copy = match recover::compare(copy, newest, &claim) {
+        Comparison::Current(copy) => copy,
+        Comparison::EntriesLost(copy, hold, newest) => {
+            let objection = |text| request::objection_to(text, inputs, &copy.state, claim.since, environment.now());
+            if inputs
+                .unanswered_request(&copy.state)
+                .is_none_or(|text| objection(text).is_some())
+            {
+                return Ok(memory(Some(copy), Access::Closed(hold)));
+            }
+            recover::copied_in(copy, newest)
+        }
+    };
+    Ok(memory(Some(copy), Access::Open(claim)))
+}
+
+async fn saved_spec<E: Environment>(environment: &mut E, stored: &Stored) -> Result<Option<Spec>, E::Error> {
+    let Some(name) = stored.saved_spec_name() else {
+        return Ok(None);
+    };
+    let Some(spec) = environment.saved_spec(name).await? else {
+        return Ok(None);
+    };
+    Ok(
+        match environment
+            .answer(&Query::Assess(Recipe::Saved(spec)), &Record::default())
+            .await
+        {
+            Ok(Answer::Assess(spec)) => spec,
+            _ => None,
+        },
+    )
+}

@@ -1,0 +1,192 @@
+//! The words for each hold.
+
+use super::ends::{failed, how_it_ended};
+use super::launches::{attempt_failed, call_failed, launch_in_doubt, launching, not_started, role_of};
+use super::rollouts::overlapping;
+use super::words::*;
+use crate::api::{HAND_OVER_ANNOTATION, JobAddress, StopMode};
+use crate::lifecycle::hold::Hold::{self, *};
+use crate::lifecycle::hold::{JournalError, NoRestart, Obstacle, StopCause};
+use crate::lifecycle::inputs::{Inputs, Refusal};
+use crate::lifecycle::labels::Ownership;
+use crate::lifecycle::record::{Job, Origin, Record, Tenure};
+use crate::text::cut;
+
+const RERUN: &str = "`kubectl dataflow rerun`";
+
+#[rustfmt::skip]
+pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
+    let own_name = &inputs.handover.own_name;
+    match hold {
+        Running(job) => running(job),
+        Succeeded(job) => format!("Job {} is done. {RUN_AGAIN}", job.id),
+        Stopped => "No job runs, as spec.desiredState asks.".to_owned(),
+        Released => "Nothing holds up the deletion.".to_owned(),
+
+        Launching(purpose) => launching(*purpose).to_owned(),
+        LaunchInDoubt(_, outlook, launcher) => launch_in_doubt(record, *outlook, launcher.as_ref()),
+        Starting(job) => format!("{}.", is_in_state(job)),
+        AwaitingLabels(id) => format!("Job {id} shows no labels yet to say whose it is."),
+        Scaling(job) => format!("Changing the worker bounds of job {} in flight.", job.id),
+        Replacing(new) => format!("The {} {} is {}.", role_of(new.attempt.purpose), new.id, new.state()),
+        Overlapping { old, new, is_committed } => overlapping(inputs, old, new, *is_committed),
+        ChangeWaitsForEnd(job) => format!("{} on an earlier spec. The change applies when it has ended.", is_in_state(job)),
+        ChangeWaitsForState(job) => format!("{} on an earlier spec. The change applies when it is Running again.", is_in_state(job)),
+        LaunchWaitsForEnd(job) => format!("{}. The next one starts when it has ended.", is_in_state(job)),
+        Turn { limit, ahead } => {
+            let now = record.job().filter(|job| !job.is_active()).map_or("The job runs on as it is.".to_owned(), how_it_ended);
+            format!("{now} A policy allows {limit} rollouts at once, and this one waits for {}.", ahead[..ahead.len().min(5)].join(", "))
+        }
+        ParametersMissing(missing) => format!("{missing}. The launch follows by itself once it can be read."),
+        RateLimited(project) => format!("Waiting to stay under the operator's --calls-per-minute in {project}."),
+
+        Stopping(job, mode, cause) => stopping(job, *mode, *cause),
+        StopInDoubt(job) => format!("A request to stop job {} may still take effect.", job.id),
+        StopRefusedForNow(id, error) => format!("Waiting to stop job {id}: {}.", foreign(&error.message)),
+        DrainTimedOut(job) => format!(
+            "Job {} has been draining for longer than spec.stop.drainTimeout. \
+             Wait, or set spec.stop.onDrainTimeout to Cancel, which drops the data in flight. {}", job.id, link(job)),
+        RemovingLauncher(name) => format!("Removing the launcher {name}."),
+        LaunchWaitsForPod(name) | DeletionWaitsForPod(name) => format!("Waiting for the pod of the launcher {name} to end."),
+
+        JobPaused(job) => format!("{}. Resume or cancel it in Dataflow. {}", is_in_state(job), link(job)),
+        StoppedByOthers(job) => format!("{} {RUN_AGAIN} {}", how_it_ended(job), link(job)),
+        OutOfTime(job) => format!("Job {} ran past spec.batch.maxRuntime. Raise that, or change spec.runToken. {}", job.id, link(job)),
+        NoRoom(job) => not_started(job.failure().unwrap_or_default()),
+        RestartPending { job, limit, at } => format!("{} Restart {} of {limit} is at {at:.0}. {}", failed(job), record.failures(), link(job)),
+        Failed { job, limit } => {
+            let tried = if *limit == 0 { String::new() } else { format!(" It has used its {limit} restarts.") };
+            format!("{}{tried} Fix the cause, then change the spec or spec.runToken. {}", failed(job), link(job))
+        }
+        CannotRestart(job, why) => format!("{} It cannot be restarted as it was, since {}. To launch the spec, use {RERUN} --recreate. {}", failed(job), no_restart(why), link(job)),
+
+        Refused(refusal) => refused(refusal),
+        RecreateRequired(job, obstacle) => recreate_required(job, *obstacle),
+        AttemptFailed(failure) => attempt_failed(failure, record.job()),
+        BoundsRefused(error) => format!("Dataflow refused the worker bounds: {error}. The job is left as it is. Fix or revert the spec."),
+        TooLate(deadline) => format!("This run had to launch by {deadline}, its schedule's startingDeadline, and did not."),
+        RolledBack => "An earlier release has lost the last good spec, so nothing is done.".to_owned(),
+        NothingToRollBackTo(dead_end) => format!("{} There is no last good spec to roll back to.", text(inputs, record, dead_end)),
+
+        NameTaken { id, name, ownership } => format!("Job {id} has the name {name}, and {}", match ownership {
+            Ownership::TooEarly => "shows no labels yet to say whose it is.",
+            Ownership::Theirs | Ownership::Ours => "belongs to another DataflowJob or installation. Set another spec.jobName.",
+            Ownership::Unlabelled => "is not this object's. Set another spec.jobName, or take it over with spec.adoption.policy: Required.",
+        }),
+        NothingToAdopt(JobAddress { project, region, name, .. }, id) => format!(
+            "No active job in {project}/{region} {}. If the job runs under another name, set spec.adoption.jobID to its id. \
+             If none runs, remove spec.adoption to launch one.",
+            if id.is_empty() { format!("is named {name}") } else { format!("has the id {id}") }),
+        LabelledForAnother(id) => format!("Job {id} belongs to another DataflowJob or installation, and cannot be adopted."),
+        ReplacedAnothers(id) => format!("Job {id} replaced one of another DataflowJob, and cannot be adopted."),
+        // Another namespace's names are not for this one's readers.
+        AdoptedByAnother { id, other } => match (own_name.split_once('/'), other.split_once('/')) {
+            (Some((ours, _)), Some((theirs, name))) if ours == theirs => format!("Job {id} has been adopted by the DataflowJob {name}."),
+            _ => format!("Job {id} has been adopted by a DataflowJob in another namespace."),
+        },
+
+        WaitingForNewOwner(new) => format!(
+            "The job is left as it is until {new} has taken it over. \
+             To stop the job instead, delete that object, or remove its spec.adoption.from."),
+        WaitingForDeletion(old) => format!("The job of {old} is taken over once that object is deleted."),
+        WaitingForConsent(old) => format!(
+            "{old} is in another namespace, and has not agreed to hand its job over. \
+             Give it the annotation {HAND_OVER_ANNOTATION}: {own_name}, and then delete it."),
+        OwnerNotRestored(old) => format!(
+            "{old} is not in this cluster, and the journal does not say that it was deleted. \
+             If it is gone for good, {RERUN} takes its job over and runs it again."),
+        JobIsElsewhere(old) => format!("The job of {old} is not in the spec's project and region. Name the job's own until it has been taken over."),
+        NothingToTakeOver(old) => format!(
+            "{old} does not exist, and has left no job that this object may take. \
+             Correct spec.adoption.from, or remove it to launch a job."),
+
+        Paused | DryRun => "Nothing may be changed.".to_owned(),
+        DeletionBlocked(read_only) => format!(
+            "A job may be running, and nothing may be changed. {} to stop it, or set spec.deletionPolicy to Orphan.", how_to_lift(*read_only)),
+        CallFailed(call, error) => call_failed(call, error),
+
+        Standby(who_acts) => who_acts.clone(),
+        Journal(JournalError::Unreachable(cause)) => format!(
+            "The journal cannot be reached: {}. Running jobs are left as they are, and the operator keeps trying.", foreign(cause)),
+        Journal(JournalError::Unreadable { entry, cause }) => format!(
+            "The journal's entry {entry} cannot be read ({}), so nothing is done. \
+             Run the release that wrote it, or a later one. If it is damaged, restore it or delete it.", foreign(cause)),
+        EntriesLost { newest, in_status } => format!(
+            "The journal ends at entry {newest} for this object, but its status has seen entry {in_status}. Nothing is done. \
+             Restore the lost entries, or use {RERUN} to go on from the status and run the job again."),
+        RestoredOlderSpec if *record.tenure() == Tenure::Live => format!(
+            "The object is from a backup: the journal has seen a newer spec than this one. Nothing is done. \
+             Apply the newest spec or a new one, or use {RERUN} to run this one."),
+        RestoredOlderSpec => format!(
+            "The object is from a backup: the journal says that it has been deleted or renamed since. Nothing is done. \
+             Delete it again, which stops no job, or use {RERUN} to run it."),
+        HistoryUnknown(id) => format!(
+            "{id} has this object's owner label, and the journal does not know it. Nothing is done. \
+             To take up a job that runs, set spec.adoption.policy: Required. To run the spec, use {RERUN}."),
+    }
+}
+
+fn running(job: &Job) -> String {
+    let origin = match job.origin {
+        Origin::Launched | Origin::Found => "",
+        Origin::Adopted => " It was adopted as it ran, and is replaced only when the spec is edited.",
+        Origin::UpdatedExternally => {
+            " It comes from an update that the operator did not make, and may differ from the spec."
+        }
+    };
+    format!("{}.{origin}", is_in_state(job))
+}
+
+fn stopping(job: &Job, mode: StopMode, cause: StopCause) -> String {
+    let doing = if mode == StopMode::Drain {
+        "Draining"
+    } else {
+        "Cancelling"
+    };
+    let then = match cause {
+        StopCause::DesiredState => "",
+        StopCause::Cutover => " The new job has taken over.",
+        StopCause::Outdated | StopCause::TimedOut => " It was started beside the old job, and has been given up.",
+        StopCause::Recreate => " The next one starts when it has ended.",
+    };
+    format!("{doing} job {}.{then}", job.id)
+}
+
+fn refused(refusal: &Refusal) -> String {
+    match refusal.errors {
+        0 | 1 => refusal.first_error.clone(),
+        count => format!(
+            "{} (and {} more among the findings)",
+            cut(&refusal.first_error, 1500),
+            count - 1
+        ),
+    }
+}
+
+fn no_restart(why: &NoRestart) -> String {
+    match why {
+        NoRestart::UnknownRevision => "the spec that it ran is not known".to_owned(),
+        NoRestart::Refused(refusal) => format!("what it ran is no longer allowed ({})", cut(&refusal.first_error, 600)),
+    }
+}
+
+fn recreate_required(job: &Job, obstacle: Obstacle) -> String {
+    let why = match obstacle {
+        Obstacle::Address => "an update cannot change a job's project, region or name",
+        Obstacle::UnknownDefaults => "it was launched with other defaults than today's, which an update cannot change",
+        Obstacle::DirectRunner => "the Direct runner has no updates",
+        Obstacle::JobType => "an update cannot turn a streaming job into a batch job",
+        Obstacle::FixedSetting => {
+            "an update cannot change Streaming Engine, Prime, the runner, network, worker zone, disks or KMS key"
+        }
+    };
+    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate or Parallel";
+    if job.is_active() {
+        format!("The job runs on without the change, since {why}. {next}, which loses the job's state.")
+    } else {
+        format!(
+            "Nothing runs, and the change is still held, since {why}. {next}. {}",
+            how_it_ended(job)
+        )
+    }
+}

@@ -1,0 +1,83 @@
+//! What the spec, as it is now, undoes in the record.
+
+use crate::api::JobType;
+use crate::lifecycle::change::Cost;
+use crate::lifecycle::facts::{Blocked, ObserveContext};
+use crate::lifecycle::failure;
+use crate::lifecycle::record::{Draft, End, Event, Rollback};
+use crate::lifecycle::revision::Revision;
+use crate::lifecycle::targets::Targets;
+
+pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
+    let inputs = context.inputs;
+    if inputs.is_dry_run() || !draft.is_about(&inputs.uid) {
+        return Ok(());
+    }
+    if inputs.is_stopped() {
+        start_afresh(context, draft);
+    }
+    if inputs
+        .spec
+        .revision()
+        .is_some_and(|spec| ends_rollback(draft.rollback(), spec))
+    {
+        draft.apply(Event::RollbackLifted);
+    }
+    let identified = inputs
+        .spec
+        .valid()
+        .zip(draft.job())
+        .filter(|_| context.has_whole_record);
+    if let Some(revision) = identified.and_then(|(spec, job)| job.attempt.identify(&spec.revision)) {
+        draft.apply(Event::RevisionIdentified(revision));
+    }
+    if draft.failure().is_none() && !draft.holds_change() {
+        return Ok(());
+    }
+    let targets = Targets::resolve(context, draft)?;
+    if let (Some(failure), Some(spec)) = (draft.failure(), targets.fresh.valid())
+        && !failure::still_applies(failure, draft, &spec.revision)
+    {
+        draft.apply(Event::FailureOutdated);
+    }
+    if let (Some(job), Some(spec), true) = (draft.job(), targets.fresh.as_written(), draft.holds_change())
+        && !matches!(Cost::of(job, &targets, spec, false), Cost::Recreate(_))
+    {
+        draft.apply(Event::HeldChangeWithdrawn);
+    }
+    Ok(())
+}
+
+/// Going from Stopped to Running starts a streaming job afresh however it had ended, and undoes a person's stop.
+fn start_afresh(context: ObserveContext, draft: &mut Draft) {
+    if draft.failure().is_some() {
+        draft.apply(Event::FailureOutdated);
+    }
+    if draft.is_rolled_back() {
+        draft.apply(Event::RollbackLifted);
+    }
+    let job = draft
+        .job()
+        .filter(|job| !job.is_dismissed && (!job.is_active() || job.interruption.is_some()));
+    let is_batch = context.inputs.job_type(job) == Some(JobType::Batch);
+    match job.map(|job| job.end()) {
+        Some(End::StoppedByOthers | End::ReplacedByOthers) => draft.apply(Event::JobDismissed),
+        Some(End::Failed | End::OverQuota | End::OutOfTime) if !is_batch => draft.apply(Event::JobDismissed),
+        _ => {}
+    }
+}
+
+/// Bounds that change in flight are another try only if bounds were all that the bad spec had changed.
+fn ends_rollback(rollback: &Rollback, spec: &Revision) -> bool {
+    let Rollback::RolledBack { bad, good, .. } = rollback else {
+        return false;
+    };
+    let edits = bad.changes_to(spec);
+    let can_scale_good = |good: &Revision| {
+        good.changes_to(bad).is_release() && good.bounds_in_flight.is_some() && spec.bounds_in_flight.is_some()
+    };
+    edits.is_release()
+        || edits.mappings
+        || edits.snapshot
+        || (edits.scale && !good.as_ref().is_some_and(can_scale_good))
+}

@@ -1,0 +1,70 @@
+//! The health of each running job. Trouble with Cloud Monitoring is a verdict like any other, and holds up nothing.
+
+use crate::api::{HealthReason, JobType, Purpose, Verdict};
+use crate::lifecycle::facts::{Blocked, Messages, ObserveContext, Query};
+use crate::lifecycle::health::{Judgement, judge};
+use crate::lifecycle::inputs::{Inputs, ReadOnly};
+use crate::lifecycle::message;
+use crate::lifecycle::record::{Draft, Event, Job};
+
+/// Whether Cloud Monitoring is asked about this job.
+pub fn is_monitored(inputs: &Inputs, job: &Job) -> bool {
+    inputs.behaviour.health.is_set()
+        && inputs.read_only != Some(ReadOnly::Offline)
+        && job.is_running()
+        && job.job_type == Some(JobType::Streaming)
+        && job.attempt.purpose != Purpose::Check
+        && !job.is_direct()
+}
+
+pub fn observe_health(context: ObserveContext, draft: &mut Draft) -> Result<(), Query> {
+    for job in draft.active_jobs().cloned().collect::<Vec<_>>() {
+        let health = if is_monitored(context.inputs, &job) {
+            verdict(context, &job)?
+        } else {
+            None
+        };
+        if health.as_ref() != job.health() {
+            draft.apply(Event::HealthSeen(job.id.clone(), health));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a running job is well, by readings that this operator has fetched. One with no limits is.
+pub fn fresh_health(context: ObserveContext, job: &Job) -> Option<bool> {
+    if !context.inputs.behaviour.health.is_set() {
+        return Some(true);
+    }
+    context.facts.readings(job.address(), &job.id).ok()?.as_ref()?;
+    job.health()?.reason.is_healthy()
+}
+
+fn verdict(context: ObserveContext, job: &Job) -> Result<Option<Verdict>, Query> {
+    let before = job.health().map(|verdict| verdict.reason);
+    let judgement = match context.facts.readings(job.address(), &job.id) {
+        Err(Blocked::NeedsFact(query)) => return Err(query),
+        Err(Blocked::CallFailed(error)) => Err(error),
+        Ok(Some(readings)) => Ok(judge(&context.inputs.behaviour.health, readings, before, context.now)),
+        // Nothing has been asked since the operator started, so what it knew before still stands.
+        Ok(None) | Err(Blocked::Hold(_)) => return Ok(job.health().cloned()),
+    };
+    let reason = judgement
+        .as_ref()
+        .map_or(HealthReason::MonitoringUnreachable, |judgement| judgement.reason());
+    if Some(reason) == before {
+        return Ok(job.health().cloned());
+    }
+    let latest_error = || match context.facts.latest_error(&Messages::of_attempt(&job.id, &job.attempt)) {
+        Ok(error) => Ok(error.as_deref()),
+        Err(Blocked::NeedsFact(query)) => Err(query),
+        Err(_) => Ok(None),
+    };
+    let message = match judgement {
+        Err(error) => message::monitoring_unreachable(&error),
+        Ok(over @ Judgement::Over { .. }) => message::health(job, over, latest_error()?),
+        Ok(judgement) => message::health(job, judgement, None),
+    };
+    let since = context.now;
+    Ok(Some(Verdict { reason, message, since }))
+}

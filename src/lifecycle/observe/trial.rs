@@ -1,0 +1,55 @@
+//! When a revision has proved good.
+
+use super::health::fresh_health;
+use crate::api::JobType;
+use crate::lifecycle::facts::ObserveContext;
+use crate::lifecycle::record::{Draft, Event, Rollback, Trial, Turn};
+use crate::lifecycle::timing::later;
+
+pub fn judge(context: ObserveContext, draft: &mut Draft) {
+    let (inputs, update) = (context.inputs, &context.inputs.behaviour.update);
+    if !context.is_in_charge(draft) || inputs.spec.valid().is_none() || draft.is_rolled_back() {
+        return;
+    }
+    let Some(job) = draft.job().cloned() else { return };
+    let revision = &job.attempt.revision;
+    let good = draft
+        .rollback()
+        .last_good()
+        .filter(|good| !good.changes_to(revision).any());
+    let holds_turn = matches!(draft.turn(), Some(Turn::Held { .. })) && inputs.behaviour.health.is_set();
+    let is_running =
+        job.is_running() && job.is_confirmed && job.job_type == Some(JobType::Streaming) && job.stop.is_none();
+    let since = match (draft.rollback(), good) {
+        (Rollback::Proving { .. }, Some(good)) => return draft.apply(Event::RevisionProvedGood(good.clone())),
+        (_, Some(good)) if good.content.is_none() && revision.content.is_some() => {
+            return draft.apply(Event::RevisionProvedGood(revision.clone()));
+        }
+        (_, Some(_)) => return,
+        (Rollback::Off, _) if !update.rolls_back() && !holds_turn => return,
+        // Nobody should go back to it after releases that were never judged.
+        _ if !update.rolls_back() && !holds_turn => return draft.apply(Event::GoodRevisionDropped),
+        _ if !is_running => return,
+        (Rollback::Proving { trial, .. }, _)
+            if trial.job_id == job.id && !trial.revision.changes_to(revision).any() =>
+        {
+            trial.since
+        }
+        // Its bounds have been changed in flight.
+        (Rollback::Proving { trial, .. }, _) if trial.job_id == job.id => context.now,
+        (Rollback::Good(good), _) if job.scaling.was_set_in_flight && !good.changes_to(revision).is_release() => {
+            context.now
+        }
+        _ => job.running_since.unwrap_or(context.now),
+    };
+    let is_healthy = fresh_health(context, &job).filter(|_| later(since, update.stable_after()) <= context.now);
+    draft.apply(match is_healthy {
+        Some(true) => Event::RevisionProvedGood(revision.clone()),
+        Some(false) | None => Event::TrialNoted(Trial {
+            job_id: job.id.clone(),
+            revision: revision.without_content(),
+            since,
+            has_failed: is_healthy.is_some(),
+        }),
+    });
+}

@@ -1,0 +1,138 @@
+//! What would be done for an object if its cluster took over now, by the journal alone.
+
+use jiff::Timestamp;
+
+use super::actions::Next;
+use super::facts::{Answer, Blocked, Facts, ObserveContext, Query};
+use super::hold::{Hold, JournalError, StopCause};
+use super::inputs::Inputs;
+use super::memory::{Access, Claim, Memory};
+use super::next_step::next_step;
+use super::record::{Draft, Entry, SeenObject, Stored};
+use super::recover::{self, Comparison};
+use super::step::{Step, StepContext};
+use super::targets::Targets;
+use super::{message, observe, restore, safeguards};
+use crate::api::{Purpose, ReadyClass, UpdatePolicy};
+use crate::rules::Surroundings;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    Nothing,
+    Launch,
+    Replace,
+    Scale,
+    Stop,
+    Hold,
+    /// The journal has a live job, and the cluster no object for it.
+    NoObject,
+}
+
+pub struct Past {
+    pub stored: Result<Stored, String>,
+    /// What the spec itself sets.
+    pub update: UpdatePolicy,
+    pub newest: Result<Option<(u64, Entry)>, JournalError>,
+    pub earlier_objects: Option<Result<Vec<SeenObject>, JournalError>>,
+}
+
+/// With the object's live jobs, and a sentence. `None` if that depends on `earlier_objects`.
+pub fn prospect(
+    inputs: &Inputs,
+    past: &Past,
+    claim: &Claim,
+    surroundings: &Surroundings,
+    now: Timestamp,
+) -> Option<(Prospect, Vec<String>, String)> {
+    let stored = match &past.stored {
+        Ok(stored) => stored,
+        Err(cause) => return Some((Prospect::Hold, Vec::new(), message::record_unreadable(cause).message)),
+    };
+    let migration = recover::migration(inputs, &past.update, None);
+    let copy = recover::copy_in_status(stored, &inputs.handover.own_name, &migration, |its| {
+        its != claim.dataflow
+    });
+    let status = Memory::of_status(copy.as_ref(), stored);
+    let (copy, access) = match past.newest.clone().map(|newest| recover::compare(copy, newest, claim)) {
+        Ok(Comparison::Current(copy)) => (copy, Access::Open(claim.clone())),
+        Ok(Comparison::EntriesLost(copy, hold, _)) => (copy, Access::Closed(hold)),
+        Err(error) => (Default::default(), Access::Closed(Hold::Journal(error))),
+    };
+    let (memory, mut facts) = (Memory { copy, access, ..status }, Facts::default());
+    loop {
+        let mut draft = Draft::new(memory.record().clone(), Vec::new());
+        let step = match first_step(ObserveContext::new(inputs, &memory, &facts, now), &memory, &mut draft) {
+            Ok(step) => step,
+            Err(Blocked::Hold(hold)) => Step::Wait(hold),
+            Err(Blocked::CallFailed(_)) => return None,
+            Err(Blocked::NeedsFact(query)) => {
+                let answer = match &query {
+                    Query::Assess(recipe) => Answer::Assess(recipe.assess("", surroundings)),
+                    Query::Peer(_) => Answer::Peer(None),
+                    Query::OtherOwner(_) => Answer::OtherOwner(None),
+                    _ => Answer::EarlierObjects(
+                        past.earlier_objects
+                            .clone()
+                            .filter(|_| query == Query::EarlierObjects())?,
+                    ),
+                };
+                facts.add(query, Ok(answer));
+                continue;
+            }
+        };
+        let sentence = match &step {
+            Step::Wait(hold) => message::ready(inputs, &draft, hold, None).message,
+            step => format!("It would {}.", message::would(inputs, &draft, step)),
+        };
+        return Some((
+            of_step(step),
+            draft.active_jobs().map(|job| job.id.clone()).collect(),
+            sentence,
+        ));
+    }
+}
+
+fn first_step(context: ObserveContext, memory: &Memory, draft: &mut Draft) -> Result<Step, Blocked> {
+    if let Access::Closed(hold) = &memory.access {
+        return Err(hold.clone().into());
+    }
+    match restore::follow_object(context, memory, draft)? {
+        Some((_, Next::Pause)) => return Err(Hold::Paused.into()),
+        Some((hold, _)) => return Err(hold.into()),
+        None => {}
+    }
+    let inputs = safeguards::in_force(context.inputs, draft);
+    let context = ObserveContext {
+        inputs: &inputs,
+        ..context
+    };
+    observe::follow_edits(context, draft)?;
+    let step = next_step(StepContext::new(
+        &inputs,
+        draft,
+        &Targets::resolve(context, draft)?,
+        context.now,
+    ));
+    Ok(match step {
+        _ if inputs.is_orphaning() => Step::Release,
+        Step::Wait(_) => step,
+        _ if inputs.read_only.is_some() => Step::Wait(Hold::Paused),
+        step => step.without_turn(),
+    })
+}
+
+fn of_step(step: Step) -> Prospect {
+    match step {
+        Step::Wait(hold) if hold.class() != ReadyClass::Reconciling && hold.class() != ReadyClass::Ready => {
+            Prospect::Hold
+        }
+        Step::Wait(Hold::Paused) => Prospect::Hold,
+        Step::Wait(_) | Step::Adopt | Step::RemoveLauncher(_) | Step::Release => Prospect::Nothing,
+        Step::Start(Purpose::Launch, ..) => Prospect::Launch,
+        Step::Start(..) | Step::TakeTurn(_) | Step::RollBack(_) | Step::Stop(.., StopCause::Recreate) => {
+            Prospect::Replace
+        }
+        Step::Scale(_) => Prospect::Scale,
+        Step::Stop(..) => Prospect::Stop,
+    }
+}

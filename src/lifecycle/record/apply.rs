@@ -1,0 +1,392 @@
+//! What each event does to a record. An event that does not fit the record's state changes nothing.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::event::{Event, Newcomer};
+use super::job::*;
+use super::parts::*;
+use super::state::{Jobs, Record, Tenure};
+use crate::api::{JobType, Purpose, Rerun};
+use crate::lifecycle::revision::{LaunchMethod, Revision};
+use crate::lifecycle::timing::later;
+
+/// After running this long, a streaming job's failure is not held against the next one.
+const HEALTHY_RUN: Duration = Duration::from_hours(1);
+
+impl Record {
+    pub(super) fn apply(&mut self, event: Event) {
+        let spec = self.object.as_ref().and_then(|object| object.spec.clone());
+        match event {
+            Event::ObjectSeen(object) | Event::ObjectRestored(object) => {
+                (self.object, self.restored) = (Some(object), None);
+            }
+            Event::OlderSpecHeld(object) => {
+                self.object
+                    .iter_mut()
+                    .for_each(|newest| newest.paused_since = object.paused_since);
+                self.restored = Some(object);
+            }
+            Event::ObjectCreatedAgain(object) => self.start_afresh(object),
+            Event::CopiedFromStatus | Event::LauncherRemoved(_) => {}
+            Event::DeletionStarted | Event::OfferWithdrawn => self.tenure = Tenure::Deleting,
+            Event::Deleted => self.tenure = Tenure::Deleted,
+
+            Event::OwnerSeen(name) => self.awaited_owner = Some(name),
+            Event::Offered(to) => self.tenure = Tenure::Offered { to },
+            Event::HandedOver(to) => self.hand_over(to),
+            Event::TakenOver(theirs, identity) => self.take_over(&theirs, identity),
+
+            Event::LaunchIntended(intent) => self.intend(intent),
+            Event::Launched(id, shown) => self.note_launch(id, shown, spec.as_ref()),
+            Event::LaunchUnanswered(error) => self.launch_error = Some(error),
+            Event::LaunchMissingSince(since) => self.edit_intent(|intent| intent.missing_since = since),
+            Event::LauncherFailed(fault) => self.edit_intent(|intent| intent.launcher_fault = Some(fault)),
+            Event::LaunchLost => self.drop_intent(),
+            Event::AttemptFailed(failure) => self.note_failure(failure),
+            Event::FailureOutdated => {
+                self.failure = None;
+                // The count started afresh with that attempt, so the job's own failure is the first.
+                if self
+                    .job()
+                    .is_some_and(|job| !job.is_active() && job.end() == End::Failed)
+                {
+                    self.failures = self.failures.max(1);
+                }
+            }
+
+            Event::JobTakenUp(newcomer, differences) => {
+                let mut job = self.admit(newcomer, spec.as_ref());
+                // Whoever ran it before may have set bounds in flight, which a replacement would inherit.
+                (job.differences, job.scaling.was_set_in_flight) = (differences, true);
+                (self.failure, self.restart_failure, self.holds_change) = (None, None, false);
+                self.set_job(Some(Arc::new(job)));
+            }
+            Event::JobSeen(id, shown) => self.edit_job(&id, |job| job.see(shown, spec.as_ref())),
+            Event::EndCounted { holds_change } => self.count_end(holds_change),
+            Event::HeldChangeWithdrawn => self.holds_change = false,
+            Event::JobDismissed => self.edit_current(|job| job.is_dismissed = true),
+            Event::JobDisowned(id) => self.disown(&id),
+            Event::JobUpdated(id, newcomer) => self.follow_update(&id, newcomer, spec.as_ref()),
+            Event::JobUpdatedAway(id) => self.edit_job(&id, |job| job.note_stop_by_others(spec.as_ref())),
+            Event::HealthSeen(id, verdict) => self.edit_job(&id, |job| {
+                if let Life::Active { health, .. } = &mut job.life {
+                    *health = verdict;
+                }
+            }),
+            Event::RevisionIdentified(revision) => self.edit_current(|job| {
+                job.scaling.given = job
+                    .scaling
+                    .given
+                    .or(&revision.bounds_in_flight.clone().unwrap_or_default());
+                job.attempt.revision = revision;
+            }),
+
+            Event::NewJobTookOver => self.promote(),
+            Event::NewJobDropped => self.set_job(self.job().cloned()),
+            Event::OldJobGone => self.draining = None,
+            Event::GraphChecked(revision) => self.checked = Some(revision.without_content()),
+            Event::OverlapAdvanced(new) => {
+                if let Jobs::Overlapping { progress, .. } = &mut self.jobs {
+                    *progress = new;
+                }
+            }
+
+            Event::StopRequested(id, stop) => self.edit_job(&id, |job| job.stop = Some(stop)),
+            Event::StopAccepted(id, time) => self.edit_job(&id, |job| {
+                job.stop.iter_mut().for_each(|stop| stop.accepted_at = Some(time));
+            }),
+            Event::StopDropped(id) => self.edit_job(&id, |job| job.stop = None),
+            Event::JobIsBatch(id) => self.edit_job(&id, |job| job.job_type = Some(JobType::Batch)),
+
+            Event::BoundsNoted(scaling) => self.edit_current(|job| job.scaling = scaling),
+            Event::Scaled(revision) => self.edit_current(|job| {
+                job.attempt.revision = job.attempt.revision.with_bounds_of(&revision);
+                // A default that was sent to undo a bound is inherited like any other, and needs no second undoing.
+                job.scaling = Scaling {
+                    given: revision.bounds_in_flight.clone().unwrap_or_default(),
+                    was_set_in_flight: job.scaling.was_set_in_flight,
+                    ..Scaling::default()
+                };
+                job.differences
+                    .retain(|finding| !finding.field.starts_with("spec.scaling"));
+            }),
+
+            Event::TrialNoted(trial) => {
+                let last_good = self.rollback.last_good().cloned();
+                self.rollback = Rollback::Proving { trial, last_good };
+            }
+            Event::RevisionProvedGood(revision) => self.rollback = Rollback::Good(revision),
+            Event::GoodRevisionDropped => self.rollback = Rollback::Off,
+            Event::RolledBack { bad, cause } => {
+                self.rollback = Rollback::RolledBack {
+                    bad: bad.without_content(),
+                    good: self.rollback.last_good().cloned(),
+                    cause,
+                    after_attempt: self.attempts,
+                };
+                (self.failure, self.holds_change) = (None, false);
+            }
+            Event::RollbackLifted => {
+                self.rollback = self.rollback.last_good().cloned().map_or(Rollback::Off, Rollback::Good);
+            }
+
+            Event::TurnChanged(turn) => self.turn = turn,
+            Event::SafeguardsChanged(safeguards, kept_for) => {
+                (self.safeguards, self.safeguards_kept_for) = (safeguards, kept_for);
+            }
+            Event::RequestAnswered(answer, counts) => {
+                let time = Rerun::parse(&answer.requested_at).map(|request| request.time);
+                self.latest_request = self.latest_request.max(time.filter(|_| counts));
+                self.request = Some(answer);
+            }
+        }
+        self.tidy();
+    }
+
+    /// Drops what no later event can need, and notes what follows from a job having run.
+    fn tidy(&mut self) {
+        if let Jobs::One { job, before } = &mut self.jobs {
+            before.take_if(|_| job.is_confirmed);
+            if job.has_run() && job.is_confirmed {
+                self.used.clone_from(&job.attempt.uses);
+                if job.is_active() && self.failure.is_none() {
+                    self.refusals = 0;
+                }
+            }
+        }
+    }
+
+    fn edit_job(&mut self, id: &str, edit: impl FnOnce(&mut JobRecord)) {
+        if let Some(job) = self.jobs_mut().find(|job| job.id == id) {
+            edit(Arc::make_mut(job));
+        }
+    }
+
+    fn edit_current(&mut self, edit: impl FnOnce(&mut JobRecord)) {
+        if let Some(id) = self.job().map(|job| job.id.clone()) {
+            self.edit_job(&id, edit);
+        }
+    }
+
+    fn edit_intent(&mut self, edit: impl FnOnce(&mut Intent)) {
+        if let Jobs::Launching { intent, .. } = &mut self.jobs {
+            edit(Arc::make_mut(intent));
+        }
+    }
+
+    fn set_job(&mut self, job: Option<Job>) {
+        self.jobs = job.map_or(Jobs::None, |job| Jobs::One { job, before: None });
+    }
+
+    fn drop_intent(&mut self) {
+        if self.intent().is_some() {
+            self.set_job(self.job().cloned());
+        }
+    }
+
+    /// A job that still runs is taken up as it is. Of the rest, only a batch run and its end are worth remembering.
+    fn start_afresh(&mut self, object: SeenObject) {
+        let is_batch_run = self.job().is_some_and(|job| job.job_type == Some(JobType::Batch));
+        if !self.is_live() {
+            let old = take(self);
+            *self = Self {
+                attempts: old.attempts,
+                attempts_handed_over: old.attempts_handed_over,
+                latest_request: old.latest_request,
+                taken_over_from: old.taken_over_from,
+                ..Self::default()
+            };
+            if is_batch_run {
+                (self.jobs, self.failures, self.earlier_success) = (old.jobs, old.failures, old.earlier_success);
+            }
+        }
+        (self.object, self.restored, self.tenure) = (Some(object), None, Tenure::Live);
+        (self.safeguards, self.safeguards_kept_for, self.request) = (Safeguards::default(), None, None);
+    }
+
+    fn hand_over(&mut self, to: String) {
+        let record = Arc::new(take(self));
+        *self = Self {
+            object: record.object.clone(),
+            attempts: record.attempts,
+            attempts_handed_over: record.attempts,
+            latest_request: record.latest_request,
+            taken_over_from: record.taken_over_from.clone(),
+            tenure: Tenure::HandedOver { to, record },
+            ..Self::default()
+        };
+    }
+
+    /// Everything goes along but what is about the object itself.
+    fn take_over(&mut self, theirs: &Self, identity: Option<String>) {
+        let own = take(self);
+        *self = Self {
+            object: own.object,
+            tenure: own.tenure,
+            restored: None,
+            attempts: own.attempts.max(theirs.attempts),
+            attempts_handed_over: own.attempts_handed_over,
+            request: own.request,
+            latest_request: own.latest_request,
+            awaited_owner: None,
+            taken_over_from: theirs.object.as_ref().map(|object| object.uid.clone()),
+            ..theirs.clone()
+        };
+        self.edit_attempts(|attempt| attempt.address.identity.clone_from(&identity));
+    }
+
+    fn intend(&mut self, intent: Intent) {
+        if !intent.attempt.cause.is_some_and(Cause::is_repeat) {
+            let is_retry = self.failure.take().is_some_and(|failure| failure.retry_at.is_some());
+            if !is_retry {
+                self.failures = 0;
+            }
+            self.holds_change = false;
+        }
+        self.restart_failure = None;
+        self.attempts = intent.attempt.number;
+        self.earlier_success = self.last_success();
+        self.jobs = Jobs::Launching {
+            intent: Arc::new(intent),
+            before: self.job().cloned(),
+        };
+    }
+
+    fn admit(&mut self, newcomer: Newcomer, spec: Option<&Revision>) -> JobRecord {
+        self.attempts = self.attempts.max(newcomer.attempt.number);
+        let mut job = JobRecord {
+            id: newcomer.id,
+            origin: newcomer.origin,
+            created_at: newcomer.shown.since,
+            scaling: Scaling {
+                given: newcomer.attempt.revision.bounds_in_flight.clone().unwrap_or_default(),
+                ..Scaling::default()
+            },
+            attempt: newcomer.attempt,
+            ..JobRecord::default()
+        };
+        job.see(newcomer.shown, spec);
+        job
+    }
+
+    fn note_launch(&mut self, id: String, shown: Sighting, spec: Option<&Revision>) {
+        let Some(intent) = self.intent().cloned() else { return };
+        let (attempt, origin, before) = (intent.attempt.clone(), Origin::Launched, self.job().cloned());
+        let mut job = self.admit(
+            Newcomer {
+                id,
+                attempt,
+                origin,
+                shown,
+            },
+            spec,
+        );
+        // Google's pages disagree on whether a template takes the utilization hint at launch, so it is set again.
+        let revision = &intent.attempt.revision;
+        job.scaling.is_in_doubt = revision.method == LaunchMethod::Template && revision.has_hint_in_flight;
+        let (new, progress) = (Arc::new(job), Overlap::default());
+        self.launch_error = None;
+        self.jobs = match (intent.attempt.purpose, before) {
+            (Purpose::Update | Purpose::Check, Some(old)) => Jobs::Replacing { old, new },
+            (Purpose::Parallel, Some(old)) => Jobs::Overlapping { old, new, progress },
+            (_, before) => Jobs::One { job: new, before },
+        };
+    }
+
+    fn note_failure(&mut self, failure: Failure) {
+        let cause = self.intent().and_then(|intent| intent.attempt.cause);
+        match (&failure.fault, failure.retry_at) {
+            (_, None) => {}
+            (Fault::Launcher(_), Some(_)) => self.failures = self.failures.saturating_add(1),
+            (_, Some(_)) => self.refusals = self.refusals.saturating_add(1),
+        }
+        if cause.is_some_and(Cause::is_repeat) {
+            self.restart_failure = Some(failure);
+        } else {
+            self.failure = Some(failure);
+        }
+        self.launch_error = None;
+        self.drop_intent();
+    }
+
+    fn count_end(&mut self, holds_change: bool) {
+        let Some(job) = self.job().cloned() else { return };
+        let run = job.running_since.zip(job.ended_at());
+        let ran_long = run.is_some_and(|(start, end)| later(start, HEALTHY_RUN) <= end);
+        match job.end() {
+            End::OverQuota => self.refusals = self.refusals.saturating_add(1),
+            End::Failed if ran_long && job.job_type == Some(JobType::Streaming) => self.failures = 1,
+            End::Failed => self.failures = self.failures.saturating_add(1),
+            _ => {}
+        }
+        self.holds_change |= holds_change;
+    }
+
+    fn disown(&mut self, id: &str) {
+        self.draining.take_if(|job| job.id == id);
+        match self.jobs.clone() {
+            Jobs::One { job, before } if job.id == id => self.set_job(before),
+            Jobs::Replacing { old, new } | Jobs::Overlapping { old, new, .. } if old.id == id || new.id == id => {
+                self.set_job(Some(if old.id == id { new } else { old }));
+            }
+            Jobs::Launching { intent, before } => {
+                let before = before.filter(|job| job.id != id);
+                self.jobs = Jobs::Launching { intent, before };
+            }
+            _ => {}
+        }
+    }
+
+    /// A job that someone has updated lives on in another.
+    fn follow_update(&mut self, id: &str, newcomer: Newcomer, spec: Option<&Revision>) {
+        let Some(mut old) = self.all_jobs().find(|job| job.id == id).cloned() else {
+            return;
+        };
+        let mut successor = self.admit(newcomer, spec);
+        successor.running_since.get_or_insert(successor.created_at);
+        successor.scaling = old.scaling.clone();
+        successor.differences.clone_from(&old.differences);
+        let successor = Arc::new(successor);
+        match &mut self.jobs {
+            Jobs::One { job, before } if job.id == id => {
+                // If the successor turns out to be someone else's, this is how the old job has ended.
+                Arc::make_mut(&mut old).note_stop_by_others(spec);
+                (*job, *before) = (successor, Some(old));
+            }
+            // The new job of a rollout has to prove itself afresh.
+            Jobs::Overlapping { new, progress, .. } if new.id == id => {
+                (*new, progress.running_well) = (successor, Stopwatch::default());
+            }
+            _ => self
+                .jobs_mut()
+                .filter(|job| job.id == id)
+                .for_each(|job| *job = successor.clone()),
+        }
+    }
+
+    fn promote(&mut self) {
+        let (job, before) = match self.jobs.clone() {
+            Jobs::Replacing { old, mut new } => {
+                let job = Arc::make_mut(&mut new);
+                job.running_since
+                    .get_or_insert(old.ended_at().unwrap_or(job.created_at));
+                // A replacement inherits the bounds that were set in flight on the job before it.
+                if old.scaling.is_in_doubt || old.scaling.was_set_in_flight {
+                    job.scaling.given = job.scaling.given.or(&old.scaling.given);
+                    (job.scaling.is_in_doubt, job.scaling.was_set_in_flight) = (true, true);
+                }
+                (new, None)
+            }
+            Jobs::Overlapping { old, new, .. } if old.is_active() => {
+                self.draining = Some(old);
+                (new, None)
+            }
+            Jobs::Overlapping { old, new, .. } => (new, Some(old)),
+            _ => return,
+        };
+        (self.failure, self.failures, self.holds_change) = (None, 0, false);
+        self.jobs = Jobs::One { job, before };
+    }
+}

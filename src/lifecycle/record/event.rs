@@ -1,0 +1,178 @@
+//! Everything that can happen to a record.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::job::{Attempt, Origin, Scaling, Sighting, StopRequest};
+use super::parts::*;
+use super::state::Record;
+use crate::api::{Finding, RequestAnswer, Verdict};
+use crate::lifecycle::revision::Revision;
+
+/// A `String` that stands first is the id of a job, unless a comment says otherwise.
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+pub enum Event {
+    /// The object is new to the journal, or has been edited, paused or resumed.
+    ObjectSeen(SeenObject),
+    /// An object from a backup carries on where the journal ends.
+    ObjectRestored(SeenObject),
+    OlderSpecHeld(SeenObject),
+    /// A new object has the name of one that is gone.
+    ObjectCreatedAgain(SeenObject),
+    /// The record is from a status, and not from this journal.
+    CopiedFromStatus,
+    DeletionStarted,
+    Deleted,
+
+    /// This object, as `namespace/name`, still has the job that is to be taken over.
+    OwnerSeen(String),
+    /// To this object.
+    Offered(String),
+    OfferWithdrawn,
+    /// To this object.
+    HandedOver(String),
+    /// The other object's record, and the identity that reaches its jobs from here.
+    TakenOver(Arc<Record>, Option<String>),
+
+    LaunchIntended(Intent),
+    /// The launch in doubt has started this job.
+    Launched(String, Sighting),
+    /// With the error that leaves it in doubt.
+    LaunchUnanswered(String),
+    LaunchMissingSince(Option<Timestamp>),
+    /// With what the launcher did.
+    LauncherFailed(String),
+    /// It is sure by now that the launch started nothing, and nobody is to blame.
+    LaunchLost,
+    /// The launch in doubt, the new job or the trial before a recreate has come to nothing.
+    AttemptFailed(Failure),
+    /// The spec no longer asks for what failed.
+    FailureOutdated,
+
+    /// A job that no launch of this record started becomes the current one.
+    JobTakenUp(Newcomer, Vec<Finding>),
+    JobSeen(String, Sighting),
+    /// The current job has ended. True if a change was waiting that the strategy did not allow.
+    EndCounted {
+        holds_change: bool,
+    },
+    HeldChangeWithdrawn,
+    JobDismissed,
+    /// It has turned out to be someone else's.
+    JobDisowned(String),
+    /// Someone else has updated it into this job.
+    JobUpdated(String, Newcomer),
+    /// The same, into a job that is not this object's.
+    JobUpdatedAway(String),
+    HealthSeen(String, Option<Verdict>),
+    /// The current job was known only by its digests, and they are this revision's.
+    RevisionIdentified(Revision),
+
+    NewJobTookOver,
+    /// It has ended, and the old job stays.
+    NewJobDropped,
+    /// The old job, which was still draining when the new one ended, has ended too.
+    OldJobGone,
+    GraphChecked(Revision),
+    OverlapAdvanced(Overlap),
+
+    StopRequested(String, StopRequest),
+    StopAccepted(String, Timestamp),
+    /// The request was refused, or has shown no effect.
+    StopDropped(String),
+    /// A drain was refused for that reason.
+    JobIsBatch(String),
+    /// With the launcher's name.
+    LauncherRemoved(String),
+
+    /// Of the current job.
+    BoundsNoted(Scaling),
+    /// The current job has the bounds of this revision.
+    Scaled(Revision),
+
+    TrialNoted(Trial),
+    RevisionProvedGood(Revision),
+    GoodRevisionDropped,
+    RolledBack {
+        bad: Revision,
+        cause: String,
+    },
+    RollbackLifted,
+
+    TurnChanged(Option<Turn>),
+    /// With the spec for which they are kept.
+    SafeguardsChanged(Safeguards, Option<Revision>),
+    /// True if the request's time is one that later requests have to come after.
+    RequestAnswered(RequestAnswer, bool),
+}
+
+/// A job that is new to the record.
+#[derive(Clone, Debug)]
+pub struct Newcomer {
+    pub id: String,
+    pub attempt: Attempt,
+    pub origin: Origin,
+    pub shown: Sighting,
+}
+
+/// An event as the journal shows it.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub what: String,
+    #[serde(rename = "jobID")]
+    pub job_id: Option<String>,
+    pub why: Option<String>,
+}
+
+impl Event {
+    /// `None` for a poll, a reading or a timer, on which no later decision rests.
+    pub(super) fn note(&self, before: &Record, after: &Record) -> Option<Note> {
+        use Event::*;
+        let current = || after.job().map(|job| &job.id);
+        let mut what: &str = self.into();
+        let (job_id, why) = match self {
+            LaunchMissingSince(_) | HealthSeen(..) | TrialNoted(_) | TurnChanged(Some(Turn::Waiting { .. })) => {
+                return None;
+            }
+            OverlapAdvanced(progress) => {
+                what = progress.is_committed.then_some("PointOfNoReturn")?;
+                (after.new_job().map(|new| &new.id), None)
+            }
+            JobSeen(id, _) => {
+                let [old, new] = [before, after].map(|record| record.all_jobs().find(|job| job.id == *id));
+                let (old, new) = (old?, new?);
+                let facts = |job: &super::job::Job| (job.has_run(), job.state().is_stopping(), job.is_confirmed);
+                if new.is_active() && (facts(old) == facts(new) || !new.has_run()) {
+                    return None;
+                }
+                let end = (!new.is_active() || new.state().is_stopping()).then(|| format!(", {}", new.end()));
+                (Some(id), Some(format!("{}{}", new.state(), end.unwrap_or_default())))
+            }
+            LaunchIntended(Intent { attempt, .. }) => {
+                let cause = attempt.cause.map(|cause| cause.to_string()).unwrap_or_default();
+                (None, Some(format!("{}, for {cause}", attempt.purpose)))
+            }
+            AttemptFailed(failure) => (None, Some(<&str>::from(&failure.fault).to_owned())),
+            OwnerSeen(name) | Offered(name) | HandedOver(name) | LauncherRemoved(name) => (None, Some(name.clone())),
+            JobTakenUp(job, _) | JobUpdated(_, job) => (Some(&job.id), Some(job.origin.to_string())),
+            StopRequested(id, stop) => (Some(id), Some(format!("{:?}", stop.mode))),
+            Launched(id, _) | JobDisowned(id) | JobUpdatedAway(id) | StopAccepted(id, _) | StopDropped(id) => {
+                (Some(id), None)
+            }
+            NewJobDropped => (before.new_job().map(|new| &new.id), None),
+            NewJobTookOver | Scaled(_) | RevisionProvedGood(_) => (current(), None),
+            RolledBack { cause, .. } => (None, Some(cause.clone())),
+            RequestAnswered(answer, _) => (None, Some(format!("{:?}", answer.result))),
+            _ => (None, None),
+        };
+        Some(Note {
+            what: what.to_owned(),
+            job_id: job_id.cloned(),
+            why,
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! What the operator remembers of one object. Only this module changes a record, and only by an [`Event`].
+
+mod apply;
+mod draft;
+mod earlier;
+mod event;
+mod job;
+mod parts;
+mod state;
+mod stored;
+
+pub use draft::Draft;
+pub use earlier::Migration;
+pub use event::{Event, Newcomer};
+pub use job::*;
+pub use parts::*;
+pub use state::{Jobs, Record, Tenure};
+pub use stored::{Entry, StatusCopy, Stored};

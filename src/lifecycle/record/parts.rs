@@ -1,0 +1,193 @@
+//! What a record holds besides its jobs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::job::{Attempt, Job};
+use crate::api::{BehaviourDefaults, JobAddress, JobState, JobType, Purpose, Reason, RestartPolicy};
+use crate::lifecycle::revision::Revision;
+
+/// The object as the journal last saw it.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SeenObject {
+    pub uid: String,
+    pub generation: i64,
+    pub created_at: Timestamp,
+    /// `None` if it could not be parsed.
+    pub spec: Option<Revision>,
+    pub is_stopped: bool,
+    pub paused_since: Option<Timestamp>,
+    /// Of the last valid spec.
+    pub restart: RestartPolicy,
+}
+
+/// A launch that may have happened, whose job has not been seen.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Intent {
+    pub attempt: Attempt,
+    pub since: Timestamp,
+    /// The type that the spec gave. A Direct run has nobody else to say it.
+    #[serde(rename = "type")]
+    pub job_type: Option<JobType>,
+    /// The newest jobs that existed before, and so cannot be this attempt's.
+    pub earlier_jobs: Vec<String>,
+    /// Since when lists have shown no job for it.
+    pub missing_since: Option<Timestamp>,
+    /// How its launcher failed, or why that was given up.
+    pub launcher_fault: Option<String>,
+}
+
+/// An attempt that came to nothing. It holds back the next until `retry_at`, or until the spec changes what failed.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub tried: Revision,
+    pub purpose: Purpose,
+    pub fault: Fault,
+    pub retry_at: Option<Timestamp>,
+}
+
+impl Failure {
+    /// Whether it was to replace a running job, and is not tried again by itself.
+    pub fn is_failed_update(&self) -> bool {
+        self.purpose != Purpose::Launch && self.retry_at.is_none()
+    }
+}
+
+/// What went wrong. Each text is Google's, or a launcher's.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Fault {
+    Refused(String),
+    /// The trial before a recreate was refused, so the job was not stopped.
+    RefusedInTrial(String),
+    Launcher(String),
+    /// A replacement, a graph check or the new job of a rollout has ended without taking over.
+    NewJobEnded(NewJob),
+    TimedOut(NewJob),
+    /// This job may be the update's, though it shows the labels of an earlier attempt.
+    UnclearLabels(String),
+    NoRoom(String),
+    Denied(String),
+    NotSent(String),
+    NameTaken(String),
+    /// The job ended or was replaced just before the update reached it.
+    NothingToUpdate(String),
+    /// As an earlier release reported it.
+    Migrated(Reason, String),
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewJob {
+    pub id: String,
+    pub address: JobAddress,
+    pub state: JobState,
+    /// Why it failed, or how it was unhealthy.
+    pub cause: Option<String>,
+}
+
+impl NewJob {
+    pub fn of(job: &Job, cause: Option<String>) -> Self {
+        let (id, address, state) = (job.id.clone(), job.address().clone(), job.state().clone());
+        Self {
+            id,
+            address,
+            state,
+            cause,
+        }
+    }
+}
+
+/// The progress of a Parallel rollout.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Overlap {
+    pub since_launch: Stopwatch,
+    pub running_well: Stopwatch,
+    /// The point of no return. From here on the old job is stopped, and the new one is never given up.
+    pub is_committed: bool,
+}
+
+/// Time that counts only while the operator is watching.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Stopwatch {
+    pub counted: Duration,
+    /// When it was last added to, if it is going.
+    pub going_since: Option<Timestamp>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Rollback {
+    #[default]
+    Off,
+    /// A job runs a revision that is not yet known to be good.
+    Proving {
+        trial: Trial,
+        last_good: Option<Revision>,
+    },
+    Good(Revision),
+    /// The spec `bad` has been given up, and `good` runs in its place.
+    RolledBack {
+        bad: Revision,
+        /// `None` only if an earlier release had lost it.
+        good: Option<Revision>,
+        cause: String,
+        /// The last attempt before the rollback.
+        after_attempt: u32,
+    },
+}
+
+impl Rollback {
+    pub fn last_good(&self) -> Option<&Revision> {
+        match self {
+            Self::Off => None,
+            Self::Good(good) => Some(good),
+            Self::Proving { last_good: good, .. } | Self::RolledBack { good, .. } => good.as_ref(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    #[serde(rename = "jobID")]
+    pub job_id: String,
+    pub revision: Revision,
+    pub since: Timestamp,
+    /// Its time is up, and the job is not healthy.
+    pub has_failed: bool,
+}
+
+/// An object's place under a policy's `rollout.maxConcurrent`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Turn {
+    /// One that could not use the turn now, as in an outage, keeps its place and holds nobody up.
+    Waiting { since: Timestamp, is_ready: bool },
+    /// `from` ran before, by which a revert is known.
+    Held { from: Option<Revision> },
+}
+
+/// What policies add to how the object is treated.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Safeguards {
+    pub defaults: BehaviourDefaults,
+    pub max_concurrent: Option<usize>,
+}

@@ -1,0 +1,269 @@
+//! The record, and what can be read from it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::job::{Attempt, End, Job};
+use super::parts::*;
+use crate::api::{JobState, RequestAnswer, RequestResult, Rerun};
+use crate::lifecycle::revision::{Revision, SingleUse};
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub(super) object: Option<SeenObject>,
+    pub(super) tenure: Tenure,
+    /// An object from a backup that is held, since its spec is an older one.
+    pub(super) restored: Option<SeenObject>,
+
+    pub(super) jobs: Jobs,
+    /// The old job of a rollout whose new job has ended after the point of no return.
+    pub(super) draining: Option<Job>,
+    /// The number of the last attempt.
+    pub(super) attempts: u32,
+    /// The jobs of the attempts up to this one went to another object, and kept this one's label.
+    pub(super) attempts_handed_over: u32,
+    /// What the last launch was answered, if that left it in doubt.
+    pub(super) launch_error: Option<String>,
+    /// The mappings and snapshot that a job has run with, and that are not sent again.
+    pub(super) used: SingleUse,
+    /// When the last job before the current one was done.
+    pub(super) earlier_success: Option<Timestamp>,
+
+    /// Of the last attempt at the spec. It outlasts the restarts of an older revision.
+    pub(super) failure: Option<Failure>,
+    /// Of the last attempt at a restart.
+    pub(super) restart_failure: Option<Failure>,
+    /// Jobs in a row that failed within an hour.
+    pub(super) failures: u32,
+    /// Launches in a row that met a full quota or were denied.
+    pub(super) refusals: u32,
+    /// When the job ended, a change was waiting that the update strategy did not allow.
+    pub(super) holds_change: bool,
+    /// The revision whose graph check passed.
+    pub(super) checked: Option<Revision>,
+
+    pub(super) rollback: Rollback,
+    pub(super) turn: Option<Turn>,
+    pub(super) safeguards: Safeguards,
+    /// The spec that has not settled yet, and keeps those safeguards until it has.
+    pub(super) safeguards_kept_for: Option<Revision>,
+
+    /// The answer to the last request for a rerun.
+    pub(super) request: Option<RequestAnswer>,
+    /// The latest time of any request that has been answered.
+    pub(super) latest_request: Option<Timestamp>,
+
+    /// The object, as `namespace/name`, that was last seen to have the job that this one waits for.
+    pub(super) awaited_owner: Option<String>,
+    /// The UID of the object whose record was taken over.
+    pub(super) taken_over_from: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Jobs {
+    #[default]
+    None,
+    /// `before` is the job to replace, or the one that has ended.
+    Launching { intent: Arc<Intent>, before: Option<Job> },
+    /// `before` is kept only while `job` could still turn out to be someone else's.
+    One { job: Job, before: Option<Job> },
+    /// `new` is a replacement that has not taken over yet, or a graph check. `old` may have ended meanwhile.
+    Replacing { old: Job, new: Job },
+    /// A Parallel rollout. One of the two may have ended.
+    Overlapping { old: Job, new: Job, progress: Overlap },
+}
+
+/// Whether the object still stands behind its record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Tenure {
+    #[default]
+    Live,
+    Deleting,
+    /// It is being deleted, and the object `to`, as `namespace/name`, may take the record. No job is touched meanwhile.
+    Offered {
+        to: String,
+    },
+    Deleted,
+    /// `record` is what `to` copies. This object's own is empty from here on.
+    HandedOver {
+        to: String,
+        record: Arc<Record>,
+    },
+}
+
+macro_rules! getters {
+    ($($field:ident: $kind:ty),+ $(,)?) => {
+        $(pub fn $field(&self) -> &$kind { &self.$field })+
+    };
+}
+
+impl Record {
+    getters! {
+        object: Option<SeenObject>, tenure: Tenure, restored: Option<SeenObject>,
+        jobs: Jobs, draining: Option<Job>, launch_error: Option<String>, used: SingleUse,
+        failure: Option<Failure>, restart_failure: Option<Failure>, checked: Option<Revision>,
+        rollback: Rollback, turn: Option<Turn>, safeguards: Safeguards, safeguards_kept_for: Option<Revision>,
+        request: Option<RequestAnswer>, latest_request: Option<Timestamp>,
+        awaited_owner: Option<String>, taken_over_from: Option<String>,
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub fn attempts_handed_over(&self) -> u32 {
+        self.attempts_handed_over
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    pub fn refusals(&self) -> u32 {
+        self.refusals
+    }
+
+    pub fn holds_change(&self) -> bool {
+        self.holds_change
+    }
+
+    /// The current job, active or ended.
+    pub fn job(&self) -> Option<&Job> {
+        match &self.jobs {
+            Jobs::None => None,
+            Jobs::Launching { before, .. } => before.as_ref(),
+            Jobs::One { job, .. } | Jobs::Replacing { old: job, .. } | Jobs::Overlapping { old: job, .. } => Some(job),
+        }
+    }
+
+    /// The job that is to take over from the current one, or its graph check.
+    pub fn new_job(&self) -> Option<&Job> {
+        match &self.jobs {
+            Jobs::Replacing { new, .. } | Jobs::Overlapping { new, .. } => Some(new),
+            Jobs::None | Jobs::Launching { .. } | Jobs::One { .. } => None,
+        }
+    }
+
+    pub fn intent(&self) -> Option<&Arc<Intent>> {
+        match &self.jobs {
+            Jobs::Launching { intent, .. } => Some(intent),
+            _ => None,
+        }
+    }
+
+    /// Oldest first.
+    pub fn all_jobs(&self) -> impl DoubleEndedIterator<Item = &Job> {
+        self.draining.iter().chain(self.job()).chain(self.new_job())
+    }
+
+    pub fn active_jobs(&self) -> impl DoubleEndedIterator<Item = &Job> {
+        self.all_jobs().filter(|job| job.is_active())
+    }
+
+    /// Those of its jobs, and of a launch in doubt.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        let in_doubt = self.intent().map(|intent| &intent.attempt);
+        self.all_jobs().map(|job| &job.attempt).chain(in_doubt)
+    }
+
+    pub fn has_job(&self, id: &str) -> bool {
+        self.all_jobs().any(|job| job.id == id)
+    }
+
+    /// Whether something runs, or may.
+    pub fn is_live(&self) -> bool {
+        self.intent().is_some() || self.active_jobs().next().is_some()
+    }
+
+    /// Whether Dataflow has, or may have, started a job for the object.
+    pub fn has_launched(&self) -> bool {
+        self.is_live() || self.all_jobs().any(|job| job.end() != End::OverQuota)
+    }
+
+    pub fn last_success(&self) -> Option<Timestamp> {
+        let done = self.job().filter(|job| *job.state() == JobState::Done);
+        done.and_then(|job| job.ended_at()).or(self.earlier_success)
+    }
+
+    /// A request that has been accepted, and has no job yet.
+    pub fn open_request(&self) -> Option<Rerun> {
+        let answer = self.request.as_ref()?;
+        Rerun::parse(&answer.requested_at).filter(|_| answer.result == RequestResult::Accepted)
+    }
+
+    /// Whether the object with this UID is the one that the journal follows, and not one from an older backup.
+    pub fn is_about(&self, uid: &str) -> bool {
+        self.restored.is_none() && self.object.as_ref().is_none_or(|object| object.uid == uid)
+    }
+
+    /// Whether this record comes from that one, by a handover.
+    pub fn has_taken_over(&self, theirs: &Self) -> bool {
+        let uid = theirs.object.as_ref().map(|object| &object.uid);
+        uid.is_some() && self.taken_over_from.as_ref() == uid
+    }
+
+    /// The current job if it has ended, and the one that it would give way to again.
+    pub fn ended_current_jobs(&self) -> impl Iterator<Item = &Job> {
+        let before = match &self.jobs {
+            Jobs::One { before, .. } => before.as_ref(),
+            _ => None,
+        };
+        self.job().into_iter().chain(before).filter(|job| !job.is_active())
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.tenure == Tenure::Deleted
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        matches!(self.rollback, Rollback::RolledBack { .. })
+    }
+
+    /// Whether the active job has yet to show that its revision is good.
+    pub fn is_on_trial(&self) -> bool {
+        matches!(self.rollback, Rollback::Proving { .. }) && self.job().is_some_and(|job| job.is_active())
+    }
+
+    /// Whether there is a revision to go back to.
+    pub fn has_good_revision(&self) -> bool {
+        self.rollback.last_good().is_some_and(|good| good.content.is_some())
+    }
+
+    pub(super) fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {
+        let slots = match &mut self.jobs {
+            Jobs::None => [None, None],
+            Jobs::Launching { before, .. } => [before.as_mut(), None],
+            Jobs::One { job, before } => [Some(job), before.as_mut()],
+            Jobs::Replacing { old, new } | Jobs::Overlapping { old, new, .. } => [Some(old), Some(new)],
+        };
+        slots.into_iter().flatten().chain(&mut self.draining)
+    }
+
+    /// Visits the attempt of each job, and of a launch in doubt.
+    pub(super) fn edit_attempts(&mut self, mut edit: impl FnMut(&mut Attempt)) {
+        self.jobs_mut().for_each(|job| edit(&mut Arc::make_mut(job).attempt));
+        if let Jobs::Launching { intent, .. } = &mut self.jobs {
+            edit(&mut Arc::make_mut(intent).attempt);
+        }
+    }
+
+    /// Visits each revision that can be launched.
+    pub(super) fn edit_revisions(&mut self, mut edit: impl FnMut(&mut Revision)) {
+        self.edit_attempts(|attempt| edit(&mut attempt.revision));
+        match &mut self.rollback {
+            Rollback::Off => {}
+            Rollback::Good(good) => edit(good),
+            Rollback::Proving { last_good: good, .. } | Rollback::RolledBack { good, .. } => {
+                good.iter_mut().for_each(edit);
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Whether the object is the one that the journal last saw, one from a backup, or a new one of the same name.
+
+use super::actions::{Choice, Next};
+use super::facts::{Blocked, ObserveContext};
+use super::hold::Hold;
+use super::memory::{Access, Memory};
+use super::record::{Draft, Event, SeenObject, Tenure};
+use super::request;
+
+/// Tells the record of the object. A choice or a hold leaves no room for any other step.
+pub fn follow_object(context: ObserveContext, memory: &Memory, draft: &mut Draft) -> Result<Option<Choice>, Blocked> {
+    let inputs = context.inputs;
+    let held = draft.restored().clone().filter(|held| held.uid == inputs.uid);
+    let now = seen_now(context, draft);
+    let Some(newest) = draft.object().clone() else {
+        request::refuse_at_once(context, draft);
+        draft.apply(Event::ObjectSeen(now));
+        return Ok(note_deletion(context, draft));
+    };
+    let is_known = newest.uid == inputs.uid || held.is_some();
+    let is_gone = matches!(draft.tenure(), Tenure::Deleted | Tenure::HandedOver { .. });
+    let is_retired = *draft.tenure() != Tenure::Live && !(inputs.is_deleting && newest.uid == inputs.uid);
+    if inputs.is_deleting && (!is_known || is_gone || is_retired) {
+        // The deletion is over, or it came with a backup. Either way the job is not this object's to stop.
+        return Ok(Some((Hold::Released, Next::Release)));
+    }
+    let is_edited = !has_same_spec(&newest, &now);
+    let is_behind = inputs.generation < newest.generation || (inputs.generation == newest.generation && is_edited);
+    let has_gone_back = newest.uid != inputs.uid || is_behind || is_retired || held.is_some();
+    if let (Access::Closed(hold), true) = (&memory.access, has_gone_back) {
+        return Err(hold.clone().into());
+    }
+    // A schedule makes each of its runs once, so one that comes again is never new.
+    let is_older_than_deletion = inputs.created < context.claimed_at.max(newest.created_at);
+    if is_retired && !is_known && !is_older_than_deletion && !memory.had_status && inputs.run.is_none() {
+        return start_afresh(context, draft, now).map(|()| None);
+    }
+    // A pause ends only when the object that showed it drops the annotation.
+    let has_lost_pause = !is_known || memory.pause_in_status != newest.paused_since;
+    if newest.paused_since.is_some() && !inputs.is_paused && has_lost_pause && !is_retired {
+        return Ok(Some((Hold::Paused, Next::Pause)));
+    }
+    if has_gone_back && held.is_none() {
+        request::refuse_from_backup(draft);
+    }
+    request::refuse_at_once(context, draft);
+
+    let is_asked_for = inputs.is_deleting || inputs.unanswered_request(draft).is_some();
+    if !has_gone_back {
+        if is_edited || (newest.paused_since, &newest.restart) != (now.paused_since, &now.restart) {
+            draft.apply(Event::ObjectSeen(now));
+        }
+    } else if !is_asked_for && (is_edited || is_retired) && is_older(context, &now, &newest, held.as_ref(), is_retired)?
+    {
+        if held.is_none_or(|held| !has_same_spec(&held, &now) || held.paused_since != now.paused_since) {
+            draft.apply(Event::OlderSpecHeld(now));
+        }
+        return Err(Hold::RestoredOlderSpec.into());
+    } else if is_retired {
+        start_afresh(context, draft, now)?;
+    } else {
+        draft.apply(Event::ObjectRestored(now));
+    }
+    Ok(note_deletion(context, draft))
+}
+
+fn note_deletion(context: ObserveContext, draft: &mut Draft) -> Option<Choice> {
+    if context.inputs.is_deleting && *draft.tenure() == Tenure::Live {
+        draft.apply(Event::DeletionStarted);
+    }
+    None
+}
+
+fn seen_now(context: ObserveContext, draft: &Draft) -> SeenObject {
+    let inputs = context.inputs;
+    let paused_since = draft.object().as_ref().and_then(|object| object.paused_since);
+    SeenObject {
+        uid: inputs.uid.clone(),
+        generation: inputs.generation,
+        created_at: inputs.created,
+        spec: inputs.spec.revision().map(|spec| spec.without_content()),
+        is_stopped: inputs.is_stopped(),
+        paused_since: inputs.is_paused.then(|| paused_since.unwrap_or(context.now)),
+        restart: super::restart::policy(inputs, draft).clone(),
+    }
+}
+
+/// Whether Dataflow would run the same for both, if it ran anything.
+fn has_same_revision(one: &SeenObject, other: &SeenObject) -> bool {
+    match (&one.spec, &other.spec) {
+        (Some(one), Some(other)) => one.fingerprints.is_same_spec(&other.fingerprints),
+        (one, other) => one.is_none() && other.is_none(),
+    }
+}
+
+fn has_same_spec(one: &SeenObject, other: &SeenObject) -> bool {
+    has_same_revision(one, other) && one.is_stopped == other.is_stopped
+}
+
+/// Whether the journal has seen this spec before. One that it has not is an ordinary edit.
+fn is_older(
+    context: ObserveContext,
+    now: &SeenObject,
+    newest: &SeenObject,
+    held: Option<&SeenObject>,
+    is_retired: bool,
+) -> Result<bool, Blocked> {
+    if held.is_some_and(|held| has_same_spec(held, now)) {
+        return Ok(true);
+    }
+    // An older revision stays one whatever `desiredState` says.
+    let is_same = if has_same_revision(now, newest) && !is_retired {
+        has_same_spec
+    } else {
+        has_same_revision
+    };
+    let earlier = context.facts.earlier_objects()?.as_ref()?;
+    Ok(earlier.iter().chain([newest]).any(|earlier| is_same(earlier, now)))
+}
+
+fn start_afresh(context: ObserveContext, draft: &mut Draft, now: SeenObject) -> Result<(), Blocked> {
+    // The other object copies the record from this one's newest entry.
+    if let Tenure::HandedOver { to, record } = draft.tenure()
+        && let Some(new_owner) = context.facts.peer(to)?
+        && !new_owner.record.has_taken_over(record)
+        && new_owner.record.job().is_none()
+        && new_owner.handover.from.as_ref() == Some(&context.inputs.handover.own_name)
+    {
+        return Err(Hold::WaitingForNewOwner(to.clone()).into());
+    }
+    let mut adopted_meanwhile = Vec::new();
+    for job in draft.active_jobs() {
+        adopted_meanwhile.extend(context.facts.other_owner(&job.id)?.as_ref().map(|_| job.id.clone()));
+    }
+    adopted_meanwhile
+        .into_iter()
+        .for_each(|id| draft.apply(Event::JobDisowned(id)));
+    draft.apply(Event::ObjectCreatedAgain(now));
+    request::refuse_at_once(context, draft);
+    Ok(())
+}

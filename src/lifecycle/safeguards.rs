@@ -1,0 +1,75 @@
+//! Which of the policies' defaults and caps are in force. A changed policy starts and stops nothing.
+
+use std::borrow::Cow;
+
+use super::hold::Hold;
+use super::inputs::Inputs;
+use super::record::{Draft, Event, Record, Safeguards};
+use crate::api::{BehaviourDefaults, ReadyClass};
+
+/// These outlast their policy, since a prune may take that before the job.
+fn is_about_stopping(path: &str) -> bool {
+    path == "deletionPolicy" || path.starts_with("stop.")
+}
+
+/// Takes inputs that have today's defaults, and puts back those that the object has to keep.
+pub fn in_force<'a>(inputs: &'a Inputs, record: &Record) -> Cow<'a, Inputs> {
+    let (offered, remembered) = (&inputs.safeguards, record.safeguards());
+    if offered == remembered {
+        return Cow::Borrowed(inputs);
+    }
+    let unsettled = record.safeguards_kept_for().as_ref().zip(inputs.spec.revision());
+    // An edit of the bounds does not end the wait of the change that is held.
+    let is_unsettled = unsettled.is_some_and(|(kept_for, spec)| !kept_for.changes_to(spec).is_release());
+    let has_policy_trouble = inputs.spec.refusal().is_some_and(|refusal| refusal.violates_policy);
+    let is_stopping = record.active_jobs().any(|job| job.stop.is_some());
+    let is_kept = |path: &str| {
+        if is_about_stopping(path) {
+            is_stopping
+        } else {
+            is_unsettled || has_policy_trouble
+        }
+    };
+
+    let kept = remembered
+        .defaults
+        .iter()
+        .filter(|(path, _)| is_kept(path) || is_about_stopping(path));
+    let defaults: BehaviourDefaults = kept
+        .filter(|(path, _)| !inputs.own_paths.contains(path))
+        .chain(offered.defaults.iter().filter(|(path, _)| !is_kept(path)))
+        .map(|(path, value)| (path.clone(), value.clone()))
+        .collect();
+    let kept_cap = remembered
+        .max_concurrent
+        .filter(|_| is_unsettled || has_policy_trouble || record.turn().is_some());
+    Cow::Owned(Inputs {
+        behaviour: inputs.behaviour.clone().with_defaults(&offered.defaults, &defaults),
+        safeguards: Safeguards {
+            defaults,
+            max_concurrent: offered.max_concurrent.or(kept_cap),
+        },
+        ..inputs.clone()
+    })
+}
+
+/// Returns whether the object has just settled, so that today's defaults can apply.
+pub fn remember(inputs: &Inputs, draft: &mut Draft, hold: &Hold) -> bool {
+    let before = draft.safeguards_kept_for();
+    let spec = inputs.spec.revision().filter(|_| draft.job().is_some());
+    let is_proving = draft.is_on_trial() && draft.has_good_revision();
+    let kept_for = match hold.class() {
+        // An outage says nothing about the object, and should cost it no more than it must.
+        ReadyClass::Unknown => before.clone(),
+        ReadyClass::Ready if !is_proving && !draft.is_rolled_back() && draft.turn().is_none() => None,
+        _ => spec.map(|spec| {
+            let same = before.clone().filter(|before| !before.changes_to(spec).is_release());
+            same.unwrap_or_else(|| spec.without_content())
+        }),
+    };
+    let has_settled = before.is_some() && kept_for.is_none();
+    if kept_for != *before || inputs.safeguards != *draft.safeguards() {
+        draft.apply(Event::SafeguardsChanged(inputs.safeguards.clone(), kept_for));
+    }
+    has_settled
+}
