@@ -80,13 +80,40 @@ fn a_job_that_a_person_stopped_stays_stopped_until_the_spec_changes() {
 }
 
 #[test]
-fn another_installations_job_is_not_ours_whatever_status_says() {
+fn under_another_installation_id_the_operator_stands_by_until_the_id_is_put_back() {
     let mut stage = Stage::new();
-    stage.launch("orders", streaming(""), "Running");
-    stage.install("installationID: another, previousInstallationID: test");
-    stage.edit(
+    let id = stage.launch("orders", streaming(""), "Running")["jobID"].take();
+    stage.launch("daily", batch("labels: {emulator-duration: never}"), "Running");
+    let stopped = stage.launch("stopped", streaming(""), "Running")["jobID"].take();
+    stage.dataflow.set_state(&stopped, "CANCELLED");
+    stage.expect("stopped", "StoppedExternally");
+    stage.dataflow.forget_calls();
+
+    stage.install("installationID: another");
+    stage.expect("stopped", "Standby");
+    stage.expect("daily", "Standby");
+    stage.edit("orders", "runToken: '2'", "Standby: take-over");
+    assert_eq!(stage.operator().metric("standby"), 1.0);
+    stage.edit("orders", "runToken: null", "Standby");
+    stage.delete("daily");
+    stage.await_gone("daily");
+
+    stage.install("");
+    assert_eq!(stage.expect("orders", "Running")["jobID"], id);
+    stage.expect("stopped", "StoppedExternally");
+    assert_eq!(stage.writes(), [""; 0]);
+}
+
+#[test]
+fn the_job_of_an_installation_with_another_journal_is_not_ours() {
+    let mut stage = Stage::new();
+    stage.launch("orders", streaming("deletionPolicy: Orphan"), "Running");
+    stage.delete("orders");
+    stage.await_gone("orders");
+    stage.install("installationID: another, stateURL: gs://another/journal");
+    stage.launch(
         "orders",
-        "runToken: '2', adoption: {policy: Required}",
+        streaming("runToken: '2', adoption: {policy: Required}"),
         "NameConflict: another DataflowJob or installation",
     );
     stage.delete("orders");
