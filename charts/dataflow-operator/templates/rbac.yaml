@@ -1,5 +1,5 @@
 {{- define "dfo.jobRules" -}}
-# patch is for the finalizer and the operator's annotations. The operator never edits a spec.
+# patch is for the finalizer, and for an annotation on schedules. The operator never edits a spec.
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs, dataflowschedules], verbs: [get, list, watch, patch]}
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs/status, dataflowschedules/status], verbs: [update]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
@@ -8,8 +8,8 @@
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowjobs], verbs: [create, delete]}
 # parametersFrom reads single objects, at launch.
 - {apiGroups: [""], resources: [configmaps{{ if .Values.rbac.readSecrets }}, secrets{{ end }}], verbs: [get]}
-# update.rollback keeps the last good spec.
-- {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, create, delete]}
+# An earlier release kept the last good spec in one, which moves into the journal.
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, delete]}
 {{- if .Values.enablePrograms }}
 # Launchers, and their pods, which say why one failed.
 - {apiGroups: [batch], resources: [jobs], verbs: [create, list, patch, delete]}
@@ -22,6 +22,7 @@
 # Policies are cluster-scoped, and select namespaces by their labels.
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowpolicies], verbs: [list, watch]}
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowpolicies/status], verbs: [patch]}
+# get is also for kube-system, whose UID names this cluster in the journal.
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 {{- if not .Values.namespaces }}
 {{ include "dfo.jobRules" . }}
