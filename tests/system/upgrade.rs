@@ -32,7 +32,10 @@ fn helm(stage: &Stage, args: &[&str], input: &str) -> String {
 /// Each has a cluster of its own, since the CRDs change with the chart.
 fn old_stage<'a>(cluster: &'a Cluster, release: &str) -> Stage<'a> {
     // A stage starts on this release. In dry-run, that leaves the bucket empty.
-    let mut stage = Stage::on(cluster, "dryRun: true, namespaces: [], crds: {install: true}");
+    let mut stage = Stage::on(
+        cluster,
+        "dryRun: true, namespaces: [], crds: {install: true}, enablePrograms: true",
+    );
     stage.operator = None;
     let values = yaml(&helm(&stage, &["get", "values", "dataflow-operator", "-o", "json"], ""));
     let mut values = merged(values, json!({"dryRun": false}));
@@ -88,6 +91,11 @@ fn revisions(stage: &Stage) -> usize {
     stage.cluster.list("apis/apps/v1/controllerrevisions").len()
 }
 
+fn launchers(stage: &Stage) -> Vec<Value> {
+    let all = stage.cluster.list("apis/batch/v1/jobs");
+    all.iter().map(|job| job["metadata"]["uid"].clone()).collect()
+}
+
 /// The reason and the job of each object.
 type Summary = BTreeMap<String, (String, Value)>;
 
@@ -134,6 +142,10 @@ fn there_and_back_and_there_again(stage: &mut Stage, release: &str) {
     let in_namespace = |name: &str| format!("{}/{name}", stage.namespace);
     // It says Launching for a moment at each try.
     expected.insert(in_namespace("waiting"), ("WaitingForQuota".to_owned(), Value::Null));
+    // The spec that its job ran was never stored, so it cannot come back, and the failure is what to report.
+    expected
+        .entry(in_namespace("held-and-ended"))
+        .and_modify(|(reason, _)| *reason = "JobFailed".to_owned());
     fleet::launch_in_doubt(stage);
     let job = stage
         .dataflow
@@ -147,6 +159,8 @@ fn there_and_back_and_there_again(stage: &mut Stage, release: &str) {
     );
     assert!(stage.get("in-doubt")["status"]["record"]["intent"].is_object());
     stage.dataflow.forget_calls();
+    let old_launchers = launchers(stage);
+    assert_eq!(old_launchers.len(), 1);
 
     upgrade(stage);
     expect_in_journal(stage, &expected);
@@ -176,6 +190,7 @@ fn there_and_back_and_there_again(stage: &mut Stage, release: &str) {
     stage.edit("failed", "labels: {team: bank}", "JobFailed");
     stage.edit("held", "network: null", "Running");
     expect_no_job_touched(stage);
+    assert_eq!(launchers(stage), old_launchers);
 }
 
 /// Waits for a running job in the place of `old`, and returns the parameters of its launch.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::*;
-use crate::{schedules, teams};
+use crate::{programs, schedules, teams};
 
 /// Each launch in this project is refused, and tried again for ever.
 pub const FULL_PROJECT: &str = "acme-full";
@@ -18,6 +18,7 @@ pub fn of_both_releases(stage: &Stage) {
     let failing = streaming("labels: {emulator-fail: run}, restart: {limit: 1}");
     stage.launch("restarts-used", failing, "JobFailed");
     stage.launch("rejected", batch("labels: {emulator-fail: request}"), "LaunchRejected");
+    stage.launch("program", programs::program(""), "Launching: has no pod");
     let never_drains = "labels: {emulator-drain: never}, update: {strategy: Recreate}";
     for (name, spec, edit, reason) in [
         ("scaled", "", "scaling: {maxWorkers: 20}", "Running"),
