@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::chart::chart_of;
 use crate::harness::*;
+use crate::schedules;
 
 const FIRST: &str = "37d72ea";
 const SECOND: &str = "15c355d";
@@ -285,6 +286,34 @@ fn a_fleet_of_the_second_release_moves_into_the_journal_and_no_job_is_touched() 
     stage.dataflow.set_state(&job_of(&stage, "careful/first"), "UPDATED");
     stage.dataflow.set_state(&replacement, "RUNNING");
     assert_eq!(next_job(&stage, "careful/second", &old)["release"], "2");
+}
+
+#[test]
+fn what_an_earlier_release_launches_after_a_rollback_is_not_launched_again() {
+    let cluster = Cluster::without_crds();
+    let mut stage = old_stage(&cluster, SECOND);
+    schedules::apply(&stage, &schedules::schedule("nightly", &schedules::far_pattern()));
+    let run_once_more = |stage: &Stage, runs: usize| {
+        stage.plugin("trigger nightly").ok();
+        until("the run", || {
+            stage.all().iter().filter(|run| reason(run) == "Succeeded").count() == runs
+        });
+    };
+    upgrade(&mut stage);
+    run_once_more(&stage, 1);
+
+    go_back(&mut stage, SECOND);
+    until("the first run to be held", || {
+        stage.all().iter().all(|run| reason(run) == "StatusUnreadable")
+    });
+    run_once_more(&stage, 1);
+    let id = stage.launch("orders", streaming(""), "Running")["jobID"].take();
+
+    upgrade(&mut stage);
+    run_once_more(&stage, 3);
+    assert_eq!(stage.expect("orders", "Running")["jobID"], id);
+    stage.pause();
+    assert_eq!(stage.writes(), ["launch"; 4]);
 }
 
 #[test]
