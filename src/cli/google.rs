@@ -5,7 +5,7 @@ use crate::dataflow::{Client, Credentials};
 use crate::journal::Journal;
 use crate::wire::GOOGLE_ENDPOINT;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Google")]
 pub struct GoogleArgs {
     /// Call as this service account
@@ -19,7 +19,7 @@ pub struct GoogleArgs {
     iam_endpoint: String,
     /// Send no credentials, as the emulator needs none
     #[arg(long, env = "DATAFLOW_OPERATOR_ANONYMOUS")]
-    anonymous: bool,
+    pub anonymous: bool,
 }
 
 impl GoogleArgs {

@@ -8,6 +8,7 @@ mod requests;
 mod standing;
 mod status;
 mod table;
+mod take_over;
 mod wait;
 
 use super::Output;
@@ -32,6 +33,8 @@ pub enum Command {
     Logs(logs::Args),
     /// List the active jobs of a region that no object here manages
     Orphans(orphans::Args),
+    /// Make this cluster the one that acts, after a list of what it would do
+    TakeOver(take_over::Args),
 }
 
 pub async fn run(command: &Command) -> anyhow::Result<Output> {
@@ -45,5 +48,6 @@ pub async fn run(command: &Command) -> anyhow::Result<Output> {
         Command::Backfill(args) => backfill::run(args).await,
         Command::Logs(args) => logs::run(args).await,
         Command::Orphans(args) => orphans::run(args).await,
+        Command::TakeOver(args) => take_over::run(args).await,
     }
 }
