@@ -108,6 +108,12 @@ impl Cluster {
         serde_json::from_value(self.call("GET", path, &Value::Null)["items"].take()).unwrap()
     }
 
+    /// What identifies the cluster in the journal.
+    pub fn uid(&self) -> String {
+        let namespace = self.call("GET", "api/v1/namespaces/kube-system", &Value::Null);
+        namespace["metadata"]["uid"].as_str().unwrap().to_owned()
+    }
+
     pub fn create_namespace(&self, name: &str, labels: Value) {
         self.call(
             "POST",

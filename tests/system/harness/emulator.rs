@@ -1,5 +1,8 @@
 //! The emulator, through its control routes.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::process::*;
@@ -8,12 +11,19 @@ pub struct Emulator(pub Server);
 
 impl Emulator {
     pub fn start(step: &str) -> Self {
-        Self(Server::start(tool(BINARY).args([
-            "emulator",
-            "--step",
-            step,
-            "--job-quota=100000",
-        ])))
+        Self::start_at("127.0.0.1:0", step)
+    }
+
+    fn start_at(address: &str, step: &str) -> Self {
+        let args = ["emulator", "--step", step, "--job-quota=100000"];
+        Self(Server::start_at(address, tool(BINARY).args(args)))
+    }
+
+    /// It comes back at the same address, without its jobs and its buckets.
+    pub fn restart(&mut self, step: &str) {
+        self.0.child.kill().unwrap();
+        self.0.child.wait().unwrap();
+        *self = Self::start_at(self.0.url.trim_start_matches("http://"), step);
     }
 
     #[track_caller]
@@ -53,6 +63,15 @@ impl Emulator {
         self.call("PATCH", &path, json!({"state": "JOB_STATE_FAILED", "message": message}));
     }
 
+    /// As Dataflow does after 30 days.
+    pub fn forget_job(&self, id: &Value) {
+        self.call(
+            "DELETE",
+            &format!("emulator/jobs/{}", id.as_str().unwrap()),
+            Value::Null,
+        );
+    }
+
     /// `change` is YAML, such as `readings: {lag: 1h}`.
     pub fn steer(&self, id: &Value, change: &str) {
         self.call(
@@ -68,6 +87,34 @@ impl Emulator {
             &format!("emulator/jobs/{}", id.as_str().unwrap()),
             json!({"state": format!("JOB_STATE_{state}")}),
         );
+    }
+}
+
+/// For the stages of two clusters. Only a stage that has it alone can restart or replace it.
+#[derive(Clone)]
+pub struct SharedEmulator {
+    shared: Arc<Emulator>,
+}
+
+impl From<Emulator> for SharedEmulator {
+    fn from(emulator: Emulator) -> Self {
+        Self {
+            shared: Arc::new(emulator),
+        }
+    }
+}
+
+impl Deref for SharedEmulator {
+    type Target = Emulator;
+
+    fn deref(&self) -> &Emulator {
+        &self.shared
+    }
+}
+
+impl DerefMut for SharedEmulator {
+    fn deref_mut(&mut self) -> &mut Emulator {
+        Arc::get_mut(&mut self.shared).expect("another stage uses this emulator")
     }
 }
 

@@ -1,7 +1,9 @@
+mod bucket;
 mod cluster;
 mod emulator;
 pub mod kubelet;
 mod process;
+mod restore;
 mod stage;
 mod tokens;
 

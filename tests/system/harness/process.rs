@@ -143,9 +143,13 @@ pub struct Server {
 
 impl Server {
     pub fn start(command: &mut Command) -> Self {
+        Self::start_at("127.0.0.1:0", command)
+    }
+
+    pub fn start_at(address: &str, command: &mut Command) -> Self {
         let log = file("");
         let child = command
-            .arg("--listen=127.0.0.1:0")
+            .arg(format!("--listen={address}"))
             .stdin(Stdio::null())
             .stderr(log.reopen().unwrap())
             .spawn()

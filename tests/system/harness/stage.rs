@@ -49,7 +49,7 @@ pub const CLASSIC: &str = "pipeline: {flexTemplate: null, classicTemplate: {path
 pub struct Stage<'a> {
     pub cluster: &'a Cluster,
     pub namespace: String,
-    pub dataflow: Emulator,
+    pub dataflow: SharedEmulator,
     pub tokens: TokenServer,
     pub operator: Option<Server>,
     /// The operator's program, and more of its environment, from the next start on.
@@ -67,19 +67,28 @@ impl Stage<'static> {
     pub fn with(values: &str) -> Self {
         Stage::on(shared_cluster(), values)
     }
+
+    /// The same namespace, installation and emulator, with another operator on another API server and etcd.
+    pub fn in_second_cluster(&self) -> Self {
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+        Stage::set_up(&CLUSTER, self.namespace.clone(), self.dataflow.clone(), "")
+    }
 }
 
 impl<'a> Stage<'a> {
     pub fn on(cluster: &'a Cluster, values: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let namespace = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self::set_up(cluster, namespace, Emulator::start("100ms").into(), values)
+    }
+
+    fn set_up(cluster: &'a Cluster, namespace: String, dataflow: SharedEmulator, values: &str) -> Self {
         cluster.create_namespace(&namespace, json!({"pod-security.kubernetes.io/enforce": "restricted"}));
-        let (dataflow, tokens) = (Emulator::start("100ms"), TokenServer::start(3600));
         let mut stage = Self {
             cluster,
             namespace,
             dataflow,
-            tokens,
+            tokens: TokenServer::start(3600),
             operator: None,
             binary: BINARY.to_owned(),
             env: Vec::new(),
@@ -279,24 +288,6 @@ impl<'a> Stage<'a> {
             .env("DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT", &self.dataflow.0.url)
             .env("DATAFLOW_OPERATOR_ANONYMOUS", "true");
         kubectl
-    }
-
-    pub fn lose_status(&self, name: &str) {
-        self.cluster
-            .call("PATCH", &format!("{}/status", self.url(name)), &json!({"status": null}));
-    }
-
-    /// Makes every object anew from its spec alone, while the operator is down.
-    pub fn restore_from_git(&mut self) {
-        self.operator = None;
-        for object in self.all() {
-            let name = object["metadata"]["name"].as_str().unwrap();
-            self.patch(name, "metadata: {finalizers: null}");
-            self.delete(name);
-            self.create(name, object["spec"].clone());
-        }
-        self.dataflow.forget_calls();
-        self.restart();
     }
 
     pub fn delete(&self, name: &str) {
