@@ -18,12 +18,22 @@ await() {
   kubectl wait "dfj/$1" --timeout=60s --for=jsonpath='{.status.conditions[?(@.type=="Ready")].reason}'="$2" >/dev/null
 }
 
+job_id() { kubectl get dfj "$1" -o jsonpath='{.status.jobID}'; }
+control() { curl --fail --silent --show-error --noproxy '*' -X "$1" "$EMULATOR/emulator/$2" "${@:3}"; }
+
 # Tells the emulator what happens to an object's job.
-steer() {
-  local id
-  id=$(kubectl get dfj "$1" -o jsonpath='{.status.jobID}')
-  curl --fail --silent --show-error --noproxy '*' -X PATCH "$EMULATOR/emulator/jobs/$id" -d "$2" >/dev/null
+steer() { control PATCH "jobs/$(job_id "$1")" -d "$2" >/dev/null; }
+
+# An object as Git would hold it, with only its name and its spec.
+manifest() {
+  printf '{"apiVersion": "dataflow-operator.dev/v1alpha1", "kind": "DataflowJob", "metadata": {"name": "%s"}, "spec": %s}\n' \
+    "$1" "$(kubectl get dfj "$1" -o jsonpath='{.spec}')"
 }
+
+# How many calls Dataflow has had that launch, update or stop a job.
+changes() { control GET calls | { grep -Eo '"call":"(launch|update)"' || true; } | wc -l; }
+
+fail() { echo "The demo failed: $*" >&2 && exit 1; }
 
 say "Starting etcd and kube-apiserver on loopback"
 start_cluster
@@ -77,6 +87,31 @@ say "A move to another region, with no gap: the new job proves itself beside the
 show patch dfj orders --type merge -p '{"spec":{"region":"us-east1","update":{"strategy":"Parallel","parallel":{"overlap":"5s"}}}}'
 kubectl wait dfj/orders --timeout=60s --for=jsonpath='{.status.newJob.state}'=Running >/dev/null
 dataflow wait orders --timeout 2m
+
+say "The cluster is lost, and Dataflow has forgotten the finished batch job, as it does after 30 days"
+{ manifest orders && manifest word-count; } >"$dir/manifests.json"
+ids_before="$(job_id orders) $(job_id word-count)" changes_before=$(changes)
+((changes_before > 0)) || fail "the emulator's list of calls shows no launch"
+control DELETE "jobs/$(job_id word-count)" >/dev/null
+lose_cluster
+
+say "A new cluster gets the same operator and the same manifests, and stands by"
+start_cluster
+start_operator
+kubectl apply -f "$dir/manifests.json" >/dev/null
+await orders Standby
+await word-count Standby
+show get dfj
+
+say "It takes over, and finds both jobs in the journal"
+dataflow take-over --yes
+await orders Running
+await word-count Succeeded
+show get dfj
+[[ "$(job_id orders) $(job_id word-count)" == "$ids_before" ]] || fail "the jobs were $ids_before"
+changes_since=$(($(changes) - changes_before))
+echo "Calls that launched, updated or stopped a job since the cluster was lost: $changes_since"
+((changes_since == 0)) || fail "the restore touched a job"
 
 say "A nightly schedule, and a backfill of three days from before it existed"
 kubectl apply -f examples/schedule.yaml >/dev/null

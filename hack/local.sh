@@ -14,10 +14,20 @@ trap 'kill $(jobs -p) 2>/dev/null; exec 3>&-; wait 2>/dev/null; rm -rf "$dir"' E
 start_cluster() {
   mkfifo "$dir/commands" "$dir/answers"
   "$root/hack/cluster.sh" "$dir/cluster" <"$dir/commands" >"$dir/answers" &
+  cluster_process=$!
   exec 3>"$dir/commands"
   read -r _ <"$dir/answers"
   kubectl apply --server-side -f "$root/crds/" >/dev/null
   kubectl wait --for=condition=Established crd --all >/dev/null
+}
+
+# Kills the operator, the API server and etcd, and deletes etcd's data. The emulator runs on.
+lose_cluster() {
+  kill -9 "$operator_process"
+  wait "$operator_process" 2>/dev/null || true
+  exec 3>&-
+  wait "$cluster_process" || true
+  rm "$dir/commands" "$dir/answers"
 }
 
 # The operator and the commands find the emulator through the variables that this exports.
@@ -28,5 +38,10 @@ start_operator_on_emulator() {
   until address=$(grep -o '127\.0\.0\.1:[0-9]*' "$dir/emulator.log" 2>/dev/null); do kill -0 "$emulator" && sleep 0.1; done
   export DATAFLOW_OPERATOR_DATAFLOW_ENDPOINT=http://$address DATAFLOW_OPERATOR_ANONYMOUS=true
   export DATAFLOW_OPERATOR_INSTALLATION_ID=local EMULATOR=http://$address no_proxy=127.0.0.1
-  "$operator" run --poll-interval 500ms --monitoring-interval 500ms --listen 127.0.0.1:0 2>"$dir/operator.log" 3>&- &
+  start_operator
+}
+
+start_operator() {
+  "$operator" run --poll-interval 500ms --monitoring-interval 500ms --listen 127.0.0.1:0 2>>"$dir/operator.log" 3>&- &
+  operator_process=$!
 }
