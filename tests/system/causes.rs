@@ -7,17 +7,27 @@ use crate::harness::*;
 #[test]
 fn a_change_that_is_held_stays_held_when_the_old_job_fails() {
     let stage = Stage::new();
-    for (name, restart) in [("never", "Never"), ("restarts", "OnFailure")] {
+    let fail_while_held = |name, restart| {
         let first = stage.launch(name, streaming(&format!("restart: {{policy: {restart}}}")), "Running");
         stage.edit(name, "network: {name: other}", "RecreateRequired");
         stage.dataflow.fail(&first["jobID"], "It broke.");
-        stage.expect(name, "RecreateRequired: Nothing runs");
-        stage.edit(name, "scaling: {maxWorkers: 3}", "RecreateRequired: It broke");
-    }
+    };
+    fail_while_held("never", "Never");
+    stage.expect("never", "RecreateRequired: Nothing runs");
+    stage.edit("never", "scaling: {maxWorkers: 3}", "RecreateRequired: It broke");
+
+    fail_while_held("restarts", "OnFailure");
+    until("the restart", || stage.states() == ["FAILED", "FAILED", "RUNNING"]);
+    stage.expect("restarts", "RecreateRequired: The job runs on");
     stage.pause();
-    assert_eq!(stage.writes(), ["launch"; 2]);
+    assert_eq!(stage.writes(), ["launch"; 3]);
+    let jobs = stage.dataflow.jobs();
+    let environment = &jobs[2]["request"]["launchParameter"]["environment"];
+    assert!(environment["maxWorkers"] == 10 && environment["network"].is_null());
+
     stage.edit("never", "update: {strategy: UpdateOrRecreate}", "Running");
-    stage.edit("restarts", "network: null, scaling: {maxWorkers: 10}", "Running");
+    stage.edit("restarts", "network: null", "Running");
+    assert_eq!(stage.writes(), ["launch"; 4]);
 }
 
 #[test]
@@ -32,7 +42,8 @@ fn a_failed_release_is_not_tried_again_for_an_edit_of_something_else() {
     ] {
         stage.edit("orders", edit, "UpdateFailed");
     }
-    assert_eq!(stage.writes(), ["launch"; 2]);
+    // Only the bounds have gone through, since they need no new job.
+    assert_eq!(stage.writes(), ["launch", "launch", "scale"]);
     stage.edit("orders", "labels: null", "Running");
     assert_eq!(stage.writes(), ["launch", "launch", "scale"]);
 }
@@ -160,7 +171,7 @@ fn a_record_that_cannot_be_read_blocks_every_action_and_is_kept() {
         .set_state(&stage.launch("orders", streaming(""), "Running")["jobID"], "CANCELLED");
     stage.expect("orders", "StoppedExternally");
     let set_origin = |origin| {
-        let status = json!({"status": {"record": {"job": {"provenance": origin}}}});
+        let status = json!({"status": {"record": {"state": {"jobs": {"one": {"job": {"origin": origin}}}}}}});
         stage
             .cluster
             .call("PATCH", &format!("{}/status", stage.url("orders")), &status)["status"]["record"]
@@ -211,7 +222,7 @@ fn a_job_is_not_stopped_for_a_launch_that_dataflow_would_refuse() {
 }
 
 #[test]
-fn a_changed_default_touches_no_job_but_counts_when_an_edit_is_priced() {
+fn a_changed_default_touches_no_job_and_makes_no_edit_cost_more() {
     shared_cluster().create_namespace("moving", json!({"team": "moving"}));
     let set_default = |name: &str| {
         let defaults = format!("defaults: {{network: {{subnetwork: regions/europe-west1/subnetworks/{name}}}}}");
@@ -227,8 +238,12 @@ fn a_changed_default_touches_no_job_but_counts_when_an_edit_is_priced() {
             .contains("subnetworks/new")
     });
     stage.expect("moving/orders", "Running");
-    stage.edit("moving/orders", "runToken: '2'", "RecreateRequired");
-    stage.lose_status("moving/orders");
-    stage.expect("moving/orders", "RecreateRequired");
     assert_eq!(stage.writes(), ["launch"]);
+    stage.edit("moving/orders", "runToken: '2'", "Running");
+    stage.lose_status("moving/orders");
+    stage.edit("moving/orders", "runToken: '3'", "Running");
+    assert_eq!(stage.states(), ["UPDATED", "UPDATED", "RUNNING"]);
+    for job in stage.dataflow.jobs() {
+        assert!(job["request"].to_string().contains("subnetworks/old"), "{job}");
+    }
 }

@@ -41,7 +41,7 @@ fn without_credentials_the_condition_says_so_and_anonymous_needs_none() {
     stage.launch(
         "orders",
         streaming(""),
-        "PermissionDenied: Application Default Credentials",
+        "StateUnreachable: Application Default Credentials",
     );
     stage.install("anonymous: true");
     stage.expect("orders", "Running");

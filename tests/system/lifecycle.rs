@@ -293,10 +293,9 @@ fn a_job_that_has_not_started_is_launching_and_is_cancelled_as_soon_as_dataflow_
 fn pausing_and_dry_run_say_what_would_happen_and_change_nothing() {
     let mut stage = Stage::new();
     let first = stage.launch("orders", streaming(""), "Running");
-    assert_eq!(
-        stage.edit("orders", "dryRun: true, scaling: {maxWorkers: 3}", "DryRun: in flight")["record"],
-        first["record"]
-    );
+    let dry = stage.edit("orders", "dryRun: true, scaling: {maxWorkers: 3}", "DryRun: in flight");
+    let [before, after] = [&first, &dry].map(|status| &status["record"]["state"]["jobs"]);
+    assert!(before.is_object() && before == after, "{before} {after}");
     stage.edit("orders", "runToken: '2'", "DryRun: would update the job");
     stage.patch(
         "orders",

@@ -98,6 +98,7 @@ fn the_old_name_gets_nothing_when_it_is_created_again() {
     stage.launch("old", streaming(""), "NameConflict");
     stage.launch("second-heir", heir(""), "WaitingForHandover");
     stage.delete("second-heir");
+    stage.await_gone("second-heir");
     stage.lose_status("new");
     assert_eq!(stage.expect("new", "Running")["jobID"], id);
     stage.restore_from_git();

@@ -129,7 +129,7 @@ fn values_reach_the_program_exactly() {
 }
 
 #[test]
-fn a_direct_run_follows_its_kubernetes_job_and_calls_nobody() {
+fn a_direct_run_follows_its_kubernetes_job_and_never_calls_dataflow() {
     let stage = Stage::with("enablePrograms: true");
     stage.create(
         "local",
@@ -149,7 +149,7 @@ fn a_direct_run_follows_its_kubernetes_job_and_calls_nobody() {
         &json!({"status": null}),
     );
     assert_eq!(stage.expect("local", "Succeeded")["jobID"], done["jobID"]);
-    assert!(stage.tokens.issued().is_empty());
+    assert_eq!(stage.dataflow.calls(&["launch", "update", "get", "list"]), [""; 0]);
 }
 
 #[test]

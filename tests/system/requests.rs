@@ -22,8 +22,10 @@ fn a_request_runs_once_through_a_kill_a_lost_status_and_a_restore() {
     until("the launch", || stage.states().len() == 2);
     stage.restart();
     until("its end", || stage.states() == ["DONE", "DONE"]);
+    until("the answer", || {
+        stage.get("daily")["status"]["rerun"]["result"] == "CarriedOut"
+    });
     let status = stage.expect("daily", "Succeeded");
-    assert_eq!(status["rerun"]["result"], "CarriedOut");
     assert_eq!(status["history"][0]["source"], "gs://acme/t.json");
     assert_ne!(status["history"][0]["reason"], status["history"][1]["reason"]);
 

@@ -96,11 +96,8 @@ fn a_rollout_waits_for_room_under_the_quota() {
     assert_eq!(stage.states()[0], "DRAINED");
 }
 
-fn revisions(stage: &Stage) -> Vec<Value> {
-    stage.cluster.list(&format!(
-        "apis/apps/v1/namespaces/{}/controllerrevisions",
-        stage.namespace
-    ))
+fn good_revision(stage: &Stage) -> Value {
+    stage.get("orders")["status"]["record"]["state"]["rollback"]["good"].take()
 }
 
 #[test]
@@ -112,12 +109,10 @@ fn a_recreate_into_a_failing_release_comes_back_on_the_last_good_spec() {
         parametersFrom: [{name: password, secretKeyRef: {name: db, key: key}}]";
     stage.launch("plain", streaming("project: acme-other"), "Running");
     stage.launch("orders", streaming(spec), "Running");
-    until("the revision", || {
-        stage.get("orders")["status"]["record"]["keptSpec"].is_string()
-    });
-    assert!(revisions(&stage).len() == 1 && !json!(revisions(&stage)).to_string().contains("hunter2"));
+    until("the good revision", || good_revision(&stage).is_object());
+    assert!(!stage.get("orders").to_string().contains("hunter2"));
 
-    let bad = "parameters: {release: bad}, labels: {emulator-fail: start}";
+    let bad = "parameters: {release: bad}, labels: {emulator-fail: start}, scaling: {maxWorkers: 2}";
     let status = stage.edit("orders", bad, "RolledBack: The last good spec is Running");
     assert_eq!(status["history"][0]["reason"], "Rollback");
     assert_eq!(condition(&stage.get("orders"), "Stalled")["status"], "True");
@@ -142,8 +137,12 @@ fn a_recreate_into_a_failing_release_comes_back_on_the_last_good_spec() {
     stage.expect("orders", "RolledBack: The last good spec is Running");
 
     stage.restore_from_git();
-    stage.expect("orders", "RolledBack: nothing is done");
-    stage.edit("orders", "parameters: {release: good}, labels: null", "Running");
+    stage.expect("orders", "RolledBack: The last good spec is Running");
+    stage.edit(
+        "orders",
+        "parameters: {release: good}, labels: null, scaling: {maxWorkers: 10}",
+        "Running",
+    );
     assert!(stage.writes().is_empty());
 }
 
@@ -166,8 +165,7 @@ fn an_update_that_runs_but_is_not_healthy_is_rolled_back() {
 
     stage.edit("orders", "labels: {emulator-lag: 1s}", "Running");
     until("the next revision to take its place", || {
-        let kept = revisions(&stage);
-        kept.len() == 1 && kept[0]["data"]["labels"]["emulator-lag"] == "1s"
+        good_revision(&stage)["content"]["spec"]["labels"]["emulator-lag"] == "1s"
     });
 }
 

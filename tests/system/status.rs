@@ -45,7 +45,7 @@ fn a_job_that_dies_is_reported_whatever_holds_its_spec_back() {
         ("dry", "spec: {dryRun: true}", "DryRun", "JobFailed: Dry run"),
     ] {
         let (object, cause) = (format!("tight/{name}"), format!("The {name} one broke"));
-        let id = stage.launch(&object, streaming(""), "Running")["jobID"].clone();
+        let id = stage.launch(&object, streaming("restart: {policy: Never}"), "Running")["jobID"].clone();
         stage.patch(&object, patch);
         stage.expect(&object, before);
         stage.dataflow.fail(&id, &cause);
@@ -158,6 +158,9 @@ fn a_token_service_that_fails_or_hangs_is_an_outage_and_no_lack_of_permission() 
         for trouble in [TokenTrouble::Unavailable, TokenTrouble::Hangs] {
             scope.spawn(move || {
                 let stage = Stage::new();
+                // The operator has its own token by now, for the journal. It still needs the team's.
+                stage.set_policy("impersonate: team@acme-prod.iam.gserviceaccount.com");
+                stage.launch("first", streaming("dryRun: true"), "DryRun");
                 stage.tokens.set_trouble(Some(trouble));
                 stage.launch("orders", streaming(""), "DataflowUnreachable");
             });
