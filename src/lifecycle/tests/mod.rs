@@ -1,9 +1,10 @@
 //! The lifecycle, driven through a model of Dataflow and of the cluster.
 
 mod golden;
+mod in_sync;
+mod next_steps;
 mod readers;
-mod recovery;
-mod rollout_recovery;
+mod restores;
 mod scenarios;
 mod simulation;
 
@@ -11,12 +12,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Inputs, Timing};
+use super::{Inputs, Record, Timing};
 use crate::rules::{Checks, Policies, Policy, Subject, Surroundings, assess};
 
 const TIMING: Timing = Timing {
     poll: Duration::from_secs(10),
-    grace: Duration::from_secs(120),
+    grace: Duration::from_secs(200),
 };
 
 fn inputs_under(spec: Value, policies: &[Policy]) -> Inputs {
@@ -34,4 +35,11 @@ fn inputs_under(spec: Value, policies: &[Policy]) -> Inputs {
 
 fn inputs(spec: Value) -> Inputs {
     inputs_under(spec, &[])
+}
+
+/// Only events change a record, so a test that needs an odd one has to go through its JSON.
+fn edit_as_json(record: &mut Record, edit: impl FnOnce(&mut Value)) {
+    let mut json = serde_json::json!(record);
+    edit(&mut json);
+    *record = serde_json::from_value(json).unwrap();
 }

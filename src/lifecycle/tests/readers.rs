@@ -5,43 +5,25 @@ use std::process::Command;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::{Health, JobStatus, Reason};
-use crate::lifecycle::step::ReadyCondition;
-use crate::lifecycle::{Decision, Report, status};
-use crate::rules::Assessment;
+use crate::api::{JobStatus, ReadyClass, Reason};
+use crate::lifecycle::conditions::conditions;
+use crate::lifecycle::message::ReadyCondition;
+use crate::lifecycle::tests::simulation::world::World;
 
 fn status_with(reason: Reason) -> JobStatus {
-    let decision = Decision {
-        record: Default::default(),
-        ready: ReadyCondition {
-            reason,
-            message: "words".to_owned(),
-        },
-        action: None,
-        wake: None,
-        backs_off: false,
-        past_runs: vec![],
-        finished_launchers: vec![],
-        addresses: vec![],
-    };
-    let report = Report {
-        generation: 2,
-        assessment: &Assessment {
-            settings: None,
-            findings: vec![],
-            behaviour: Default::default(),
-            behaviour_defaults: Default::default(),
-            max_concurrent: None,
-        },
-        endpoint: "",
-    };
-    status(
-        &JobStatus::default(),
-        &report,
-        &super::inputs(json!({})),
-        &decision,
-        Timestamp::UNIX_EPOCH,
-    )
+    let decision = World::new(1, Default::default()).decide(&super::inputs(json!({})), &Default::default());
+    let message = "words".to_owned();
+    JobStatus {
+        observed_generation: 2,
+        conditions: conditions(
+            &[],
+            2,
+            &decision,
+            &ReadyCondition { reason, message },
+            Timestamp::UNIX_EPOCH,
+        ),
+        ..JobStatus::default()
+    }
 }
 
 fn lua_literal(value: &Value) -> String {
@@ -76,11 +58,11 @@ fn argo_health(generation: i64, status: Value) -> String {
 #[test]
 fn argo_cd_shows_each_reason_in_its_colour() {
     for &reason in Reason::ALL {
-        let expected = match (reason, reason.health()) {
+        let expected = match (reason, reason.class()) {
             (Reason::Stopped | Reason::Paused, _) => "Suspended",
-            (Reason::WaitingForHandover, _) | (_, Health::Ready) => "Healthy",
-            (_, Health::Stalled) => "Degraded",
-            (_, Health::Reconciling | Health::Unknown) => "Progressing",
+            (Reason::WaitingForHandover, _) | (_, ReadyClass::Ready) => "Healthy",
+            (_, ReadyClass::Stalled) => "Degraded",
+            (_, ReadyClass::Reconciling | ReadyClass::Unknown) => "Progressing",
         };
         assert_eq!(
             argo_health(2, json!(status_with(reason))),
@@ -111,7 +93,7 @@ fn each_reason_that_needs_a_person_has_an_alert() {
         .collect();
     for reason in Reason::ALL
         .iter()
-        .filter(|reason| matches!(reason.health(), Health::Stalled | Health::Unknown))
+        .filter(|reason| matches!(reason.class(), ReadyClass::Stalled | ReadyClass::Unknown))
     {
         assert!(named.contains(&reason.as_str()), "{reason:?}");
     }

@@ -7,39 +7,18 @@ use jiff::Timestamp;
 use super::cloud::{Cloud, Job, QUOTA_REFUSAL, Source};
 use super::object::Object;
 use super::rollouts::{Beside, Rollback};
-use super::spec::{Policy, REGIONS, RERUN_CODE, Spec, Strategy};
+use super::spec::{Policy, RERUN_CODE, Spec, Strategy};
 use crate::api::{JobState, Purpose};
 
 /// A limit that `docs/lifecycle.md` names. It excuses the one action that it explains.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Excuse {
-    HistoryExpired,
-    EndForgotten,
-    RestartCountForgotten,
-    RollbackForgotten,
-    UnlabelledJobForgotten,
-    AdoptedJobForgotten,
-    JobOutOfSight,
-    OldRegionDenied,
-    BoundsSetBack,
     UnlabelledJobMistaken,
     UpdateByName,
 }
 
 impl Excuse {
-    pub const ALL: [Self; 11] = [
-        Self::HistoryExpired,
-        Self::EndForgotten,
-        Self::RestartCountForgotten,
-        Self::RollbackForgotten,
-        Self::UnlabelledJobForgotten,
-        Self::AdoptedJobForgotten,
-        Self::JobOutOfSight,
-        Self::OldRegionDenied,
-        Self::BoundsSetBack,
-        Self::UnlabelledJobMistaken,
-        Self::UpdateByName,
-    ];
+    pub const ALL: [Self; 2] = [Self::UnlabelledJobMistaken, Self::UpdateByName];
 }
 
 /// Why the judge let a launch go.
@@ -48,7 +27,6 @@ pub enum Grounds {
     Spec,
     Restart,
     QuotaWait,
-    Excused(Excuse),
 }
 
 /// The object's latest job, and what has happened since it was launched.
@@ -57,81 +35,74 @@ pub struct Latest {
     pub job: usize,
     /// The spec that it counts as running.
     pub spec: Spec,
-    pub network: u8,
     pub was_shown_running: bool,
     /// The spec asked for its stop.
     pub was_asked_to_stop: bool,
     /// Set once it is stopping or has ended.
     pub ending: Option<Ending>,
-    /// Why the operator cannot know of it.
-    pub is_lost: Option<Excuse>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Ending {
     pub is_edited_since: bool,
+    pub has_new_code_since: bool,
     /// Ever since it ended, a change has waited that the strategy does not allow.
     pub holds_change: bool,
     pub is_over: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub time: Timestamp,
+    pub recreates: bool,
+}
+
+/// A spec that may be launched, and the one by which that is judged.
+#[derive(Clone, Copy)]
+pub struct Wish {
+    pub sent: Spec,
+    pub judged: Spec,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Account {
     pub latest: Option<Latest>,
-    /// A replacement or graph check that failed, while the spec has stayed what it failed with.
-    pub failed_update: Option<usize>,
+    /// A replacement or graph check has failed, and the spec has stayed what it failed with.
+    pub has_failed_update: bool,
     pub has_failed_in_parallel: bool,
-    /// Since its last launch, the object has had a strategy under which the alternate name is not searched.
-    pub has_left_parallel: bool,
     pub rollout_ended_at: Option<Timestamp>,
     pub beside: Option<Beside>,
+    /// The old job of the last rollout, which need not end before a failed new one is restarted.
+    pub draining: Option<usize>,
     pub rollback: Option<Rollback>,
     pub restarts: u32,
     /// Requests for a rerun that have had neither a job nor their final answer.
-    pub requests: Vec<Timestamp>,
-    /// Status has been lost or set back since the last launch.
-    pub has_lost_status: bool,
-    /// The same, since the restarts were last counted from zero.
-    pub has_lost_count: bool,
-    pub has_ever_lost_status: bool,
+    pub requests: Vec<Request>,
     /// The spec's bounds have changed, or a job was launched or adopted whose bounds may be others.
     pub has_reason_to_scale: bool,
-    /// The grounds of each launch that was sent.
-    pub launches: Vec<Grounds>,
-}
-
-/// What an update carries.
-pub fn release(spec: &Spec) -> impl PartialEq + use<> {
-    (spec.code, spec.labels, spec.network, spec.is_invalid)
-}
-
-/// What a batch job does, labels aside.
-pub fn work(spec: &Spec) -> impl PartialEq + use<> {
-    (
-        spec.pipeline,
-        spec.code,
-        spec.workers,
-        spec.network,
-        spec.name,
-        spec.region,
-        spec.is_invalid,
-    )
-}
-
-fn update_request(spec: &Spec) -> impl PartialEq + use<> {
-    (release(spec), spec.name, spec.region, spec.mappings)
+    pub has_tried: bool,
+    /// The latest job was adopted, and no spec has yet said which network it has.
+    pub lacks_network: bool,
+    /// The spec of each entry.
+    pub journalled: Vec<Spec>,
+    /// A restore has brought back an earlier one of those, and no person has touched the object since.
+    pub has_older_spec: bool,
+    /// The next entry compares the spec with the last of those, and not with the backup's.
+    pub is_restored: bool,
+    /// The journal has seen a pause that no person has ended.
+    pub is_paused: bool,
+    /// The operator takes a stranger's job for its latest, so it may start its own again.
+    pub is_mistaken: bool,
 }
 
 impl Latest {
-    pub fn new(job: usize, spec: Spec, network: u8) -> Self {
+    pub fn new(job: usize, spec: Spec) -> Self {
         Self {
             job,
             spec,
-            network,
             was_shown_running: false,
             was_asked_to_stop: false,
             ending: None,
-            is_lost: None,
         }
     }
 
@@ -146,196 +117,146 @@ impl Latest {
     }
 
     pub fn has_other_release(&self, spec: &Spec) -> bool {
-        release(&self.spec) != release(spec)
+        self.spec.release() != spec.release()
     }
 
-    /// Whether the spec's release is one that an update cannot carry.
-    pub fn cannot_be_updated(&self, spec: &Spec, policy: Policy) -> bool {
-        self.has_other_release(spec) && (spec.is_direct() || spec.network_under(policy) != self.network)
+    /// Whether the spec's release is one that an update cannot carry. A changed default is no part of it.
+    pub fn cannot_be_updated(&self, spec: &Spec) -> bool {
+        let has_other_network =
+            spec.network != self.spec.network && spec.network_in_force() != self.spec.network_in_force();
+        self.has_other_release(spec) && (spec.is_direct() || has_other_network)
     }
 }
 
 impl Account {
+    /// What is to run: the spec with today's defaults or, after a rollback, the last good revision.
+    pub fn wanted(&self, own: Spec, policy: Policy) -> Spec {
+        match self.rollback.filter(|_| !own.is_invalid) {
+            Some(rollback) => rollback.in_place_of(own),
+            None => own.under(policy),
+        }
+    }
+
+    /// What is to run, and for each open request what an edit of `runToken` would make of the spec.
+    pub fn wishes(&self, own: Spec, policy: Policy) -> Vec<Wish> {
+        let (wanted, sent) = (self.wanted(own, policy), own.under(policy));
+        let of_request = |request: &Request| {
+            let may_recreate = request.recreates && own.strategy != Strategy::Parallel;
+            let strategy = if may_recreate { Strategy::Recreate } else { own.strategy };
+            let judged = Spec {
+                code: RERUN_CODE,
+                strategy,
+                ..sent
+            };
+            Wish { sent, judged }
+        };
+        let of_spec = Wish {
+            sent: wanted,
+            judged: wanted,
+        };
+        std::iter::once(of_spec)
+            .chain(self.requests.iter().map(of_request))
+            .collect()
+    }
+
     /// A new job of this object has come to be.
-    pub fn note_launch(&mut self, index: usize, job: &Job, source: Source) -> Grounds {
-        let grounds = self.launches[source.serial];
-        // A launcher from before the loss can start a job beside one that stays lost.
-        self.has_lost_status &=
-            job.launch.purpose == Purpose::Parallel && self.latest.as_ref().is_some_and(|old| old.is_lost.is_some());
-        self.has_left_parallel = false;
-        let is_for =
-            |time: &Timestamp| job.launch.labels["dfo-more"].ends_with(&format!("_r-{}", time.as_millisecond()));
-        if let Some(last) = self
-            .requests
-            .iter()
-            .position(is_for)
-            .filter(|_| job.launch.purpose != Purpose::Check)
-        {
-            self.requests.drain(..=last);
+    pub fn note_launch(&mut self, index: usize, job: &Job, source: Source) {
+        if let Some(time) = source.request {
+            self.requests.retain(|request| request.time > time);
             self.restarts = 0;
         }
-        self.failed_update = None;
-        if job.launch.purpose != Purpose::Check {
-            self.rollback
-                .iter_mut()
-                .for_each(|rollback| rollback.may_launch &= job.launch.purpose != Purpose::Launch);
+        if source.grounds == Grounds::Spec {
+            self.has_failed_update = false;
         }
-        if job.launch.purpose == Purpose::Parallel {
-            self.beside = Some(Beside {
-                new: Latest::new(index, source.spec, source.network),
-                is_committed: false,
-                has_timed_out: false,
-            });
+        let new = Latest::new(index, source.spec);
+        match job.launch.purpose {
+            Purpose::Update | Purpose::Check => return,
+            Purpose::Parallel => return self.beside = Some(Beside::new(new)),
+            Purpose::Launch => (self.latest, self.beside, self.is_mistaken) = (Some(new), None, false),
         }
-        if job.launch.purpose != Purpose::Launch {
-            return grounds;
-        }
-        self.beside = None;
-        let before = self.latest.replace(Latest::new(index, source.spec, source.network));
-        match grounds {
-            Grounds::Restart if before.is_some_and(|before| before.is_lost.is_some()) => self.restarts = 0,
+        self.rollback
+            .iter_mut()
+            .for_each(|rollback| rollback.may_launch = false);
+        match source.grounds {
             Grounds::Restart => self.restarts += 1,
             Grounds::QuotaWait => {}
             Grounds::Spec => self.restarts = 0,
-            Grounds::Excused(_) => (self.restarts, self.has_lost_count) = (0, false),
         }
-        grounds
     }
 
-    pub fn note_answer(&mut self, request: &str) {
-        self.requests.retain(|time| time.to_string() != request);
+    pub fn note_edit(&mut self, old: &Object, new: &Object) {
+        self.has_older_spec &= (old.spec.revision(), old.spec.is_stopped, &old.rerun, old.is_deleting)
+            == (new.spec.revision(), new.spec.is_stopped, &new.rerun, new.is_deleting);
+        self.is_paused &= new.is_paused || !old.is_paused;
+        self.note_new_spec(&old.spec, &new.spec);
     }
 
-    /// The spec, and with an open request also what an edit of `runToken` would make of it.
-    pub fn wishes(&self, spec: Spec) -> impl Iterator<Item = Spec> + use<> {
-        let rerun = (!self.requests.is_empty()).then_some(Spec {
-            code: RERUN_CODE,
-            ..spec
-        });
-        [Some(spec), rerun].into_iter().flatten()
-    }
-
-    pub fn note_edit(&mut self, old: &Spec, new: &Spec) {
-        let is_edited = work(old) != work(new) || (new.is_streaming && old.labels != new.labels);
+    pub fn note_new_spec(&mut self, old: &Spec, new: &Spec) {
+        let is_edited = old.work() != new.work() || (new.is_streaming && old.labels != new.labels);
         let jobs = self
             .latest
             .iter_mut()
             .chain(self.beside.as_mut().map(|beside| &mut beside.new));
         for ending in jobs.filter_map(|latest| latest.ending.as_mut()) {
             ending.is_edited_since |= is_edited;
+            ending.has_new_code_since |= old.code != new.code;
         }
         if is_edited || new.is_stopped {
             self.restarts = 0;
         }
-        if update_request(old) != update_request(new)
-            || new.is_stopped
-            || (self.has_failed_in_parallel && old.workers != new.workers)
-        {
-            self.failed_update = None;
+        let is_new_try = old.update_request() != new.update_request() || new.is_stopped;
+        let has_new_bounds = old.workers != new.workers;
+        self.has_failed_update &= !(is_new_try || (self.has_failed_in_parallel && has_new_bounds));
+        self.has_reason_to_scale |= has_new_bounds;
+        if let Some(rollback) = &mut self.rollback {
+            rollback.may_end |= is_new_try || has_new_bounds;
         }
-        self.has_left_parallel |= new.strategy != Strategy::Parallel;
-        self.has_reason_to_scale |= old.workers != new.workers;
     }
 
-    pub fn note_ended_update(&mut self, index: usize, job: &Job, source: Source, object: &Object) {
+    pub fn note_ended_update(&mut self, job: &Job, sent: Spec, wanted: Spec) {
         let has_failed = job.state == JobState::Failed && job.failure != QUOTA_REFUSAL && job.started.is_none();
         let is_current = self
             .latest
             .as_ref()
             .is_some_and(|latest| Some(latest.job) == job.replaces);
-        if has_failed
-            && is_current
-            && update_request(&source.spec) == update_request(&object.spec)
-            && !object.spec.is_stopped
-        {
-            self.failed_update = Some(index);
-            self.has_failed_in_parallel = false;
+        if has_failed && is_current && sent.update_request() == wanted.update_request() && !wanted.is_stopped {
+            (self.has_failed_update, self.has_failed_in_parallel) = (true, false);
         }
     }
 
     /// Follows the latest job to its end.
-    pub fn watch(&mut self, cloud: &Cloud, object: &Object, policy: Policy) {
+    pub fn watch(&mut self, cloud: &Cloud, object: &Object, spec: &Spec) {
         if let Some(Beside { new, .. }) = self
             .beside
             .as_mut()
-            .filter(|beside| cloud.jobs[beside.new.job].state.is_stopping())
+            .filter(|beside| cloud.jobs[beside.new.job].is_ending())
         {
-            new.ending.get_or_insert(Ending {
-                is_edited_since: false,
-                holds_change: false,
-                is_over: false,
-            });
+            new.ending.get_or_insert_default();
         }
+        self.lacks_network &= spec.network_in_force() != 1;
         let Some(latest) = &mut self.latest else { return };
-        let (job, spec) = (&cloud.jobs[latest.job], &object.spec);
-        let is_shown = |run: &crate::api::Run| run.id == job.id && run.state == JobState::Running;
-        latest.was_shown_running |= object.record.job.as_ref().is_some_and(is_shown);
+        let job = &cloud.jobs[latest.job];
+        let is_in_journal = object.status.as_ref().is_some_and(|copy| copy.unjournalled.is_empty());
+        let shown = object.record().job().filter(|_| is_in_journal);
+        latest.was_shown_running |= shown.is_some_and(|shown| shown.is_running() && shown.id == job.id);
         if job
             .started
             .is_some_and(|started| started + Duration::from_hours(1) <= cloud.now)
         {
             self.restarts = 0;
         }
-        if job.is_active() && !job.state.is_stopping() {
+        if !job.is_ending() {
             return;
         }
         let is_held = spec.is_streaming
             && spec.strategy == Strategy::Update
             && latest.was_shown_running
-            && (latest.has_moved(job, spec) || latest.cannot_be_updated(spec, policy));
-        let ending = latest.ending.get_or_insert(Ending {
-            is_edited_since: false,
-            holds_change: false,
-            is_over: false,
-        });
+            && !self.is_restored
+            && (latest.has_moved(job, spec) || latest.cannot_be_updated(spec));
+        let ending = latest.ending.get_or_insert_default();
         ending.holds_change = is_held && (ending.holds_change || !ending.is_over);
         ending.is_over = !job.is_active();
         // Without a graph, nothing shows that a job was a batch job.
-        latest.was_asked_to_stop |= spec.is_stopped && (spec.is_streaming || !job.has_graph);
-    }
-}
-
-/// Why an object that has lost its status cannot find this job of its own, if it cannot.
-pub fn why_lost(index: usize, cloud: &Cloud, object: &Object, policy: Policy) -> Option<Excuse> {
-    let job = &cloud.jobs[index];
-    if job.is_direct
-        || cloud
-            .lineage(index)
-            .any(|index| object.has_recorded(&cloud.jobs[index].id))
-    {
-        return None;
-    }
-    let launched = cloud
-        .lineage(index)
-        .map(|index| &cloud.jobs[index])
-        .find(|job| job.launch.source.is_some());
-    let Some(launched) = launched else {
-        return Some(Excuse::AdoptedJobForgotten);
-    };
-    let (spec, record) = (&object.spec, &object.record);
-    let known = record.runs().map(|run| run.address()).chain(&object.addresses);
-    let known = known.map(|address| (address.region.as_str(), address.name.clone()));
-    let is_spec_read = !spec.is_invalid && !policy.forbids_all && (!object.is_deleting || object.addresses.is_empty());
-    let of_spec = is_spec_read.then(|| (REGIONS[usize::from(spec.region)], spec.job_name()));
-    let region = REGIONS[usize::from(job.launch.region)];
-    let alternate = of_spec
-        .clone()
-        .filter(|_| spec.strategy == Strategy::Parallel)
-        .map(|(region, name)| (region, name + "-alt"));
-    let is_in_sight = known.chain(of_spec).chain(alternate).any(|(searched, name)| {
-        searched == region && (name == job.launch.name || (job.is_active() && launched.shows_labels()))
-    });
-    // An object that was restored without status looks like a new one, also if a launcher leads it to the job.
-    let looks_new = record.job.is_none() && (object.addresses.is_empty() || job.since <= object.created);
-    let is_ending = !job.is_active() || job.state.is_stopping();
-    let is_end_forgotten = (spec.is_streaming || !job.has_graph) && is_ending && looks_new;
-    if launched.is_forgotten {
-        Some(Excuse::HistoryExpired)
-    } else if !is_in_sight && !is_end_forgotten {
-        Some(Excuse::JobOutOfSight)
-    } else if !job.is_active() && !launched.shows_labels() {
-        Some(Excuse::UnlabelledJobForgotten)
-    } else {
-        is_end_forgotten.then_some(Excuse::EndForgotten)
+        latest.was_asked_to_stop |= spec.is_stopped && (spec.is_streaming || !job.has_graph || job.is_stopped_by_hand);
     }
 }

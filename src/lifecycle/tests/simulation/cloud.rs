@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::account::Grounds;
 use super::spec::{REFUSED_CODE, REGIONS, Spec};
 use crate::api::Bounds;
 use crate::api::JobState::{self, *};
@@ -15,12 +16,14 @@ use crate::wire::{self, CallError, Reading, Readings};
 
 pub const MOST_LIST_LAG: Duration = Duration::from_secs(40);
 pub const MAX_RUNTIME: Duration = Duration::from_mins(2);
-/// Longer than the operator waits for a job to show.
+/// Just short of the time that the operator waits for a job to show.
 const SLOW_LIST_LAG: Duration = Duration::from_mins(3);
 const READING_DELAY: Duration = Duration::from_secs(20);
 const LABEL_DELAY: Duration = Duration::from_secs(20);
 /// What a person sets in flight. No spec has it.
 pub const HAND_SET_MAXIMUM: i64 = 40;
+/// The owner label of another installation.
+pub const STRANGER: &str = "stranger";
 pub const QUOTA_REFUSAL: &str = "The workflow could not be created. Causes: (7d1f): Dataflow quota error for \
     jobs-per-project quota. Project acme-prod is running 25 jobs.";
 /// The last is a pipeline that launches other jobs, and whose own error repeats what Dataflow told it.
@@ -41,14 +44,25 @@ pub struct Submission {
     pub source: Option<Source>,
 }
 
-/// The object that sent a launch, and what it held then.
+/// The object that sent a launch, and the spec that it sent.
 #[derive(Clone, Copy, Debug)]
 pub struct Source {
     pub object: usize,
     pub spec: Spec,
-    pub network: u8,
-    /// Counts the object's launches.
-    pub serial: usize,
+    pub grounds: Grounds,
+    /// The time of the request that it carries out.
+    pub request: Option<Timestamp>,
+}
+
+impl Source {
+    pub fn new(object: usize, spec: Spec) -> Self {
+        Self {
+            object,
+            spec,
+            grounds: Grounds::Spec,
+            request: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +84,10 @@ pub struct Job {
     pub failure: &'static str,
     pub is_stopped_by_hand: bool,
     pub never_finishes: bool,
+    /// Only a job that a person has launched shows it.
+    pub network: Option<&'static str>,
     pub is_behind: bool,
+    pub has_been_behind: bool,
     /// Dataflow forgets a job 30 days after its end.
     pub is_forgotten: bool,
     pub shows_labels_without_graph: bool,
@@ -79,7 +96,8 @@ pub struct Job {
 #[derive(Clone, Debug)]
 pub struct Pod {
     pub launcher: Launcher,
-    pub object: usize,
+    /// `None` if the object is gone, or in another cluster.
+    pub object: Option<usize>,
     /// Until it is sent, or, for a Direct run, until the pod starts.
     pub submission: Option<Submission>,
     /// The job that a Direct run is.
@@ -105,6 +123,10 @@ pub fn error(code: u16, message: &str) -> CallError {
 impl Job {
     pub fn is_active(&self) -> bool {
         !self.state.is_terminal()
+    }
+
+    pub fn is_ending(&self) -> bool {
+        !self.is_active() || self.state.is_stopping()
     }
 
     pub fn shows_labels(&self) -> bool {
@@ -229,6 +251,18 @@ impl Cloud {
         })
     }
 
+    /// Whether a replacement that the operator did not send carries the job on, as far as Dataflow shows.
+    pub fn is_traceable_successor(&self, index: usize) -> bool {
+        let is_for_stranger = self.jobs[index]
+            .launch
+            .labels
+            .get("dfo-owner")
+            .is_some_and(|owner| owner == STRANGER);
+        let old = &self.jobs[self.jobs[index].replaces.unwrap()];
+        let hides_it = self.has(Switch::InheritedLabels) && self.labels_of(old).contains_key("dfo-owner");
+        !self.has(Switch::NoSuccessorIds) && (!is_for_stranger || hides_it)
+    }
+
     /// A month passes. The predecessors of an active job are spared: without them it is an adopted job like any other.
     pub fn forget_ended_jobs(&mut self) {
         let active = (0..self.jobs.len()).filter(|&index| self.jobs[index].is_active());
@@ -239,7 +273,6 @@ impl Cloud {
         for (index, job) in self.jobs.iter_mut().enumerate() {
             job.is_forgotten |= !spared.contains(&index) && !job.is_direct;
         }
-        self.pods.retain(|pod| pod.run.is_some());
     }
 
     fn summary(&self, job: &Job) -> wire::Job {
@@ -287,18 +320,40 @@ impl Cloud {
         })
     }
 
+    /// Of its settings, a job here shows only its bounds and what a test gives it.
+    pub fn details(&self, index: usize) -> wire::JobDetails {
+        let job = &self.jobs[index];
+        let labelled = self
+            .lineage(index)
+            .find_map(|job| self.jobs[job].launch.source)
+            .is_some_and(|it| it.spec.labels > 0);
+        wire::JobDetails {
+            bounds: self.bounds_of(job),
+            settings: job
+                .network
+                .iter()
+                .map(|name| ("network.name", (*name).into()))
+                .collect(),
+            labels: labelled
+                .then(|| ("team".to_owned(), "shop".to_owned()))
+                .into_iter()
+                .collect(),
+            ..wire::JobDetails::default()
+        }
+    }
+
     pub fn listed(&self) -> impl DoubleEndedIterator<Item = &Job> {
         self.jobs
             .iter()
             .filter(|job| job.listed <= self.now && !job.is_direct && !job.is_forgotten)
     }
 
-    pub fn jobs_named(&self, address: &JobAddress) -> Vec<wire::Job> {
+    pub fn jobs_named(&self, address: &JobAddress, has_ended_ones: bool) -> Vec<wire::Job> {
         let named = self
             .listed()
             .rev()
             .filter(|job| job.launch.name == address.name && job.is_in_region_of(address));
-        let shown = named.filter(|job| job.is_active() || !self.has(Switch::NameOmitsEnded));
+        let shown = named.filter(|job| job.is_active() || has_ended_ones);
         shown.map(|job| self.summary(job)).collect()
     }
 
@@ -354,6 +409,9 @@ impl Cloud {
         };
         Ok(self.add(Job {
             id: format!("job-{}", self.jobs.len()),
+            network: replaces
+                .and_then(|old| self.jobs[old].network)
+                .filter(|_| launch.source.is_none()),
             launch,
             replaces,
             listed: self.now

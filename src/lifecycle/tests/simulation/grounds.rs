@@ -1,35 +1,51 @@
 //! When the manual allows a launch, an update or a recreate.
 
-use super::account::{Account, Excuse, Grounds, Latest, work};
+use super::account::{Account, Ending, Grounds, Latest};
 use super::cloud::{Job, MAX_RUNTIME, QUOTA_REFUSAL};
 use super::judge::{Kept, Truth};
 use super::object::Object;
 use super::spec::*;
-use crate::api::{JobState, Purpose};
+use crate::api::JobState;
 
-pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Result<Grounds, &'static str> {
-    let Some(latest) = &account.latest else {
-        let has_tried = !account.launches.is_empty();
-        return if spec.adoption == Adoption::Never || has_tried {
-            Ok(Grounds::Spec)
-        } else {
-            Err("it is to adopt")
-        };
-    };
-    let job = &truth.cloud.jobs[latest.job];
-    let Some(ending) = latest
+pub type Verdict = Result<Grounds, &'static str>;
+
+/// What every action needs.
+pub fn may_act(object: &Object, account: &Account) -> Kept {
+    if object.is_read_only() || account.is_paused {
+        Err("nobody asked for an action under a pause or a dry run".to_owned())
+    } else if account.has_older_spec {
+        Err("nobody asked for an action on an older spec from a backup".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
+/// What every launch, update and scaling needs besides.
+pub fn may_run(object: &Object, sent: &Spec, policy: Policy) -> Kept {
+    if object.is_deleting || object.spec.is_stopped || sent.is_invalid || policy.forbids_all {
+        return Err("nobody asked for an action on a spec that may not run".to_owned());
+    }
+    Ok(())
+}
+
+fn ended_job<'a>(truth: Truth<'a>, account: &'a Account) -> Result<(&'a Latest, &'a Job, Ending), &'static str> {
+    let latest = account.latest.as_ref().ok_or("there is no job")?;
+    let ending = latest
         .ending
-        .filter(|ending| ending.is_over && account.beside.is_none())
-    else {
-        return Err("duplicate");
-    };
+        .filter(|ending| ending.is_over && account.beside.is_none());
+    Ok((latest, &truth.cloud.jobs[latest.job], ending.ok_or("duplicate")?))
+}
+
+pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Verdict {
+    let granted_if = |is_granted: bool, objection| is_granted.then_some(Grounds::Spec).ok_or(objection);
+    if account.latest.is_none() {
+        return granted_if(spec.adoption == Adoption::Never || account.has_tried, "it is to adopt");
+    }
+    let (latest, job, ending) = ended_job(truth, account)?;
+    let is_rerun = spec.code == RERUN_CODE;
     // A Direct run that is removed just as it succeeds leaves no trace of that.
     if job.state == JobState::Done && !(job.is_direct && latest.was_asked_to_stop) {
-        return if (spec.pipeline, spec.code) == (latest.spec.pipeline, latest.spec.code) {
-            Err("duplicate of a finished batch")
-        } else {
-            Ok(Grounds::Spec)
-        };
+        return granted_if(spec.code != latest.spec.code, "duplicate of a finished batch");
     }
     if latest.was_asked_to_stop
         || account
@@ -38,136 +54,86 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Resul
     {
         return Ok(Grounds::Spec);
     }
-    if ending.holds_change {
+    if ending.holds_change && spec.strategy == Strategy::Update {
         return Err("the change is held");
     }
-    let is_rerun = spec.code == RERUN_CODE;
-    if account.failed_update.is_some()
-        && !is_rerun
-        && latest.has_other_release(spec)
-        && spec.strategy != Strategy::Recreate
-        && (spec.strategy != Strategy::Parallel || account.has_failed_in_parallel)
-        && !latest.cannot_be_updated(spec, truth.policy)
-    {
+    let is_way_out =
+        spec.strategy == Strategy::Recreate || (spec.strategy == Strategy::Parallel && !account.has_failed_in_parallel);
+    if account.has_failed_update && !is_rerun && latest.has_other_release(spec) && !is_way_out {
         return Err("this release failed as an update");
     }
-    let is_past_limit = !spec.is_streaming && job.created + MAX_RUNTIME <= job.since;
+    let has_moved = Latest::may_have_moved(job, spec);
     let differs = if spec.is_streaming {
-        let has_unsent_bounds = !latest.was_shown_running && spec.workers != latest.spec.workers;
-        latest.has_other_release(spec)
-            || Latest::may_have_moved(job, spec)
-            || has_unsent_bounds
-            || ending.is_edited_since
+        latest.has_other_release(spec) || has_moved || spec.workers != latest.spec.workers || ending.is_edited_since
     } else {
-        work(spec) != work(&latest.spec) || (ending.is_edited_since && Latest::may_have_moved(job, spec))
+        spec.work() != latest.spec.work() || (ending.is_edited_since && has_moved)
     };
+    let is_past_limit = !spec.is_streaming && job.created + MAX_RUNTIME <= job.since;
     if (job.is_stopped_by_hand || job.state == JobState::Updated) && !is_past_limit {
-        return if is_rerun || (differs && ending.is_edited_since) {
-            Ok(Grounds::Spec)
-        } else {
-            Err("a person stopped the job")
-        };
-    }
-    match job.state {
-        _ if differs => Ok(Grounds::Spec),
-        JobState::Failed if job.failure == QUOTA_REFUSAL => Ok(Grounds::QuotaWait),
-        JobState::Failed if account.restarts < restart_limit(spec) => Ok(Grounds::Restart),
-        _ => Err("no edit, and no restart left"),
+        granted_if(
+            is_rerun || (differs && ending.has_new_code_since),
+            "a person stopped the job",
+        )
+    } else {
+        granted_if(differs, "no edit, and no restart left")
     }
 }
 
-/// What every launch, update and scaling needs.
-pub fn may_act(object: &Object, policy: Policy) -> Kept {
-    let spec = &object.spec;
-    if object.read_only.is_some() || object.is_deleting || spec.is_stopped || spec.is_invalid || policy.forbids_all {
-        return Err("nobody asked for an action on a spec that may not run".to_owned());
-    }
-    Ok(())
-}
-
-fn restart_limit(spec: &Spec) -> u32 {
-    match spec.restarts {
+/// A restart is of what ran, where it ran. `own` is the object's spec.
+pub fn grounds_for_restart(truth: Truth, account: &Account, own: &Spec, sent: &Spec, name: &str) -> Verdict {
+    let (latest, job, _) = ended_job(truth, account)?;
+    // Bounds may have changed in flight.
+    let workers = if sent.is_streaming {
+        sent.workers
+    } else {
+        latest.spec.workers
+    };
+    let limit = match own.restarts {
+        // A spec with an error has no say, and the judge does not know which one the operator saw last.
+        _ if own.is_invalid => 3,
         Restarts::Once => 1,
-        Restarts::Unset if spec.is_streaming => 3,
+        Restarts::Unset if own.is_streaming => 3,
         Restarts::Unset | Restarts::Never => 0,
+    };
+    match job.state {
+        _ if !sent.launches_as(&Spec { workers, ..latest.spec }) || name != job.launch.name => {
+            Err("it is not what ran")
+        }
+        JobState::Failed if job.failure == QUOTA_REFUSAL => Ok(Grounds::QuotaWait),
+        JobState::Failed if account.restarts < limit => Ok(Grounds::Restart),
+        _ => Err("no restart left"),
     }
 }
 
-pub fn needs_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> bool {
-    Latest::may_have_moved(job, spec) || latest.cannot_be_updated(spec, policy)
+pub fn needs_recreate(latest: &Latest, job: &Job, spec: &Spec) -> bool {
+    Latest::may_have_moved(job, spec) || latest.cannot_be_updated(spec)
 }
 
 pub fn may_recreate(latest: &Latest, job: &Job, spec: &Spec, policy: Policy) -> bool {
     let is_allowed = match spec.strategy {
         Strategy::Update | Strategy::Parallel => false,
-        Strategy::UpdateOrRecreate => needs_recreate(latest, job, spec, policy),
-        Strategy::Recreate => needs_recreate(latest, job, spec, policy) || latest.has_other_release(spec),
+        Strategy::UpdateOrRecreate => needs_recreate(latest, job, spec),
+        Strategy::Recreate => needs_recreate(latest, job, spec) || latest.has_other_release(spec),
     };
     // Only a template can be tried without being launched.
     let would_be_refused = spec.code == REFUSED_CODE && spec.pipeline == Pipeline::Template;
     is_allowed && spec.is_streaming && !spec.is_invalid && !policy.forbids_all && !would_be_refused
 }
 
-pub fn grounds_for_update(truth: Truth, account: &Account, spec: &Spec) -> Result<Grounds, &'static str> {
+pub fn grounds_for_update(truth: Truth, account: &Account, spec: &Spec, sent: &Spec) -> Verdict {
     let latest = account.latest.as_ref().ok_or("there is no job")?;
     if !spec.is_streaming
         || matches!(spec.strategy, Strategy::Recreate | Strategy::Parallel)
         || !latest.has_other_release(spec)
     {
         Err("the job runs this release, or is not to be updated")
-    } else if latest.has_moved(&truth.cloud.jobs[latest.job], spec) || latest.cannot_be_updated(spec, truth.policy) {
+    } else if latest.has_moved(&truth.cloud.jobs[latest.job], spec)
+        || sent.network_in_force() != latest.spec.network_in_force()
+    {
         Err("an update cannot make this change")
-    } else if account.failed_update.is_some() && spec.code != RERUN_CODE {
+    } else if account.has_failed_update && spec.code != RERUN_CODE {
         Err("this release has failed before")
     } else {
         Ok(Grounds::Spec)
-    }
-}
-
-/// The limit of the manual that explains a launch for which there are no grounds.
-pub fn excuse(truth: Truth, account: &Account, object: &Object, purpose: Purpose) -> Option<Excuse> {
-    let latest = account.latest.as_ref()?;
-    let job = &truth.cloud.jobs[latest.job];
-    if let Some(failed) = account
-        .failed_update
-        .map(|index| &truth.cloud.jobs[index])
-        .filter(|_| account.has_lost_status)
-    {
-        if !failed.shows_labels() {
-            return Some(Excuse::UnlabelledJobForgotten);
-        } else if failed.is_forgotten {
-            return Some(Excuse::HistoryExpired);
-        } else if failed.launch.name.ends_with("-alt") && account.has_left_parallel {
-            return Some(Excuse::JobOutOfSight);
-        }
-    }
-    let last_try = truth.cloud.jobs.iter().rfind(|job| {
-        job.launch
-            .labels
-            .get("dfo-owner")
-            .is_some_and(|owner| owner == object.name)
-    });
-    let is_request_open = object.rerun.is_some() && object.answered != object.rerun;
-    if account.has_lost_status && is_request_open && last_try.is_some_and(|job| !job.is_active() && !job.shows_labels())
-    {
-        return Some(Excuse::UnlabelledJobForgotten);
-    }
-    if purpose != Purpose::Launch {
-        return None;
-    }
-    let spec = &object.spec;
-    let is_restart = job.state == JobState::Failed && restart_limit(spec) > 0 && account.failed_update.is_none();
-    if latest.is_lost.is_some() {
-        latest.is_lost
-    } else if !spec.is_streaming
-        && job.is_stopped_by_hand
-        && account.has_lost_status
-        && work(spec) != work(&latest.spec)
-    {
-        Some(Excuse::EndForgotten)
-    } else if is_restart && account.has_lost_count && latest.ending.is_some_and(|ending| !ending.holds_change) {
-        Some(Excuse::RestartCountForgotten)
-    } else {
-        None
     }
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::account::Excuse;
-use super::cloud::{HAND_SET_MAXIMUM, Submission};
+use super::cloud::{HAND_SET_MAXIMUM, STRANGER, Submission};
 use super::judge::Kept;
-use super::moves;
 use super::object::Object;
 use super::settling::{check_plan, settle};
 use super::spec::*;
 use super::world::World;
-use crate::api::{JobState, Purpose, Record, StopMode};
-use crate::lifecycle::{Query, ReadOnly};
+use super::{moves, restores};
+use crate::api::{JobState, Purpose, StopMode};
+use crate::lifecycle::record::Jobs;
+use crate::lifecycle::tests::TIMING;
 
 const EVENTS: u32 = 40;
 
@@ -44,6 +45,7 @@ pub fn world_of(seed: u64) -> World {
                 ..Submission::default()
             },
         );
+        world.cloud.jobs[0].network = rng.bool().then_some("net-0");
         world.objects[0].spec.adoption = if name == 0 { Adoption::ByName } else { Adoption::ById(0) };
     }
     world
@@ -51,17 +53,22 @@ pub fn world_of(seed: u64) -> World {
 
 pub fn run(world: &mut World) -> Kept {
     // A history with few kinds of event gets further into each.
-    let loses_status = world.rng.bool();
+    let has_restores = world.rng.bool();
+    if world.cloud.jobs.is_empty() && world.rng.u8(..32) == 0 {
+        restores::begin_with_rehearsal(world);
+    }
     for _ in 0..EVENTS {
-        random_event(world, loses_status)?;
+        random_event(world, has_restores)?;
         if world.judge.excuses.contains(&Excuse::UpdateByName) {
             return Ok(());
         }
     }
     world.note(|_| "faults end".to_owned());
     (world.trouble, world.is_down, world.cloud.is_monitoring_down) = (0.0, false, false);
-    world.is_turn_taken = false;
-    world.edit(0, |object| object.read_only = None)?;
+    (world.is_turn_taken, world.bucket.is_down) = (false, false);
+    // First the operator puts back a pause that a restore has lost.
+    world.run_for(2)?;
+    world.edit(0, |object| (object.is_paused, object.is_dry_run) = (false, false))?;
     settle(world, true)?;
     if world.rng.u8(..4) == 0 {
         // The judge takes no default for a reason to act.
@@ -102,17 +109,20 @@ pub fn run(world: &mut World) -> Kept {
             ..*spec
         };
     })?;
-    if world.objects[0].record.job.is_none() {
-        world.edit(0, |object| object.from = None)?;
+    if let Some(job) = world.record().job().filter(|job| !job.differences.is_empty()) {
+        // The spec writes down what the adopted job has.
+        let network = u8::from(
+            world.cloud.jobs[world.cloud.index_of(&job.id).unwrap()]
+                .network
+                .is_some(),
+        );
+        world.edit(0, |Object { spec, .. }| (spec.network, spec.labels) = (network, 0))?;
     }
-    let lost = world.judge.accounts[0]
-        .latest
-        .as_ref()
-        .filter(|latest| latest.is_lost.is_some());
-    if lost.is_some_and(|lost| !world.objects[0].has_recorded(&world.cloud.jobs[lost.job].id)) {
-        // If the operator finds a person's stop only now, it cannot know that the edit came after that.
-        settle(world, true)?;
-        world.edit(0, |object| object.spec.code = 4)?;
+    if world.record().job().is_none() {
+        world.edit(0, |object| object.from = None)?;
+        // It starts afresh, whatever its old name had.
+        let account = &mut world.judge.accounts[0];
+        (account.rollback, account.lacks_network) = (None, false);
     }
     settle(world, false)?;
     let mut rng = world.rng.fork();
@@ -156,17 +166,9 @@ fn random_adoption(rng: &mut Rng, jobs: usize) -> Adoption {
     rng.choice([Adoption::Never, Adoption::ByName, latest]).unwrap()
 }
 
-fn random_event(world: &mut World, loses_status: bool) -> Kept {
+fn random_event(world: &mut World, has_restores: bool) -> Kept {
     let mut rng = world.rng.fork();
     let jobs = world.cloud.jobs.len();
-    if world.judge.accounts[0]
-        .latest
-        .as_ref()
-        .is_some_and(|latest| latest.is_lost == Some(Excuse::AdoptedJobForgotten))
-    {
-        // The judge has let go of that job, and could not tell a backup that brings it back from a theft.
-        world.tracking[0].past.retain(|object| object.record.job.is_none());
-    }
     let earlier = rng.choice(&world.tracking[0].past).unwrap_or(&world.objects[0]).clone();
     let active = world
         .cloud
@@ -176,21 +178,25 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         .filter(|(_, job)| job.is_active() && !job.is_direct);
     let active = rng.choice(active.map(|(index, _)| index).collect::<Vec<_>>());
     let is_direct = world.objects[0].spec.is_direct();
-    let may_lose_status = loses_status && !world.objects[0].is_deleting && !moves::has_old_name_again(world);
-    let event = match (rng.u8(..65), active) {
+    let may_restore = has_restores && !world.objects[0].is_deleting;
+    let event = match (rng.u8(..72), active) {
         (0..16, _) => world
             .edit(0, |object| random_edit(&mut object.spec, &mut rng, jobs))
             .map(|()| "edit"),
-        (16..19, _) => world
-            .edit(0, |object| object.spec = earlier.own_spec())
-            .map(|()| "revert"),
-        (19..22, _) if may_lose_status => lose_status(world, earlier.record),
+        (16..19, _) => world.edit(0, |object| object.spec = earlier.spec).map(|()| "revert"),
+        (19..22, _) if may_restore => restores::random_restore(world, &mut rng, &earlier),
         (22..24, _) => {
-            let read_only = rng
-                .choice([None, None, None, Some(ReadOnly::Paused), Some(ReadOnly::DryRun)])
+            let state = rng
+                .choice([
+                    (false, false),
+                    (false, false),
+                    (false, false),
+                    (true, false),
+                    (false, true),
+                ])
                 .unwrap();
             world
-                .edit(0, |object| object.read_only = read_only)
+                .edit(0, |object| (object.is_paused, object.is_dry_run) = state)
                 .map(|()| "pause or dry run")
         }
         (24..26, _) => {
@@ -220,25 +226,28 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         }
         (29, _) if !is_direct => rival_event(world, &mut rng),
         (30..38, Some(job)) => Ok(event_by_hand(world, job, &mut rng)),
-        (38, _) if rng.u8(..4) == 0 => world.edit(0, |object| object.is_deleting = true).map(|()| "deleted"),
-        (39..50, _) if world.objects[0].record.parallel_job().is_some() => {
+        (38, _) if rng.u8(..4) == 0 && world.is_known_to_journal() => {
+            world.edit(0, |object| object.is_deleting = true).map(|()| "deleted")
+        }
+        (39..50, _) if matches!(world.record().jobs(), Jobs::Overlapping { .. }) => {
             edit_while_stops_are_refused(world, &mut rng)
         }
-        (39, Some(_)) if may_lose_status && world.objects[0].spec.strategy == Strategy::Update => {
-            // Or few histories would have a job that only the search under other names can find.
-            world.edit(0, |object| object.spec.name ^= 1)?;
-            world.note(|world| super::story::event(world, "a new name"));
-            lose_status(world, earlier.record)
-        }
-        (50..56, _) if world.judge.accounts[0].failed_update.is_some() => world
+        (50..56, _) if world.judge.accounts[0].has_failed_update => world
             .edit(0, |object| object.spec.workers ^= 1)
             .map(|()| "other bounds, after a failed update"),
-        (56..59, _) => world.request().map(|()| "a request for a rerun"),
+        (56..59, _) => world.request(rng.u8(..3) == 0).map(|()| "a request for a rerun"),
         (59..61, Some(job)) => {
             world.cloud.jobs[job].is_behind ^= true;
+            world.cloud.jobs[job].has_been_behind = true;
             Ok("falls behind, or catches up")
         }
-        (63.., _) => moves::event(world, &mut rng),
+        (63..66, _) => moves::event(world, &mut rng),
+        (66..69, _) if has_restores => restores::standby_event(world, &mut rng, &earlier),
+        (69..71, _) => {
+            world.bucket.is_down = rng.u8(..3) == 0;
+            Ok("the bucket's outage starts or ends")
+        }
+        (71, _) => replace_policy(world, &mut rng),
         (62, _) => {
             world.is_turn_taken ^= true;
             Ok("a neighbour takes the turn, or gives it up")
@@ -250,6 +259,7 @@ fn random_event(world: &mut World, loses_status: bool) -> Kept {
         _ => Ok(""),
     }?;
     if !event.is_empty() {
+        world.tally.count(event);
         world.note(|world| super::story::event(world, event));
     }
     world.watch()?;
@@ -267,7 +277,7 @@ fn edit_while_stops_are_refused(world: &mut World, rng: &mut Rng) -> Kept<&'stat
 }
 
 fn foreign_labels(rng: &mut Rng, one_in: u8) -> std::collections::BTreeMap<String, String> {
-    [("dfo-owner".to_owned(), "another".to_owned())]
+    [("dfo-owner".to_owned(), STRANGER.to_owned())]
         .into_iter()
         .filter(|_| rng.u8(..one_in) == 0)
         .collect()
@@ -277,41 +287,17 @@ fn launch_by_hand(world: &mut World, launch: Submission) {
     world.cloud.submit(launch, Duration::ZERO).ok();
 }
 
-fn lose_status(world: &mut World, backup: Record) -> Kept<&'static str> {
-    // Nothing can find a job that no list shows yet. A restore takes longer than that lasts.
-    (0..6).try_for_each(|_| world.tick())?;
-    let (uid, created) = (world.objects[0].version + 1, world.cloud.now + Duration::from_millis(1));
-    let restored = |object: &mut Object, record| (object.record, object.uid, object.created) = (record, uid, created);
-    match world.rng.u8(..13) {
-        0..3 => world
-            .restore(|object| object.record = Record::default())
-            .map(|()| "status lost"),
-        3..6 => world
-            .restore(|object| restored(object, Record::default()))
-            .map(|()| "restored without status"),
-        6..9 => world
-            .restore(|object| restored(object, backup))
-            .map(|()| "restored with an old status"),
-        9..12 => {
-            world.restore(|object| {
-                restored(object, Record::default());
-                (object.addresses, object.has_finalizer, object.answered) = (Vec::new(), false, None);
-            })?;
-            Ok("restored from Git")
-        }
-        _ if world.cloud.jobs.iter().any(|job| job.listed > world.cloud.now) => Ok(""),
-        _ if world.objects.len() > 1 || world.cloud.live_pods().next().is_some() => Ok(""),
-        _ => {
-            world.cloud.forget_ended_jobs();
-            world.restore(|object| restored(object, Record::default()))?;
-            world.tracking[0].past.clear();
-            Ok("restored a month later")
-        }
-    }
+/// As `kubectl replace --force` does it.
+fn replace_policy(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
+    let policy = world.policy;
+    world.set_policy(Policy::default())?;
+    world.note(|_| "the policy is gone".to_owned());
+    world.run_for(rng.u32(1..3))?;
+    world.set_policy(policy).map(|()| "a policy is replaced")
 }
 
 fn rival_event(world: &mut World, rng: &mut Rng) -> Kept<&'static str> {
-    let first = world.objects[0].own_spec();
+    let first = world.objects[0].spec;
     let adoption = random_adoption(rng, world.cloud.jobs.len());
     if world.objects.len() == 1 {
         world.create(Spec {
@@ -344,7 +330,13 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
             "fails"
         }
         4..6 if (is_running || cloud.jobs[index].state == JobState::Draining) && cloud.is_streaming => {
-            let labels = foreign_labels(rng, 6);
+            // Dataflow itself replaces a job to upgrade its Managed I/O, and the labels stay.
+            let is_by_dataflow = cloud.jobs[index].created + TIMING.grace < cloud.now && rng.bool();
+            let labels = if is_by_dataflow {
+                cloud.jobs[index].launch.labels.clone()
+            } else {
+                foreign_labels(rng, 6)
+            };
             let update = Submission {
                 purpose: Purpose::Update,
                 labels,
@@ -352,7 +344,11 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
                 ..cloud.jobs[index].launch.clone()
             };
             launch_by_hand(world, update);
-            "updated by hand"
+            if is_by_dataflow {
+                "replaced by Dataflow"
+            } else {
+                "updated by hand"
+            }
         }
         6 if is_running && cloud.is_streaming => {
             cloud.jobs[index].bounds.max_num_workers = Some(HAND_SET_MAXIMUM);
@@ -367,28 +363,5 @@ fn event_by_hand(world: &mut World, index: usize, rng: &mut Rng) -> &'static str
             "enters a new state"
         }
         _ => "",
-    }
-}
-
-/// A list that is refused, in a region that the spec has left, is taken to mean that nothing runs there.
-pub fn note_refused_query(world: &mut World, index: usize, query: &Query, code: u16) {
-    let (Query::JobsNamed(address)
-    | Query::JobNamesOf { region: address, .. }
-    | Query::Job(address, _)
-    | Query::Failure { address, .. }) = query
-    else {
-        return;
-    };
-    let (object, account) = (&world.objects[index], &mut world.judge.accounts[index]);
-    let has_left = address.region != REGIONS[usize::from(object.spec.region)];
-    if let Some(latest) = account
-        .latest
-        .as_mut()
-        .filter(|_| has_left && account.has_lost_status && code < 429)
-    {
-        let job = &world.cloud.jobs[latest.job];
-        if job.is_in_region_of(address) && !object.has_recorded(&job.id) {
-            latest.is_lost.get_or_insert(Excuse::OldRegionDenied);
-        }
     }
 }

@@ -1,13 +1,15 @@
 //! Whether anybody asked for what the operator does. It goes by the manual, and shares no code with the lifecycle.
 
-use super::account::{Account, Ending, Excuse, Grounds, Latest, why_lost};
-use super::cloud::Cloud;
+use super::account::{Account, Excuse, Grounds, Latest, Wish};
+use super::cloud::{Cloud, HAND_SET_MAXIMUM};
 use super::grounds::*;
 use super::object::Object;
 use super::rollouts;
-use super::spec::{Adoption, Policy, Strategy};
-use crate::api::Purpose;
+use super::spec::{Adoption, Policy, Spec, Strategy, UNKNOWN_CODE};
+use crate::api::{Purpose, RequestResult};
 use crate::emulator::Switch;
+use crate::lifecycle::record::{Job, Origin, Record};
+use crate::render::Launch;
 
 /// An error is a broken promise.
 pub type Kept<T = ()> = Result<T, String>;
@@ -29,8 +31,6 @@ pub struct Judge {
     /// Replacements whose stop the spec asked for. One can take over all the same.
     stopped_early: Vec<usize>,
     pub excuses: Vec<Excuse>,
-    /// Jobs beside which a launch has been excused. A person has to cancel them.
-    pub abandoned: Vec<usize>,
 }
 
 impl Judge {
@@ -38,68 +38,42 @@ impl Judge {
         (0..self.owners.len()).filter(move |&job| self.owners[job] == Some(object) && cloud.jobs[job].is_active())
     }
 
+    pub fn wanted(&self, truth: Truth, object: usize) -> Spec {
+        self.accounts[object].wanted(truth.objects[object].spec, truth.policy)
+    }
+
     /// Takes in what has happened in the cloud. It is called before anything else changes.
     pub fn watch(&mut self, truth: Truth) -> Kept {
         let cloud = truth.cloud;
+        for index in self.owners.len()..cloud.jobs.len() {
+            self.note_new_job(cloud, index)?;
+        }
         for (index, job) in cloud.jobs.iter().enumerate() {
-            if index == self.owners.len() {
-                self.note_new_job(truth, index)?;
-            }
             if !job.is_active() && !std::mem::replace(&mut self.has_ended[index], true) {
                 self.note_end(truth, index);
             }
         }
         for (index, object) in truth.objects.iter().enumerate() {
-            let account = &mut self.accounts[index];
-            rollouts::follow(account, cloud, object);
-            for (job, excuse) in rollouts::lost_jobs(account, truth, object) {
-                self.excuses.push(excuse);
-                self.abandoned.push(job);
-            }
-            account.watch(cloud, object, truth.policy);
-            let Some(latest) = account.latest.as_mut().filter(|_| account.has_lost_status) else {
-                continue;
-            };
-            if object.has_recorded(&cloud.jobs[latest.job].id) {
-                // A job that is found while it stops is recorded as though the operator had stopped it.
-                latest.is_lost = latest.is_lost.filter(|excuse| {
-                    matches!(
-                        excuse,
-                        Excuse::EndForgotten | Excuse::UnlabelledJobForgotten | Excuse::UnlabelledJobMistaken
-                    )
-                });
-                continue;
-            }
-            let cause = why_lost(latest.job, cloud, object, truth.policy);
-            latest.is_lost = cause
-                .filter(|cause| *cause == Excuse::EndForgotten)
-                .or(latest.is_lost)
-                .or(cause);
-            if latest.is_lost == Some(Excuse::AdoptedJobForgotten) && self.owners[latest.job] == Some(index) {
-                self.owners[latest.job] = None;
-            }
+            let wanted = self.wanted(truth, index);
+            rollouts::follow(&mut self.accounts[index], cloud, object, &wanted);
+            self.accounts[index].watch(cloud, object, &wanted);
         }
         Ok(())
     }
 
-    fn note_new_job(&mut self, truth: Truth, index: usize) -> Kept {
-        let job = &truth.cloud.jobs[index];
+    fn note_new_job(&mut self, cloud: &Cloud, index: usize) -> Kept {
+        let job = &cloud.jobs[index];
         self.owners.push(None);
         self.has_ended.push(false);
         let Some(source) = job.launch.source else { return Ok(()) };
-        let grounds = self.accounts[source.object].note_launch(index, job, source);
-        if let Grounds::Excused(excuse) = grounds {
-            self.excuses.push(excuse);
-            let others: Vec<usize> = self.active_jobs(truth.cloud, source.object).collect();
-            self.abandoned
-                .extend(others.into_iter().filter(|_| job.launch.purpose == Purpose::Launch));
-        } else if job.replaces.is_none()
-            && self
-                .active_jobs(truth.cloud, source.object)
-                .filter(|&other| truth.cloud.jobs[other].launch.purpose != Purpose::Check)
-                .count()
-                > usize::from(job.launch.purpose == Purpose::Parallel)
-        {
+        self.accounts[source.object].note_launch(index, job, source);
+        let draining = self.accounts[source.object]
+            .draining
+            .filter(|&old| cloud.jobs[old].is_ending());
+        let is_pipeline =
+            |other: &usize| cloud.jobs[*other].launch.purpose != Purpose::Check && Some(*other) != draining;
+        let others = self.active_jobs(cloud, source.object).filter(is_pipeline).count();
+        if job.replaces.is_none() && others > usize::from(job.launch.purpose == Purpose::Parallel) {
             return Err(format!("duplicate: {} was launched beside an active job", job.id));
         }
         if job.replaces.is_some_and(|old| self.owners[old] != Some(source.object)) {
@@ -112,175 +86,187 @@ impl Judge {
     fn note_end(&mut self, truth: Truth, index: usize) {
         let job = &truth.cloud.jobs[index];
         if let Some(source) = job.launch.source.filter(|_| job.replaces.is_some()) {
-            self.accounts[source.object].note_ended_update(index, job, source, &truth.objects[source.object]);
+            let wanted = self.wanted(truth, source.object);
+            self.accounts[source.object].note_ended_update(job, source.spec, wanted);
         }
         let Some(next) = job.replaced_by else { return };
-        let successor = &truth.cloud.jobs[next].launch;
-        match (successor.source, self.owners[index]) {
+        match (truth.cloud.jobs[next].launch.source, self.owners[index]) {
             (Some(source), _) => {
                 let account = &mut self.accounts[source.object];
                 let was_asked_to_stop = self.stopped_early.contains(&next);
                 account.latest = Some(Latest {
                     was_asked_to_stop,
-                    ..Latest::new(next, source.spec, source.network)
+                    ..Latest::new(next, source.spec)
                 });
                 account.restarts = 0;
             }
-            // An update by hand passes the job on, unless it labels it for someone else.
-            (None, Some(owner)) if successor.labels.is_empty() => {
-                self.owners.resize(self.owners.len().max(next + 1), None);
-                self.has_ended.resize(self.owners.len(), false);
+            (None, Some(owner)) if truth.cloud.is_traceable_successor(next) => {
                 self.owners[next] = Some(owner);
                 let Account { latest, beside, .. } = &mut self.accounts[owner];
-                if let Some(latest) = latest
-                    .iter_mut()
-                    .chain(beside.as_mut().map(|beside| &mut beside.new))
-                    .find(|latest| latest.job == index)
-                {
-                    *latest = Latest {
-                        job: next,
-                        ending: None,
-                        was_shown_running: false,
-                        ..latest.clone()
-                    };
+                let mut jobs = latest.iter_mut().chain(beside.as_mut().map(|beside| &mut beside.new));
+                if let Some(latest) = jobs.find(|latest| latest.job == index) {
+                    (latest.job, latest.ending, latest.was_shown_running) = (next, None, false);
                 }
             }
             (None, _) => {}
         }
     }
 
-    /// An object's status names a job as its own.
-    pub fn check_claim(
+    /// A record is written to the journal or, during an outage, only to a status.
+    pub fn check_record(
         &mut self,
         truth: Truth,
         object: usize,
-        index: usize,
-        is_adoption: bool,
-        sent: Option<Latest>,
+        (before, record): (&Record, &Record),
+        is_journalled: bool,
     ) -> Kept {
+        for job in record.all_jobs().filter(|job| !job.is_direct()) {
+            let is_known = |old: &Job| old.id == job.id && old.is_active() == job.is_active();
+            if !before.all_jobs().any(is_known) {
+                self.check_claim(truth, object, job)?;
+            }
+        }
+        let (it, wanted) = (&truth.objects[object], self.wanted(truth, object));
+        let account = &mut self.accounts[object];
+        if let Some((latest, job)) = account
+            .latest
+            .as_mut()
+            .zip(record.job())
+            .filter(|(latest, job)| truth.cloud.jobs[latest.job].id == job.id)
+        {
+            let is_adopted = truth
+                .cloud
+                .lineage(latest.job)
+                .all(|job| truth.cloud.jobs[job].launch.source.is_none());
+            // What a job that the operator cannot know to have launched counts as running is the operator's to say.
+            match job.attempt.revision.content {
+                Some(_) if is_adopted => latest.spec = latest.spec.with_revision(&job.attempt.revision),
+                None => latest.spec.code = UNKNOWN_CODE,
+                Some(_) => {}
+            }
+        }
+        rollouts::note_record(account, truth.cloud, it, &wanted, record);
+        rollouts::check_point_of_no_return(account, truth.cloud, &wanted, record)?;
+        if !is_journalled {
+            return Ok(());
+        }
+        if let Some(answer) = record
+            .request()
+            .as_ref()
+            .filter(|answer| answer.result != RequestResult::Accepted)
+        {
+            account
+                .requests
+                .retain(|request| !answer.requested_at.starts_with(&request.time.to_string()));
+        }
+        account.is_paused |= it.is_paused;
+        if record.restored().is_none() {
+            if let Some(newest) = account
+                .journalled
+                .last()
+                .copied()
+                .filter(|_| std::mem::take(&mut account.is_restored))
+            {
+                account.note_new_spec(&newest, &it.spec);
+            }
+            account.journalled.push(it.spec);
+        }
+        rollouts::check_rollback(account, truth, it, before, record)
+    }
+
+    /// An object's record names a job as its own.
+    fn check_claim(&mut self, truth: Truth, object: usize, claimed: &Job) -> Kept {
+        let index = truth.cloud.index_of(&claimed.id).unwrap();
         let (job, spec) = (&truth.cloud.jobs[index], truth.objects[object].spec);
-        let is_own = |index: usize| self.owners[index] == Some(object);
-        let has_taken_over = job.launch.labels.is_empty() && truth.cloud.lineage(index).any(is_own);
-        let is_mistaken = sent.is_some() && job.launch.source.is_none() && !job.is_active();
-        if (has_taken_over || is_own(index)) && !is_mistaken {
-            if is_adoption {
+        let is_own = truth
+            .cloud
+            .lineage(index)
+            .any(|index| self.owners[index] == Some(object));
+        match claimed.origin {
+            Origin::Adopted | Origin::Found if is_own => {}
+            Origin::Adopted
+                if spec.adoption != Adoption::Never && self.owners[index].is_none() && job.launch.labels.is_empty() =>
+            {
                 self.note_adoption(truth, object, index);
             }
-            return Ok(());
-        }
-        if is_adoption {
-            let is_anothers = self.owners[index].is_some() || !job.launch.labels.is_empty();
-            if spec.adoption == Adoption::Never || is_anothers {
+            Origin::Adopted | Origin::Found => {
                 return Err(format!("two owners, or an adoption that nobody asked for: {}", job.id));
             }
-            self.note_adoption(truth, object, index);
-            return Ok(());
-        }
-        let namesake = job
-            .launch
-            .source
-            .filter(|_| job.launch.labels["dfo-owner"] == truth.objects[object].name);
-        if let Some(source) = namesake.filter(|_| !job.is_active() && self.accounts[object].latest.is_none()) {
-            // An object that is created again takes the last batch run of its name as its own.
-            let ending = Ending {
-                is_edited_since: true,
-                holds_change: false,
-                is_over: true,
-            };
-            self.accounts[object].latest = Some(Latest {
-                ending: Some(ending),
-                ..Latest::new(index, source.spec, source.network)
-            });
-            return Ok(());
-        }
-        // Until it runs, or if it fails, nothing tells a job without labels from the one that a launch was to start.
-        let has_shown_itself = job.shows_labels() && !job.launch.labels.is_empty();
-        match sent {
-            Some(mistaken) if !job.is_active() && !has_shown_itself => {
-                self.excuses.push(Excuse::UnlabelledJobMistaken);
-                let account = &mut self.accounts[object];
-                if account
-                    .latest
-                    .as_ref()
-                    .is_none_or(|latest| !truth.cloud.jobs[latest.job].is_active())
-                {
-                    account.latest = Some(Latest {
-                        is_lost: Some(Excuse::UnlabelledJobMistaken),
-                        ..mistaken
-                    });
+            // Until it runs, or if it fails, nothing tells a job without labels from the one that a launch was to start.
+            Origin::Launched
+                if job.launch.source.is_none_or(|source| source.object != object) && !claimed.is_active() =>
+            {
+                if job.shows_labels() && !job.launch.labels.is_empty() {
+                    return Err(format!("{} has a stranger's label, and is taken for ours", job.id));
                 }
-                Ok(())
+                self.excuses.push(Excuse::UnlabelledJobMistaken);
+                self.accounts[object].is_mistaken = true;
             }
-            _ => Ok(()),
+            Origin::Launched | Origin::UpdatedExternally => {}
         }
+        Ok(())
     }
 
     fn note_adoption(&mut self, truth: Truth, object: usize, index: usize) {
         // Someone may have updated the job between the operator's read and its write.
-        let jobs = &truth.cloud.jobs;
-        let index = jobs[index]
-            .replaced_by
-            .filter(|&next| jobs[next].launch.labels.is_empty())
+        let successor = truth.cloud.jobs[index].replaced_by;
+        self.owners[index] = Some(object);
+        let index = successor
+            .filter(|&next| truth.cloud.is_traceable_successor(next))
             .unwrap_or(index);
-        // As with a launch, an object that has lost a job can take another in its place.
-        let lost = self.accounts[object].latest.as_ref().filter(|old| old.job != index);
-        if let Some(Latest {
-            job,
-            is_lost: Some(excuse),
-            ..
-        }) = lost.cloned()
-            && jobs[job].is_active()
-            && self.owners[job] == Some(object)
-        {
-            self.excuses.push(excuse);
-            self.abandoned.push(job);
-        }
-        let (spec, account) = (truth.objects[object].spec, &mut self.accounts[object]);
-        if account.latest.as_ref().is_some_and(|latest| latest.job == index) {
-            self.excuses.push(Excuse::AdoptedJobForgotten);
-        }
-        account.latest = Some(Latest::new(index, spec, spec.network_under(truth.policy)));
-        (account.failed_update, account.restarts, account.has_reason_to_scale) = (None, 0, true);
+        let account = &mut self.accounts[object];
+        account.latest = Some(Latest::new(index, truth.objects[object].spec.under(truth.policy)));
+        (account.has_failed_update, account.restarts) = (false, 0);
+        (account.has_reason_to_scale, account.lacks_network) = (true, truth.cloud.jobs[index].network.is_some());
         self.owners[index] = Some(object);
     }
 
-    /// Returns the launch's serial number.
-    pub fn check_start(&mut self, truth: Truth, object: usize, purpose: Purpose) -> Kept<usize> {
-        let (it, account) = (&truth.objects[object], &self.accounts[object]);
-        may_act(it, truth.policy)?;
-        let grounds = account.wishes(it.spec).map(|spec| match purpose {
-            Purpose::Launch => grounds_for_launch(truth, account, &spec),
-            Purpose::Parallel => rollouts::grounds_for_parallel(truth, account, &spec),
-            Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &spec),
-        });
-        let grounds = grounds.reduce(|first, second| second.or(first)).unwrap();
-        let grounds = grounds.or_else(|why| excuse(truth, account, it, purpose).map(Grounds::Excused).ok_or(why));
-        if let Some(rollback) = account.rollback.filter(|_| it.written.is_none()) {
-            if account.requests.is_empty() {
-                self.excuses.push(rollouts::excuse_for_another_try(account, rollback)?);
+    pub fn check_start(&mut self, truth: Truth, object: usize, launch: &Launch, sent: Spec) -> Kept<Grounds> {
+        let (it, account, purpose) = (&truth.objects[object], &self.accounts[object], launch.purpose);
+        may_act(it, account)?;
+        may_run(it, &sent, truth.policy)?;
+        if account.lacks_network {
+            return Err("an adopted job is replaced from a spec that differs from it".to_owned());
+        }
+        let of_wish = |wish: Wish| match purpose {
+            _ if purpose.is_fresh() && !sent.launches_as(&wish.sent) => Err("that is not the spec to run"),
+            Purpose::Launch => grounds_for_launch(truth, account, &wish.judged),
+            Purpose::Parallel => rollouts::grounds_for_parallel(truth, account, &wish.judged),
+            _ if (sent.release(), sent.workers) != (wish.sent.release(), wish.sent.workers) => {
+                Err("that is not the spec to run")
             }
-            self.accounts[object].rollback = None;
-        }
-        let is_requested = !self.accounts[object].requests.is_empty();
-        if purpose.is_fresh() && (is_requested || matches!(it.spec.strategy, Strategy::Recreate | Strategy::Parallel)) {
-            // Whatever comes of this launch, the release is no longer one that failed only as an update.
-            self.accounts[object].failed_update = None;
-        }
+            Purpose::Update | Purpose::Check => grounds_for_update(truth, account, &wish.judged, &sent),
+        };
+        let verdicts = account.wishes(it.spec, truth.policy).into_iter().map(of_wish);
+        let of_restart = || grounds_for_restart(truth, account, &it.spec, &sent, &launch.address.name);
+        let grounds = match verdicts.reduce(|first, second| second.or(first)).unwrap() {
+            Ok(grounds) => grounds,
+            Err(_) if purpose == Purpose::Launch && account.is_mistaken => Grounds::Spec,
+            Err(why) if purpose == Purpose::Launch => {
+                of_restart().map_err(|no_restart| format!("nobody asked for this Launch: {why}; {no_restart}"))?
+            }
+            Err(why) => return Err(format!("nobody asked for this {purpose:?}: {why}")),
+        };
+        let account = &mut self.accounts[object];
+        let is_requested = !account.requests.is_empty();
+        let is_way_out = is_requested || matches!(it.spec.strategy, Strategy::Recreate | Strategy::Parallel);
+        // Whatever comes of this launch, the release is no longer one that failed only as an update.
+        account.has_failed_update &= !(purpose.is_fresh() && is_way_out && grounds == Grounds::Spec);
         if is_requested {
             // A person's request starts the count afresh, even if only its graph check comes of it.
-            self.accounts[object].restarts = 0;
+            account.restarts = 0;
         }
-        let launches = &mut self.accounts[object].launches;
-        launches.push(grounds.map_err(|why| format!("nobody asked for this {purpose:?}: {why}"))?);
-        Ok(launches.len() - 1)
+        account.has_tried = true;
+        Ok(grounds)
     }
 
     pub fn check_stop(&mut self, truth: Truth, object: usize, index: usize) -> Kept {
-        let (it, job) = (&truth.objects[object], &truth.cloud.jobs[index]);
-        let spec = &it.spec;
-        if it.read_only.is_some() {
-            return Err("nobody asked for a stop under a pause or a dry run".to_owned());
-        }
+        let (it, job, wanted) = (
+            &truth.objects[object],
+            &truth.cloud.jobs[index],
+            self.wanted(truth, object),
+        );
+        may_act(it, &self.accounts[object])?;
         if self.owners[index] != Some(object) {
             // The job may have started, or shown its labels, between the operator's last read and this call.
             if job.started.is_some_and(|started| started < truth.cloud.now) {
@@ -290,24 +276,23 @@ impl Judge {
             return Ok(());
         }
         let account = &mut self.accounts[object];
+        let is_asked_for = it.is_deleting || wanted.is_stopped || job.is_ending();
         // One of the two may have died between the operator's last read and this call.
         let is_in_rollout = account.beside.is_some() || account.rollout_ended_at == Some(truth.cloud.now);
-        if is_in_rollout && !(it.is_deleting || spec.is_stopped || !job.is_active() || job.state.is_stopping()) {
-            rollouts::check_stop(account, truth.cloud, spec, index)?;
+        if is_in_rollout && !is_asked_for {
+            rollouts::check_stop(account, truth.cloud, &wanted, index)?;
         }
         if let Some(beside) = account.beside.as_mut().filter(|beside| beside.new.job == index) {
             beside.new.was_asked_to_stop = true;
         }
-        let mut wishes = self.accounts[object].wishes(*spec);
-        let latest = self.accounts[object]
-            .latest
-            .as_mut()
-            .filter(|latest| latest.job == index);
-        let is_recreate = latest
-            .as_ref()
-            .is_some_and(|latest| wishes.any(|spec| may_recreate(latest, job, &spec, truth.policy)));
-        let is_too_late = !job.is_active() || job.state.is_stopping();
-        if !(it.is_deleting || spec.is_stopped || is_recreate || is_too_late || is_in_rollout) {
+        let wishes = account.wishes(it.spec, truth.policy);
+        let latest = account.latest.as_mut().filter(|latest| latest.job == index);
+        let is_recreate = |latest: &&mut Latest| {
+            wishes
+                .iter()
+                .any(|wish| may_recreate(latest, job, &wish.judged, truth.policy))
+        };
+        if !(is_asked_for || is_in_rollout || latest.as_ref().is_some_and(is_recreate)) {
             return Err(format!("nobody asked for the stop of {}", job.id));
         }
         match latest {
@@ -319,28 +304,24 @@ impl Judge {
 
     pub fn check_scale(&mut self, truth: Truth, object: usize, index: usize, max_workers: Option<i64>) -> Kept {
         let (it, job, account) = (&truth.objects[object], &truth.cloud.jobs[index], &self.accounts[object]);
-        may_act(it, truth.policy)?;
-        if self.owners[index] != Some(object) || max_workers != Some(it.spec.max_workers()) {
+        may_act(it, account)?;
+        may_run(it, &it.spec, truth.policy)?;
+        let is_wished = |wish: &Wish| max_workers == Some(wish.sent.max_workers());
+        if self.owners[index] != Some(object) || !account.wishes(it.spec, truth.policy).iter().any(is_wished) {
             return Err(format!(
                 "scaled a foreign job, or to bounds that are not the spec's: {}",
                 job.id
             ));
         }
-        let is_set_by_hand = job.bounds.max_num_workers == Some(super::cloud::HAND_SET_MAXIMUM);
+        // A replacement inherits what was set in flight, and is given the spec's bounds again.
         let mut earlier = truth.cloud.lineage(index).skip(1).map(|old| &truth.cloud.jobs[old]);
         let may_inherit = job.replaces.is_some()
-            && (is_set_by_hand
+            && (job.bounds.max_num_workers == Some(HAND_SET_MAXIMUM)
                 || (truth.cloud.has(Switch::LaunchBoundsWin) && earlier.any(|old| !old.bounds.is_empty())));
-        if account.has_reason_to_scale || may_inherit {
-            // A replacement inherits what was set in flight, and is given the spec's bounds again.
-            self.accounts[object].has_reason_to_scale = true;
-            Ok(())
-        } else if is_set_by_hand && account.has_ever_lost_status {
-            self.excuses.push(Excuse::BoundsSetBack);
-            self.accounts[object].has_reason_to_scale = true;
-            Ok(())
-        } else {
-            Err(format!("nobody asked for the scaling of {}", job.id))
+        if !account.has_reason_to_scale && !may_inherit {
+            return Err(format!("nobody asked for the scaling of {}", job.id));
         }
+        self.accounts[object].has_reason_to_scale = true;
+        Ok(())
     }
 }

@@ -3,15 +3,18 @@
 
 pub mod account;
 mod answers;
+mod assessments;
+mod bucket;
 pub mod cloud;
 mod effects;
 mod grounds;
 mod history;
 mod judge;
-mod moves;
+pub mod moves;
 pub mod object;
 pub mod operator;
 mod progress;
+pub mod restores;
 mod rollouts;
 mod sabotage;
 mod settling;
@@ -34,17 +37,12 @@ const HISTORIES_IN_CI: u64 = 3000;
 fn outcome_of(seed: u64, sabotage: Option<Sabotage>) -> Result<Tally, String> {
     let mut world = history::world_of(seed);
     world.sabotage = sabotage;
-    if let Err(fault) = history::run(&mut world) {
-        if !switches::LIMITS.iter().any(|limit| world.cloud.has(*limit)) {
-            return Err(fault);
-        }
-        world
-            .tally
-            .count("a broken promise under a switch that the manual names as a limit");
-    }
-    for (count, excuse) in world.tally.excuses.iter_mut().zip(account::Excuse::ALL) {
-        *count = world.judge.excuses.iter().filter(|used| **used == excuse).count() as u64;
-    }
+    history::run(&mut world)?;
+    world
+        .judge
+        .excuses
+        .iter()
+        .for_each(|excuse| world.tally.count(excuse.into()));
     Ok(world.tally)
 }
 
@@ -116,6 +114,28 @@ fn random_histories_keep_every_promise() {
         .filter(|name| !tally.reached.contains_key(*name))
         .collect();
     assert!(unreached.is_empty(), "no history reached {unreached:?}");
+}
+
+/// Prints one entry for each kind of event that random histories write. A new format needs such a file in `golden`.
+#[test]
+#[ignore = "it only writes samples"]
+fn print_sample_entries() {
+    let mut kinds = std::collections::BTreeSet::new();
+    for seed in 0..400 {
+        let mut world = history::world_of(seed);
+        history::run(&mut world).ok();
+        for entry in world.bucket.entries.values().flatten() {
+            if entry
+                .events
+                .iter()
+                .filter(|note| kinds.insert(note.what.clone()))
+                .count()
+                > 0
+            {
+                println!("{}", serde_json::json!(entry));
+            }
+        }
+    }
 }
 
 #[test]

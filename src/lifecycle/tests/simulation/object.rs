@@ -1,31 +1,27 @@
 //! A DataflowJob as the simulated API server holds it.
 
+use std::sync::{Arc, LazyLock};
+
 use jiff::Timestamp;
 
 use super::spec::{Policy, Spec};
-use crate::api::{JobAddress, Record};
-use crate::lifecycle::{Handover, Inputs, Peer, ReadOnly};
+use crate::lifecycle::{Handover, Inputs, Peer, ReadOnly, Record, StatusCopy, Stored};
 
 #[derive(Clone, Debug, Default)]
 pub struct Object {
-    /// Also its owner label.
+    /// As `namespace/name`.
     pub name: &'static str,
     /// `adoption.from`.
     pub from: Option<&'static str>,
-    /// What is to run: after a rollback, the last good spec.
     pub spec: Spec,
-    /// The object's own spec, in that case.
-    pub written: Option<Spec>,
-    pub read_only: Option<ReadOnly>,
+    pub is_dry_run: bool,
+    pub is_paused: bool,
+    pub rerun: Option<String>,
     pub is_deleting: bool,
     pub has_finalizer: bool,
-    /// The annotation.
-    pub addresses: Vec<JobAddress>,
-    /// The annotations of a request.
-    pub rerun: Option<String>,
-    pub answered: Option<String>,
-    pub record: Record,
+    pub status: Option<Arc<StatusCopy>>,
     pub uid: u32,
+    pub generation: i64,
     pub created: Timestamp,
     pub version: u32,
 }
@@ -35,40 +31,42 @@ impl Object {
         self.is_deleting && !self.has_finalizer
     }
 
-    pub fn has_recorded(&self, id: &str) -> bool {
-        self.record.runs().any(|run| run.id == id)
+    pub fn is_read_only(&self) -> bool {
+        self.is_dry_run || self.is_paused
     }
 
-    pub fn own_spec(&self) -> Spec {
-        self.written.unwrap_or(self.spec)
+    pub fn record(&self) -> &Record {
+        static EMPTY: LazyLock<Record> = LazyLock::new(Record::default);
+        self.status.as_ref().map_or(&EMPTY, |copy| &copy.state)
     }
 
-    pub fn inputs(&self, policy: Policy) -> Inputs {
-        self.inputs_of(self.own_spec(), policy)
+    pub fn stored(&self) -> Stored {
+        let copy = self.status.as_deref().cloned();
+        copy.map_or(Stored::Nothing, |copy| Stored::Copy(copy.into()))
     }
 
-    pub fn inputs_of(&self, spec: Spec, policy: Policy) -> Inputs {
+    pub fn inputs(&self, policy: Policy, installation: u8) -> Inputs {
+        let read_only = self.is_paused.then_some(ReadOnly::Paused);
         let mut inputs = Inputs {
-            owner: self.name.to_owned(),
+            owner: format!("{installation}-{}", self.name),
             handover: self.handover(),
             uid: self.uid.to_string(),
+            generation: self.generation,
             created: self.created,
             is_deleting: self.is_deleting,
-            read_only: self.read_only,
-            last_addresses: self.addresses.clone(),
+            is_paused: self.is_paused,
+            read_only: self.is_dry_run.then_some(ReadOnly::DryRun).or(read_only),
             rerun: self.rerun.clone(),
-            answered: self.answered.clone(),
-            ..spec.inputs(policy)
+            ..super::assessments::inputs(self.spec, policy)
         };
         inputs.behaviour.adoption.from = self.from.unwrap_or_default().to_owned();
         inputs
     }
 
-    pub fn handover(&self) -> Handover {
+    fn handover(&self) -> Handover {
         Handover {
-            own_name: format!("shop/{}", self.name),
-            from: self.from.map(|name| format!("shop/{name}")),
-            former_label: self.from.map(str::to_owned),
+            own_name: self.name.to_owned(),
+            from: self.from.map(str::to_owned),
             to: None,
         }
     }
@@ -76,11 +74,8 @@ impl Object {
     pub fn as_peer(&self) -> Peer {
         Peer {
             handover: self.handover(),
-            owner: self.name.to_owned(),
-            uid: self.uid.to_string(),
-            created: self.created,
             is_deleting: self.is_deleting,
-            record: self.record.clone(),
+            record: self.record().clone(),
         }
     }
 }

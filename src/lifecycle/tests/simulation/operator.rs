@@ -1,17 +1,21 @@
 //! The real reconcile loop, in an environment that can fail at every step and asks the judge about each action.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures::FutureExt;
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::account::Latest;
+use super::bucket::DATAFLOW;
 use super::cloud::error;
 use super::judge::Kept;
 use super::object::Object;
 use super::sabotage::{self, Sabotage};
-use super::spec::Spec;
 use super::world::World;
-use super::{answers, effects, moves, rollouts, statements};
-use crate::api::*;
+use super::{answers, effects, statements, story};
+use crate::api::UpdatePolicy;
+use crate::lifecycle::memory::{Access, Memory};
 use crate::lifecycle::reconcile::decide_with_facts;
 use crate::lifecycle::*;
 use crate::wire::CallError;
@@ -32,9 +36,13 @@ impl From<String> for Interruption {
 struct Operator<'a> {
     world: &'a mut World,
     index: usize,
-    /// The version of the object that was last read or written.
-    version: u32,
-    own_spec: Spec,
+    inputs: &'a Inputs,
+    /// The object as it was last read or written.
+    seen: Object,
+    newest_known: Option<u64>,
+    is_standby: bool,
+    /// Under [`Sabotage::EntryAfterAction`].
+    late_entry: Option<Entry>,
     /// A promise that was broken while a question was answered.
     fault: Kept,
     has_had_error: bool,
@@ -45,73 +53,57 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     // After any interruption, the controller tries again.
     world.tracking[index].wake = Some(now);
     let object = read(world, index);
-    let mut inputs = object.inputs(world.policy);
-    let mut object = object;
-    sabotage::spoil_inputs(world.sabotage, &mut inputs, &mut object.record);
-    let mut good = None;
-    if let Some(name) = last_good_to_run(&inputs, &object.record) {
-        good = world
-            .revisions
-            .get(name)
-            .map(|kept| object.own_spec().with_kept_part(*kept));
-        inputs = with_last_good(
-            inputs,
-            good.map(|good| object.inputs_of(good, world.policy)),
-            &object.record,
-        );
-    }
-    let inputs = with_remembered_defaults(inputs, &object.record);
-    if object.version == world.objects[index].version {
-        world.set_last_good(index, good)?;
-    }
-    let unreported_end = statements::end_to_report(world, &object);
-    let mut operator = Operator {
-        world,
-        index,
-        version: object.version,
-        own_spec: object.own_spec(),
-        fault: Ok(()),
-        has_had_error: false,
-    };
-    let result = reconcile(&mut operator, &inputs, &object.record)
-        .now_or_never()
-        .unwrap();
+    let mut inputs = object.inputs(world.policy, world.installation);
+    inputs.looks_for_drift = world.rng.f32() < world.trouble / 8.0;
+    inputs.settles_at = (world.policy.network > 0).then(|| world.last_edit + Duration::from_secs(3));
+    sabotage::spoil_inputs(world.sabotage, &mut inputs);
+    let (stored, unreported_end) = (object.stored(), statements::end_to_report(world, &object));
+    let mut operator = Operator::new(world, index, &inputs, object);
+    let result = reconcile(&mut operator, &inputs, &stored).now_or_never().unwrap();
     let Operator {
         fault, has_had_error, ..
     } = operator;
     fault?;
-    let decision = match result {
-        Ok(Some(decision)) => decision,
-        Ok(None) | Err(Interruption::Crash | Interruption::Conflict) => return Ok(()),
+    let (decision, newest) = match result {
+        Ok(Reconciled::Stored(decision, newest)) => (decision, newest),
         Err(Interruption::BrokenPromise(fault)) => return Err(fault),
+        Ok(_) | Err(_) => return Ok(()),
     };
-    if world.tracking[index].ready.as_ref() != Some(&decision.ready) {
-        world.note(|_| format!("{} {:?}", object.name, decision.ready));
+    if world.log.is_some() && world.ready_of(index) != Some(decision.ready()) {
+        world.note(|_| format!("{} {:?}", inputs.handover.own_name, decision.ready()));
     }
-    statements::check(
-        world,
-        index,
-        &inputs,
-        &decision,
-        unreported_end.filter(|_| !has_had_error),
-    )?;
+    statements::check(world, index, &decision, unreported_end.filter(|_| !has_had_error))?;
+    world.tally.count_hold(&decision.hold);
     let tracking = &mut world.tracking[index];
     tracking.wake = if decision.backs_off { Some(now) } else { decision.wake };
-    tracking.ready = Some(decision.ready);
+    (tracking.newest_known, tracking.decision) = (newest, Some(decision));
     Ok(())
 }
 
-/// One decision, which is neither stored nor carried out.
-pub fn decide_once(world: &mut World, inputs: &Inputs, record: &Record) -> Decision {
-    let mut operator = Operator {
-        world,
-        index: 0,
-        version: 0,
-        own_spec: Spec::default(),
-        fault: Ok(()),
-        has_had_error: false,
+/// In the cluster that does not act.
+pub fn reconcile_standby(world: &mut World) -> Kept {
+    let Some(object) = world.standby.clone().filter(|object| !object.is_gone()) else {
+        return Ok(());
     };
-    decide_with_facts(&mut operator, inputs, record).now_or_never().unwrap()
+    let (inputs, stored) = (object.inputs(world.policy, world.installation), object.stored());
+    let mut operator = Operator {
+        is_standby: true,
+        newest_known: None,
+        ..Operator::new(world, 0, &inputs, object)
+    };
+    match reconcile(&mut operator, &inputs, &stored).now_or_never().unwrap() {
+        Err(Interruption::BrokenPromise(fault)) => Err(fault),
+        _ => operator.fault,
+    }
+}
+
+pub fn decide_once(world: &mut World, inputs: &Inputs, record: &Record) -> Decision {
+    let mut memory = Memory::of_status(None, &Stored::Nothing);
+    (memory.access, memory.copy.state) = (Access::Open(world.bucket.claim()), record.clone());
+    let mut operator = Operator::new(world, 0, inputs, Object::default());
+    decide_with_facts(&mut operator, inputs, &memory)
+        .now_or_never()
+        .unwrap()
 }
 
 /// The object, or now and then a version from just before.
@@ -122,13 +114,28 @@ fn read(world: &mut World, index: usize) -> Object {
     stale.unwrap_or(&world.objects[index]).clone()
 }
 
-impl Operator<'_> {
+impl<'a> Operator<'a> {
+    fn new(world: &'a mut World, index: usize, inputs: &'a Inputs, seen: Object) -> Self {
+        Self {
+            newest_known: world.tracking[index].newest_known.take(),
+            world,
+            index,
+            inputs,
+            seen,
+            is_standby: false,
+            late_entry: None,
+            fault: Ok(()),
+            has_had_error: false,
+        }
+    }
+
     fn object(&self) -> &Object {
-        &self.world.objects[self.index]
+        let standby = self.world.standby.as_ref().filter(|_| self.is_standby);
+        standby.unwrap_or(&self.world.objects[self.index])
     }
 
     fn may_crash(&mut self) -> Result<(), Interruption> {
-        if self.world.is_unlucky() {
+        if self.world.rng.f32() < self.world.trouble / 2.0 {
             Err(Interruption::Crash)
         } else {
             Ok(())
@@ -136,7 +143,8 @@ impl Operator<'_> {
     }
 
     fn check_version(&self) -> Result<(), Interruption> {
-        let is_current = self.version == self.object().version || self.world.sabotage == Some(Sabotage::IgnoreConflict);
+        let is_current =
+            self.seen.version == self.object().version || self.world.sabotage == Some(Sabotage::IgnoreConflict);
         if is_current {
             Ok(())
         } else {
@@ -144,67 +152,50 @@ impl Operator<'_> {
         }
     }
 
-    fn write(&mut self, change: impl FnOnce(&mut Object)) {
-        self.world.write(self.index, change);
-        self.version = self.object().version;
-    }
-
-    /// Shows the judge each job that is new to the status.
-    fn check_claims(&mut self, record: &Record) -> Kept {
-        let (index, before) = (self.index, self.object().record.clone());
-        for run in record.runs() {
-            let Some(job) = self.world.cloud.index_of(&run.id).filter(|_| !run.is_direct()) else {
-                continue;
-            };
-            let known = before
-                .runs()
-                .chain(before.previous_job.as_deref())
-                .find(|old| old.id == run.id);
-            if known.is_some_and(|old| (old.is_active(), old.origin) == (run.is_active(), run.origin)) {
-                continue;
-            }
-            let is_adoption = known.is_none_or(|old| old.origin != run.origin)
-                && run.origin == JobOrigin::Adopted
-                && run.former_owner.is_none();
-            let spec = self.object().spec;
-            let sent = Latest::new(job, spec, spec.network_under(self.world.policy));
-            let sent = (run.origin == JobOrigin::Launched).then_some(sent);
-            self.world
-                .ask_judge(|judge, truth| judge.check_claim(truth, index, job, is_adoption, sent))?;
-            if is_adoption {
-                // A backup from before would bring back another spec as the one that the job runs, and none can say which is true.
-                self.world.tracking[index].past.clear();
-            }
+    fn write(&mut self, change: impl FnOnce(&mut Object)) -> Result<(), Interruption> {
+        self.check_version()?;
+        self.may_crash()?;
+        match self.world.standby.as_mut().filter(|_| self.is_standby) {
+            Some(standby) => change(standby),
+            None => self.world.write(self.index, change),
         }
+        self.seen = self.object().clone();
         Ok(())
     }
 
-    /// Returns a launch's serial number.
-    fn check_action(&mut self, action: &Action, record: &Record) -> Kept<usize> {
-        let index = self.index;
-        self.world.ask_judge(|judge, truth| {
-            let job = |id: &str| truth.cloud.index_of(id).ok_or_else(|| format!("there is no job {id}"));
-            match action {
-                Action::Start(launch) => return judge.check_start(truth, index, launch.purpose),
-                Action::Scale { id, bounds, .. } => {
-                    judge.check_scale(truth, index, job(id)?, bounds.max_num_workers)?
-                }
-                Action::Stop { id, .. } => judge.check_stop(truth, index, job(id)?)?,
-                Action::RemoveLauncher(name) => {
-                    let pod = truth
-                        .cloud
-                        .pods
-                        .iter()
-                        .find(|pod| pod.object == index && pod.launcher.name == *name);
-                    // A launcher may start its Direct run between the operator's last read and this call.
-                    if let Some(run) = pod.and_then(|pod| pod.run).filter(|_| record.intent.is_none()) {
-                        judge.check_stop(truth, index, run)?;
-                    }
-                }
-                Action::Release => {}
-            }
-            Ok(0)
-        })
+    fn check_acts(&self) -> Kept {
+        if self.is_standby {
+            Err("nobody asked the standby to act".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_record(&mut self, record: &Record, is_journalled: bool) -> Kept {
+        let (index, world) = (self.index, &mut *self.world);
+        let before = std::mem::replace(&mut world.tracking[index].judged, record.clone());
+        world.tally.count_record(record);
+        if world.is_renaming && index == 1 {
+            // The judge is shown what it hands over.
+            return Ok(());
+        }
+        statements::check_turn(world, index, &before, record)?;
+        world.ask_judge(|judge, truth| judge.check_record(truth, index, (&before, record), is_journalled))
+    }
+
+    fn write_entry(&mut self, object: &str, mut entry: Entry) -> Kept {
+        sabotage::spoil_entry(self.world, object, &mut entry);
+        self.world.note(|_| story::entry(object, &entry));
+        if object == self.inputs.handover.own_name {
+            self.check_record(&entry.record, true)?;
+        }
+        self.world
+            .bucket
+            .entries
+            .entry(object.to_owned())
+            .or_default()
+            .push(entry);
+        Ok(())
     }
 }
 
@@ -217,9 +208,9 @@ impl Environment for Operator<'_> {
 
     async fn answer(&mut self, query: &Query, _: &Record) -> Result<Answer, CallError> {
         self.world.queries += 1;
-        let mut answer = answers::look_up(self.world, self.index, query);
+        let mut answer = answers::look_up(self.world, self.index, self.inputs, query);
         self.has_had_error |= answer.is_err();
-        sabotage::spoil_answer(self.world, self.index, query, &mut answer);
+        sabotage::spoil_answer(self.world, self.index, self.inputs, query, &mut answer);
         // Jobs do not hold still between two calls.
         if self.world.is_unlucky() && self.fault.is_ok() {
             self.fault = self.world.advance_cloud();
@@ -227,105 +218,84 @@ impl Environment for Operator<'_> {
         answer
     }
 
+    async fn role(&mut self) -> Role {
+        if self.world.bucket.is_down && self.world.rng.bool() {
+            Role::Unreachable("down".to_owned())
+        } else if self.is_standby && self.world.sabotage != Some(Sabotage::StandbyActs) {
+            Role::Standby("Another cluster acts.".to_owned())
+        } else {
+            Role::Acts(self.world.bucket.claim())
+        }
+    }
+
+    fn is_other_dataflow(&self, dataflow: &str, _: &Role) -> bool {
+        dataflow != DATAFLOW
+    }
+
+    fn newest_known(&self) -> Option<u64> {
+        self.newest_known
+    }
+
+    async fn newest_entry(&mut self) -> Result<Option<(u64, Entry)>, JournalError> {
+        answers::call_bucket(self.world)?;
+        Ok(self.world.bucket.newest(&self.inputs.handover.own_name))
+    }
+
+    async fn append(
+        &mut self,
+        object: &str,
+        number: u64,
+        entry: Entry,
+    ) -> Result<Result<bool, JournalError>, Interruption> {
+        self.check_acts()?;
+        self.may_crash()?;
+        if let Err(error) = answers::call_bucket(self.world) {
+            return Ok(Err(error));
+        } else if self.world.bucket.refuses_writes {
+            return Ok(Err(JournalError::Unreachable("denied".to_owned())));
+        }
+        let newest = self.world.bucket.entries_of(object).len() as u64;
+        if number <= newest {
+            return Ok(Ok(false));
+        } else if number > newest + 1 && self.world.sabotage.is_none() {
+            return Err(format!("entry {number} would leave a gap after {newest}").into());
+        }
+        if self.world.sabotage == Some(Sabotage::EntryAfterAction) && sabotage::is_before_launch(&entry) {
+            self.late_entry = Some(entry);
+            return Ok(Ok(true));
+        }
+        self.write_entry(object, entry)?;
+        // The reply can be lost.
+        Ok(answers::call_bucket(self.world).map(|()| true))
+    }
+
+    async fn confirm_object(&mut self) -> Result<(), Interruption> {
+        if self.seen.has_finalizer {
+            self.check_version()
+        } else {
+            self.write(|object| object.has_finalizer = true)
+        }
+    }
+
     async fn confirm_policies(&mut self) -> Result<(), Interruption> {
         Ok(())
     }
 
-    async fn add_finalizer(&mut self, addresses: &[JobAddress]) -> Result<(), Interruption> {
-        self.check_version()?;
-        if !self.object().has_finalizer || self.object().addresses != addresses {
-            self.may_crash()?;
-            self.write(|object| (object.has_finalizer, object.addresses) = (true, addresses.to_vec()));
-        }
+    fn reserve(&mut self, _: &Reservation) -> Result<(), Interruption> {
         Ok(())
-    }
-
-    async fn remove_finalizer(&mut self, _: &Record) -> Result<(), Interruption> {
-        self.check_version()?;
-        self.may_crash()?;
-        self.world.tally.count("step Release");
-        self.write(|object| object.has_finalizer = false);
-        Ok(())
-    }
-
-    async fn note_answered(&mut self, request: &str) -> Result<(), Interruption> {
-        self.check_version()?;
-        self.may_crash()?;
-        self.write(|object| object.answered = Some(request.to_owned()));
-        self.world.judge.accounts[self.index].note_answer(request);
-        Ok(())
-    }
-
-    async fn store(&mut self, decision: &Decision, _: Write) -> Result<(), Interruption> {
-        self.check_version()?;
-        self.may_crash()?;
-        let mut record = decision.record.clone();
-        sabotage::spoil_record(self.world.sabotage, &mut record);
-        if record != self.object().record {
-            self.world.let_judge_catch_up()?;
-            self.check_claims(&record)?;
-            let (index, world) = (self.index, &mut *self.world);
-            rollouts::check_record(
-                &mut world.judge.accounts[index],
-                &world.cloud,
-                &world.objects[index],
-                &record,
-            )?;
-            statements::check_turn(self.world, index, decision)?;
-            self.world.tally.count_record(&record);
-            self.world.note(|world| {
-                format!(
-                    "{} stores {}",
-                    world.objects[index].name,
-                    super::tally::outline(&record)
-                )
-            });
-            self.write(|object| object.record = record);
-            moves::check_one_owner(&self.world.objects)?;
-            self.world.watch()?;
-        }
-        Ok(())
-    }
-
-    async fn catch_up(&mut self, failure: &Interruption) -> Result<bool, Interruption> {
-        self.version = self.object().version;
-        Ok(matches!(failure, Interruption::Conflict))
     }
 
     async fn act(&mut self, action: &Action, record: &Record) -> Result<Outcome, Interruption> {
-        let index = self.index;
-        self.world
-            .note(|world| format!("{} {}", world.objects[index].name, super::tally::describe(action)));
-        let serial = self.check_action(action, record)?;
-        statements::check_has_turn(self.world, index, action, record)?;
+        self.check_acts()?;
+        let (index, name) = (self.index, self.object().name);
+        self.world.note(|_| format!("{name} {}", story::action(action)));
+        let source = effects::check(self.world, index, action, record)?;
         self.may_crash()?;
-        self.world.tally.count_action(action);
-        if record
-            .intent
-            .as_ref()
-            .is_some_and(|intent| intent.attempt.cause == Some(Cause::Request))
-        {
-            self.world.tally.count("cause Request");
-        }
+        self.world.tally.count_action(action, record);
         self.world.tracking[index].actions.push(action.clone());
-        let is_refused_stop = self.world.refuses_stops && matches!(action, Action::Stop { .. });
-        let mut outcome = if is_refused_stop {
-            Err(error(403, "no"))
-        } else if self.world.is_down {
-            Err(error(503, "down"))
-        } else if self.world.is_unlucky() {
-            let refusals = [
-                (403, "no"),
-                (429, "slow down"),
-                (503, "down"),
-                (400, "wrong"),
-                (400, self.world.cloud.quota_refusal()),
-            ];
-            let (code, text) = self.world.rng.choice(refusals).unwrap();
-            self.world.cloud.has_seen_failure |= code == 400;
-            Err(error(code, text))
-        } else {
-            effects::take_effect(self.world, index, action, record, serial)?
+        let mut outcome = match effects::refusal(self.world, action) {
+            Some(refusal) => Err(refusal),
+            None => effects::take_effect(self.world, index, action, source)?,
         };
         self.world.watch()?;
         if self.world.is_unlucky() {
@@ -336,26 +306,61 @@ impl Environment for Operator<'_> {
             // Someone labels the object during the call.
             self.world.write(index, |_| {});
         }
+        self.may_crash()?;
+        if let Some(entry) = self.late_entry.take() {
+            self.write_entry(name, entry)?;
+        }
         Ok(outcome)
     }
 
-    async fn keep_revision(&mut self, name: &str) -> bool {
-        let is_kept = !self.world.is_unlucky();
-        if is_kept {
-            self.world.revisions.insert(name.to_owned(), self.own_spec);
+    async fn store(&mut self, _: &Decision, copy: Option<&StatusCopy>) -> Result<(), Interruption> {
+        self.check_version()?;
+        let Some(mut copy) = copy.cloned() else { return Ok(()) };
+        sabotage::spoil_record(self.world.sabotage, &mut copy.state);
+        if self.world.rng.u8(..) == 0
+            && !matches!(Stored::read(&copy.to_json()), Ok(Stored::Copy(read)) if *read == copy)
+        {
+            return Err(format!("a status cannot be read back: {}", copy.to_json()).into());
         }
-        is_kept
+        let copy = Arc::new(copy);
+        self.write(|object| object.status = Some(copy.clone()))?;
+        if !self.is_standby && !copy.unjournalled.is_empty() {
+            self.world
+                .note(|_| format!("status alone has {}", story::outline(&copy.state)));
+            self.check_record(&copy.state, false)?;
+        }
+        Ok(self.world.watch()?)
     }
 
-    async fn drop_revision(&mut self, name: &str) {
-        self.world.revisions.remove(name);
+    async fn catch_up(&mut self, failure: &Interruption) -> Result<bool, Interruption> {
+        let is_same = (self.object().uid, &self.object().status) == (self.seen.uid, &self.seen.status);
+        self.seen = self.object().clone();
+        Ok(is_same && matches!(failure, Interruption::Conflict))
+    }
+
+    async fn pause(&mut self) -> Result<(), Interruption> {
+        self.world.tally.count("a pause that is put back");
+        self.write(|object| object.is_paused = true)
+    }
+
+    async fn remove_finalizer(&mut self, _: &Decision) -> Result<(), Interruption> {
+        self.world.tally.count("step Release");
+        self.write(|object| object.has_finalizer = false)
     }
 
     async fn remove_launcher(&mut self, name: &str) -> Result<(), Interruption> {
-        self.world
-            .cloud
-            .pods
-            .retain(|pod| pod.object != self.index || pod.launcher.name != name);
+        let is_other = |pod: &super::cloud::Pod| pod.object != Some(self.index) || pod.launcher.name != name;
+        self.world.cloud.pods.retain(is_other);
         Ok(())
     }
+
+    fn own_update_policy(&self) -> UpdatePolicy {
+        UpdatePolicy::default()
+    }
+
+    async fn saved_spec(&mut self, _: &str) -> Result<Option<Value>, Interruption> {
+        unreachable!("only an earlier release saves a spec")
+    }
+
+    async fn delete_saved_spec(&mut self, _: &str) {}
 }

@@ -22,7 +22,7 @@ impl Cloud {
             }
         }
         for index in (0..self.pods.len()).rev() {
-            if self.pods[index].launcher.intent.is_none() && rng.bool() {
+            if self.pods[index].launcher.is_removed && rng.bool() {
                 let run = self.pods.remove(index).run.filter(|&run| self.jobs[run].is_active());
                 run.into_iter().for_each(|run| self.enter(run, Cancelled));
             }

@@ -2,17 +2,30 @@
 //!
 //! Each spoils what the lifecycle is given or what it stores, so that it decides as it would with the fault.
 
+use serde_json::{Value, json};
+
+use super::bucket::DATAFLOW;
 use super::cloud::{PIPELINE_ERRORS, QUOTA_REFUSAL};
+use super::object::Object;
+use super::restores::Restore;
 use super::world::World;
-use crate::api::{Record, RequestResult};
-use crate::lifecycle::inputs::Spec;
-use crate::lifecycle::{Answer, Inputs, Query};
+use crate::lifecycle::recipe::Recipe;
+use crate::lifecycle::tests::edit_as_json;
+use crate::lifecycle::{Answer, Entry, Inputs, Query, Record, StatusCopy};
 use crate::wire::CallError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
-    ForgetIntent,
-    SkipSearch,
+    EntrySkipped,
+    EntryAfterAction,
+    StandbyActs,
+    RestoreForgetsJournal,
+    OlderSpecIsAnEdit,
+    RestoreEndsPause,
+    LabelOutranksRecord,
+    RehearsalCounts,
+    SnapshotOutranksJournal,
+    TrustListByName,
     IgnoreConflict,
     EndLiftsHold,
     AnyEditRetriesUpdate,
@@ -20,103 +33,156 @@ pub enum Sabotage {
     LabelsRerunBatch,
     AnyQuotaWordsAreWaitedOut,
     TrustReturnedJob,
-    SearchOneName,
     StopWithoutTrying,
-    PriceWithoutDefaults,
-    RequestStaysOpen,
+    UpdateTakesNewDefaults,
+    RestartTakesSpec,
     ForgetPointOfNoReturn,
     ForgetRollback,
     DefaultsApplyAtOnce,
-    OverlookHeir,
-    LabelOutranksStatus,
+    OverlookNewOwner,
 }
 
-/// Each, with words from the verdict that it has to bring about.
+/// Each, with words from a verdict that it has to bring about.
 pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
-    (Sabotage::ForgetIntent, "duplicate"),
-    (Sabotage::SkipSearch, "duplicate"),
+    (Sabotage::EntrySkipped, "duplicate"),
+    (Sabotage::EntryAfterAction, "duplicate"),
+    (Sabotage::StandbyActs, "standby"),
+    (Sabotage::RestoreForgetsJournal, "duplicate of a finished batch"),
+    (Sabotage::RestoreForgetsJournal, "a person stopped the job"),
+    (Sabotage::RestoreForgetsJournal, "this Launch: duplicate"),
+    (Sabotage::OlderSpecIsAnEdit, "older spec"),
+    (Sabotage::RestoreEndsPause, "under a pause"),
+    (Sabotage::LabelOutranksRecord, "nobody asked"),
+    (Sabotage::RehearsalCounts, "settled wrongly"),
+    (Sabotage::SnapshotOutranksJournal, "nobody asked"),
+    (Sabotage::TrustListByName, "duplicate of a finished batch"),
     (Sabotage::IgnoreConflict, "nobody asked"),
     (Sabotage::EndLiftsHold, "the change is held"),
     (Sabotage::AnyEditRetriesUpdate, "this release"),
     (Sabotage::AnyEditUndoesStop, "a person stopped the job"),
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
-    (Sabotage::TrustReturnedJob, "nobody asked"),
-    (Sabotage::RequestStaysOpen, "duplicate of a finished batch"),
+    (Sabotage::TrustReturnedJob, "foreign job"),
+    (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
+    (Sabotage::UpdateTakesNewDefaults, "nobody asked for the stop"),
+    (Sabotage::RestartTakesSpec, "nobody asked for this Launch"),
     (Sabotage::ForgetPointOfNoReturn, "after the point of no return"),
     (Sabotage::ForgetRollback, "rolled back is tried again"),
     (Sabotage::DefaultsApplyAtOnce, "nobody asked"),
-    (Sabotage::SearchOneName, "nobody asked"),
-    (Sabotage::OverlookHeir, "foreign job"),
-    (Sabotage::LabelOutranksStatus, "foreign job"),
-    (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
-    (Sabotage::PriceWithoutDefaults, "an update cannot make this change"),
+    (Sabotage::OverlookNewOwner, "foreign job"),
 ];
 
-pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs, record: &mut Record) {
-    let Spec::Valid(spec) = &mut inputs.spec else { return };
+pub fn spoil_inputs(sabotage: Option<Sabotage>, inputs: &mut Inputs) {
+    if sabotage == Some(Sabotage::LabelsRerunBatch) {
+        inputs.spec = inputs.spec.clone().edited(|job| {
+            job.revision = job
+                .revision
+                .edited(|parts| parts.fingerprints.work.clone_from(&parts.fingerprints.run));
+        });
+    }
+}
+
+pub fn is_before_launch(entry: &Entry) -> bool {
+    entry.events.iter().any(|note| note.what == "LaunchIntended")
+}
+
+pub fn spoil_entry(world: &World, object: &str, entry: &mut Entry) {
+    if world.sabotage == Some(Sabotage::EntrySkipped) && is_before_launch(entry) {
+        entry.record = world.bucket.record_of(object).cloned().unwrap_or_default();
+    }
+    spoil_record(world.sabotage, &mut entry.record);
+}
+
+fn set(record: &mut Record, pointer: &str, value: Value) {
+    edit_as_json(record, |json| {
+        json.pointer_mut(pointer)
+            .into_iter()
+            .for_each(|field| *field = value.clone())
+    });
+}
+
+pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
     match sabotage {
-        Some(Sabotage::LabelsRerunBatch) => spec.fingerprints.work.clone_from(&spec.fingerprints.run),
-        Some(Sabotage::PriceWithoutDefaults) => spec
-            .fingerprints
-            .fixed_with_defaults
-            .clone_from(&spec.fingerprints.fixed),
-        Some(Sabotage::RequestStaysOpen) if record.job.as_ref().is_some_and(|job| !job.is_active()) => {
-            record.last_request = None;
-            record.job.iter_mut().for_each(|job| job.attempt.request = None);
-            record
-                .rerun
-                .iter_mut()
-                .for_each(|answer| answer.result = RequestResult::Accepted);
+        Some(Sabotage::EndLiftsHold) if record.holds_change() => set(record, "/holdsChange", json!(false)),
+        Some(Sabotage::AnyEditRetriesUpdate) if record.failure().is_some() => set(record, "/failure", Value::Null),
+        Some(Sabotage::AnyEditUndoesStop) if record.job().is_some_and(|job| job.interruption.is_some()) => {
+            set(
+                record,
+                "/jobs/one/job/interruption/byOthers/fingerprints/code",
+                json!("v1-other"),
+            );
         }
-        Some(Sabotage::ForgetRollback) => drop(record.rolled_back.take_if(|back| back.after_attempt < record.attempt)),
-        Some(Sabotage::DefaultsApplyAtOnce) => record.defaults_kept_for = None,
-        Some(Sabotage::EndLiftsHold) => record.job.iter_mut().for_each(|job| job.holds_change = false),
-        Some(Sabotage::AnyEditRetriesUpdate) => record.last_failure.iter_mut().for_each(|failure| failure.tried = None),
-        Some(Sabotage::AnyEditUndoesStop) => record.job.iter_mut().for_each(|job| job.stopped_at_spec = None),
+        Some(Sabotage::ForgetPointOfNoReturn) if record.new_job().is_some() => {
+            set(record, "/jobs/overlapping/progress/isCommitted", json!(false));
+        }
+        Some(Sabotage::ForgetRollback)
+            if record.is_rolled_back() && record.job().is_some_and(|job| job.is_running()) =>
+        {
+            set(record, "/rollback", json!("off"));
+        }
+        Some(Sabotage::DefaultsApplyAtOnce) if record.safeguards_kept_for().is_some() => {
+            set(record, "/safeguardsKeptFor", Value::Null);
+        }
         _ => {}
     }
 }
 
-pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
-    if sabotage == Some(Sabotage::ForgetIntent) {
-        record.intent = None;
-    } else if sabotage == Some(Sabotage::ForgetPointOfNoReturn) {
-        record
-            .candidate
-            .iter_mut()
-            .for_each(|new| new.overlap.is_committed = false);
+pub fn spoil_restore(world: &mut World, kind: Restore, restored: &Object) {
+    let entries = world.bucket.entries.entry(restored.name.to_owned()).or_default();
+    match (world.sabotage, entries.last_mut()) {
+        (Some(Sabotage::RestoreForgetsJournal), _) if restored.status.is_none() => entries.clear(),
+        (Some(Sabotage::SnapshotOutranksJournal), _) if kind == Restore::OfEtcd => {
+            entries.truncate(restored.status.as_ref().map_or(0, |copy| copy.entry as usize));
+        }
+        (Some(Sabotage::RestoreEndsPause), Some(newest)) => set(&mut newest.record, "/object/pausedSince", Value::Null),
+        _ => {}
     }
 }
 
-pub fn spoil_answer(world: &World, index: usize, query: &Query, answer: &mut Result<Answer, CallError>) {
+pub fn spoil_take_over(world: &mut World, has_other_installation_id: bool) {
+    let newest = world
+        .bucket
+        .entries
+        .values_mut()
+        .filter_map(|entries| entries.last_mut());
+    for entry in newest.filter(|_| world.sabotage == Some(Sabotage::LabelOutranksRecord) && has_other_installation_id) {
+        set(&mut entry.record, "/jobs", json!("none"));
+    }
+}
+
+pub fn spoil_rehearsal(sabotage: Option<Sabotage>, status: &mut StatusCopy) {
+    if sabotage == Some(Sabotage::RehearsalCounts) {
+        (status.journal, status.dataflow, status.entry) = (None, Some(DATAFLOW.to_owned()), 0);
+    }
+}
+
+pub fn spoil_answer(
+    world: &World,
+    index: usize,
+    inputs: &Inputs,
+    query: &Query,
+    answer: &mut Result<Answer, CallError>,
+) {
     let Some(sabotage) = world.sabotage else { return };
-    let record = &world.objects[index].record;
-    match (sabotage, answer) {
-        (Sabotage::SkipSearch, Ok(Answer::JobsNamed(jobs))) if record.intent.is_none() => jobs.clear(),
-        // Or the search would find the failed update again, and make up for the fault.
-        (Sabotage::AnyEditRetriesUpdate, Ok(Answer::JobsNamed(jobs))) if record.intent.is_none() => {
-            let account = &world.judge.accounts[index];
-            let failed = account.failed_update.filter(|_| !account.has_ever_lost_status);
-            jobs.retain(|job| world.cloud.index_of(&job.id) != failed);
+    match (sabotage, query, answer) {
+        (Sabotage::OlderSpecIsAnEdit, _, Ok(Answer::EarlierObjects(Ok(objects)))) => objects.clear(),
+        (Sabotage::TrustListByName, _, Ok(Answer::JobsNamedUnfiltered(jobs))) => {
+            jobs.retain(|job| !job.state.is_terminal())
         }
-        (Sabotage::SearchOneName, Ok(Answer::JobNames(names))) | (Sabotage::OverlookHeir, Ok(Answer::Heirs(names))) => {
-            names.clear()
+        (Sabotage::OverlookNewOwner, _, Ok(Answer::NewOwners(names))) => names.clear(),
+        (Sabotage::UpdateTakesNewDefaults, Query::Assess(Recipe::Update { .. }), Ok(Answer::Assess(spec)))
+        | (Sabotage::RestartTakesSpec, Query::Assess(Recipe::Again(_)), Ok(Answer::Assess(spec))) => {
+            *spec = Some(inputs.spec.clone());
         }
-        (Sabotage::LabelOutranksStatus, Ok(Answer::OtherOwner(other))) if world.objects[0].from.is_some() => {
-            *other = None
-        }
-        (Sabotage::AnyQuotaWordsAreWaitedOut, Ok(Answer::Failure(text))) if text != PIPELINE_ERRORS[0] => {
+        (Sabotage::AnyQuotaWordsAreWaitedOut, _, Ok(Answer::Failure(text))) if text != PIPELINE_ERRORS[0] => {
             *text = format!("{QUOTA_REFUSAL} {text}");
         }
-        (Sabotage::TrustReturnedJob, Ok(Answer::Job(job))) if world.objects[index].has_recorded(&job.id) => {
+        (Sabotage::TrustReturnedJob, _, Ok(Answer::Job(job))) if world.objects[index].record().has_job(&job.id) => {
             job.labels
                 .entry("dfo-owner".to_owned())
-                .or_insert_with(|| world.objects[index].name.to_owned());
+                .or_insert_with(|| inputs.owner.clone());
         }
-        (Sabotage::StopWithoutTrying, answer) if matches!(query, Query::TryLaunch(_)) => {
-            *answer = Ok(Answer::TryLaunch(()))
-        }
+        (Sabotage::StopWithoutTrying, Query::TryLaunch(..), answer) => *answer = Ok(Answer::TryLaunch(())),
         _ => {}
     }
 }

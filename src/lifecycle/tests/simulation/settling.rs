@@ -1,14 +1,19 @@
 //! In calm, an object has to end up where its spec says, or say truly why not. And `plan` has to foresee how.
 
+use jiff::Timestamp;
+
 use super::account::Latest;
 use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME};
 use super::grounds::needs_recreate;
 use super::judge::Kept;
 use super::operator::reconcile_once;
-use super::spec::{Adoption, STABLE_AFTER, Spec, Strategy};
+use super::spec::{Adoption, REFUSED_CODE, STABLE_AFTER, Spec, Strategy, UNKNOWN_CODE};
+use super::switches::MAY_HOLD;
 use super::tally::step_of;
 use super::world::World;
-use crate::api::{JobState, Reason};
+use crate::api::{JobState, ReadyClass, Reason};
+use crate::emulator::Switch;
+use crate::lifecycle::record::Rollback;
 use crate::lifecycle::{Effect, Side, forecast};
 
 /// Enough for an intent to expire, a restart to be due and a recreate to finish, one after another.
@@ -18,9 +23,6 @@ const QUIET_TICKS: u32 = 6;
 
 pub fn settle(world: &mut World, may_stall: bool) -> Kept {
     run_until_quiet(world)?;
-    if clear_lost_jobs(world)? {
-        run_until_quiet(world)?;
-    }
     for index in 0..world.objects.len() {
         let progress = |world: &World| (world.tracking[index].actions.len(), world.objects[index].version);
         let before = progress(world);
@@ -30,7 +32,7 @@ pub fn settle(world: &mut World, may_stall: bool) -> Kept {
         if progress(world) != before || !is_where_it_should_be(world, index, may_stall) {
             return Err(format!(
                 "settled wrongly, or left an orphan: {:?}",
-                world.tracking[index].ready
+                world.ready_of(index)
             ));
         }
     }
@@ -59,14 +61,10 @@ fn is_at_rest(world: &World) -> bool {
     let cloud = &world.cloud;
     let waits_for_others = |index: usize| {
         let tracking = &world.tracking[index];
-        let reason = tracking.ready.as_ref().map(|ready| ready.reason);
-        let record = &world.objects[index].record;
-        let is_on_trial = record
-            .job
-            .iter()
-            .flat_map(|job| &job.trial)
-            .any(|trial| cloud.now <= trial.since + STABLE_AFTER * 2);
-        if (is_on_trial || reason == Some(Reason::RolledBack))
+        let (reason, record) = (world.reason_of(index), world.objects[index].record());
+        let is_on_trial =
+            matches!(record.rollback(), Rollback::Proving { trial, .. } if cloud.now <= trial.since + STABLE_AFTER * 2);
+        if (is_on_trial || record.active_jobs().any(|job| job.stop.is_some()) || reason == Some(Reason::RolledBack))
             && tracking.wake.is_some()
             && !world.objects[index].is_gone()
         {
@@ -78,8 +76,7 @@ fn is_at_rest(world: &World) -> bool {
                 reason,
                 Some(Reason::NameConflict | Reason::NothingToAdopt | Reason::Running)
             )
-            || reason.is_some_and(|reason| reason.health() == crate::api::Health::Stalled)
-                && world.objects[index].record.intent.is_none()
+            || reason.is_some_and(|reason| reason.class() == ReadyClass::Stalled) && record.intent().is_none()
     };
     cloud
         .jobs
@@ -87,119 +84,74 @@ fn is_at_rest(world: &World) -> bool {
         .all(|job| !job.is_active() || (job.state == JobState::Running && cloud.is_streaming))
         && cloud
             .live_pods()
-            .all(|pod| pod.submission.is_none() && pod.launcher.intent.is_some())
+            .all(|pod| pod.submission.is_none() && !pod.launcher.is_removed)
         && (0..world.objects.len()).all(waits_for_others)
 }
 
-/// A person cancels the jobs that a stated limit has left without an owner. Returns whether there were any.
-pub fn clear_lost_jobs(world: &mut World) -> Kept<bool> {
-    world.watch()?;
-    let (object, latest) = (&world.objects[0], world.judge.accounts[0].latest.as_ref());
-    // Deleted before the operator first saw it, a restored object stops nothing.
-    let was_never_seen = object.is_gone() && world.judge.accounts[0].has_lost_status && object.addresses.is_empty();
-    let is_lost = was_never_seen || latest.is_some_and(|latest| latest.is_lost.is_some());
-    let lost: Vec<usize> = (world.judge.active_jobs(&world.cloud, 0))
-        .filter(|&job| is_lost && !object.has_recorded(&world.cloud.jobs[job].id))
-        .collect();
-    world
-        .judge
-        .excuses
-        .extend(latest.and_then(|latest| latest.is_lost).filter(|_| !lost.is_empty()));
-    for &job in &lost {
-        world.cloud.jobs[job].is_stopped_by_hand = true;
-        world.cloud.enter(job, JobState::Cancelled);
-    }
-    if was_never_seen {
-        world.cloud.pods.clear();
-    }
-    world.watch()?;
-    Ok(!lost.is_empty())
+fn may_hold(world: &World) -> bool {
+    MAY_HOLD.iter().any(|switch| world.cloud.has(*switch))
 }
 
 fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
     let (object, cloud, account) = (&world.objects[index], &world.cloud, &world.judge.accounts[index]);
-    let spec = &object.spec;
+    let spec = &account.wanted(object.spec, world.policy);
     let has_nothing_running = world.judge.active_jobs(cloud, index).next().is_none()
         && cloud
             .live_pods()
-            .all(|pod| pod.object != index || pod.submission.is_none());
+            .all(|pod| pod.object != Some(index) || pod.submission.is_none());
     let latest = account.latest.as_ref().map(|latest| (latest, &cloud.jobs[latest.job]));
-    let is_lost = latest.is_some_and(|(latest, _)| latest.is_lost.is_some());
+    let is_as_wanted =
+        account.is_mistaken || latest.is_some_and(|(latest, _)| has_converged(world, index, latest, spec));
     let was_stopped_by_hand = cloud
         .jobs
         .iter()
         .any(|job| job.is_stopped_by_hand || job.launch.source.is_none());
+    let has_lost_its_cluster = spec.is_direct() && world.bucket.claimed_at > Timestamp::UNIX_EPOCH;
     let mut foreign_jobs = (0..cloud.jobs.len()).filter(|&job| world.judge.owners[job] != Some(index));
-    match world.tracking[index].ready.as_ref().map(|ready| ready.reason) {
-        _ if object.is_deleting => object.is_gone() && has_nothing_running,
+    let Some(ready) = world.ready_of(index).filter(|_| !object.is_deleting) else {
+        return object.is_gone() && (has_nothing_running || may_hold(world));
+    };
+    match ready.reason {
+        Reason::RestoredOlderSpec => {
+            may_stall
+                && account
+                    .journalled
+                    .iter()
+                    .any(|old| old.revision() == object.spec.revision())
+        }
         _ if spec.is_stopped => has_nothing_running,
-        // Like any object that is created again, it takes a batch run of its name that nobody has as its own.
-        Some(Reason::Succeeded | Reason::StoppedExternally)
-            if index == 1 && !spec.is_streaming && super::moves::has_old_name_again(world) =>
-        {
-            true
-        }
-        Some(Reason::Running | Reason::Succeeded) => {
-            is_lost || latest.is_some_and(|(latest, _)| has_converged(world, index, latest))
-        }
-        Some(Reason::InvalidSpec) => spec.is_invalid,
-        Some(Reason::PolicyViolation) => world.policy.forbids_all,
+        Reason::Running | Reason::Succeeded => is_as_wanted,
+        Reason::InvalidSpec => spec.is_invalid,
+        Reason::PolicyViolation => world.policy.forbids_all,
+        reason if may_hold(world) => reason.class() == ReadyClass::Stalled,
+        Reason::AdoptedJobDiffers if latest.is_some_and(|(_, job)| job.is_forgotten) => true,
         _ if !may_stall => false,
-        Some(Reason::RecreateRequired) => {
-            let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec, world.policy));
-            // After a lost status, an earlier job counts again if it has outlived the new job of a rollout, or if the
-            // later one was a Direct run that has been removed.
-            let recorded = object.record.job.as_ref().and_then(|run| cloud.index_of(&run.id));
-            let is_needed_for_old = recorded.filter(|_| account.has_ever_lost_status).is_some_and(|old| {
-                let source = cloud.lineage(old).find_map(|job| cloud.jobs[job].launch.source);
-                let counts_again = latest.is_some_and(|(latest, new)| {
-                    !new.is_active()
-                        && (new.since < cloud.jobs[old].since || (new.is_direct && latest.was_asked_to_stop))
-                });
-                source.filter(|_| counts_again).is_some_and(|source| {
-                    needs_recreate(
-                        &Latest::new(old, source.spec, source.network),
-                        &cloud.jobs[old],
-                        spec,
-                        world.policy,
-                    )
-                })
-            });
-            spec.strategy == Strategy::Update && (is_needed || is_needed_for_old || is_lost)
+        Reason::RecreateRequired => {
+            let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec));
+            spec.strategy == Strategy::Update
+                && (is_needed || account.is_mistaken || latest.is_some_and(|(it, _)| it.spec.code == UNKNOWN_CODE))
         }
-        Some(Reason::RolledBack) => {
-            let says_it_runs = world.tracking[index]
-                .ready
-                .as_ref()
-                .is_some_and(|ready| ready.message.contains("last good spec is Running"));
-            let has_come_back = is_lost || latest.is_some_and(|(latest, _)| has_converged(world, index, latest));
-            has_come_back || !says_it_runs
+        Reason::AdoptedJobDiffers => latest.is_some_and(|(_, job)| job.launch.source.is_none()),
+        Reason::RolledBack => is_as_wanted || !ready.message.contains("last good spec is Running"),
+        Reason::NameConflict => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
+        Reason::NothingToAdopt => (spec.adoption != Adoption::Never || object.from.is_some()) && has_nothing_running,
+        Reason::JobFailed | Reason::LaunchRejected => {
+            cloud.has_seen_failure || spec.code == REFUSED_CODE || has_lost_its_cluster
         }
-        Some(Reason::NameConflict) => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
-        Some(Reason::NothingToAdopt) => {
-            (spec.adoption != Adoption::Never || object.from.is_some()) && has_nothing_running
+        Reason::UpdateFailed => {
+            account.has_failed_in_parallel || cloud.has_seen_failure || was_stopped_by_hand || spec.code == REFUSED_CODE
         }
-        Some(Reason::JobFailed | Reason::LaunchRejected) => {
-            cloud.has_seen_failure || spec.code == super::spec::REFUSED_CODE
+        Reason::StoppedExternally => {
+            has_nothing_running && (was_stopped_by_hand || account.is_mistaken || has_lost_its_cluster)
         }
-        // A stop of the operator's own looks like someone else's once its record is lost.
-        Some(Reason::UpdateFailed) => {
-            account.has_failed_in_parallel
-                || cloud.has_seen_failure
-                || was_stopped_by_hand
-                || account.has_ever_lost_status
-        }
-        Some(Reason::StoppedExternally) => {
-            has_nothing_running && (was_stopped_by_hand || account.has_ever_lost_status || is_lost)
-        }
-        Some(Reason::DeadlineExceeded) => cloud.jobs.iter().any(|job| job.created + MAX_RUNTIME <= job.since),
+        Reason::DeadlineExceeded => cloud.jobs.iter().any(|job| job.created + MAX_RUNTIME <= job.since),
         _ => false,
     }
 }
 
 /// Whether the object's one job is what its spec asks for.
-fn has_converged(world: &World, index: usize, latest: &Latest) -> bool {
-    let (spec, job) = (&world.objects[index].spec, &world.cloud.jobs[latest.job]);
+fn has_converged(world: &World, index: usize, latest: &Latest, spec: &Spec) -> bool {
+    let job = &world.cloud.jobs[latest.job];
     let active: Vec<usize> = world.judge.active_jobs(&world.cloud, index).collect();
     if !spec.is_streaming {
         // After a launch that never ran, a revert goes back to the success before it.
@@ -217,6 +169,7 @@ fn has_converged(world: &World, index: usize, latest: &Latest) -> bool {
     // Bounds are the operator's business only on a job that it launched, and that nobody has scaled by hand.
     let has_its_bounds = job.launch.source.is_none()
         || job.is_direct
+        || world.cloud.has(Switch::SilentScaling)
         || [Some(spec.max_workers()), Some(HAND_SET_MAXIMUM)].contains(&job.max_workers());
     active == [latest.job] && !latest.has_other_release(spec) && !latest.has_moved(job, spec) && has_its_bounds
 }
@@ -229,14 +182,16 @@ pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
         .judge
         .active_jobs(&world.cloud, 0)
         .map(|job| &world.cloud.jobs[job]);
-    if world.objects[0].is_deleting || jobs.any(|job| !old.may_name(&job.launch.name)) {
+    let is_settled = matches!(world.reason_of(0), Some(Reason::Running | Reason::Succeeded));
+    if world.objects[0].is_deleting || !is_settled || may_hold(world) || jobs.any(|job| !old.may_name(&job.launch.name))
+    {
         return Ok(());
     }
     drop(jobs);
     world.edit(0, |object| edit(&mut object.spec))?;
     world.note(|world| super::story::event(world, "edit, as planned"));
     let specs = [old, world.objects[0].spec];
-    let inputs = specs.map(|spec| spec.inputs(world.policy).for_forecast());
+    let inputs = specs.map(|spec| super::assessments::inputs(spec, world.policy).for_forecast());
     let [before, after] = [0, 1].map(|index| {
         let mut json = specs[index].json();
         json["desiredState"] = serde_json::json!(specs[index].is_stopped);
@@ -250,7 +205,7 @@ pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
     world.tracking[0].actions.clear();
     settle(world, true)?;
     let took = |step: &str| world.tracking[0].actions.iter().any(|action| step_of(action) == step);
-    let stopped = took("step Stop") || took("step RemoveLauncher");
+    let stopped = took("step Stop") || (old.is_direct() && took("step RemoveLauncher"));
     let happened = match (stopped, took("step Launch")) {
         _ if took("step StartParallel") => Effect::Parallel,
         (true, true) => Effect::Recreate,

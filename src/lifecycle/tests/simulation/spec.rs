@@ -1,14 +1,10 @@
 //! The specs and policies of the simulated world: one small number for each kind of edit.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::api::{AdoptionPolicy, DesiredState, DurationText, Rollback};
-use crate::lifecycle::Inputs;
-use crate::lifecycle::tests::inputs_under;
+use crate::lifecycle::Revision;
 use crate::rules;
 
 pub const OVERLAP: Duration = Duration::from_secs(30);
@@ -18,6 +14,8 @@ pub const STABLE_AFTER: Duration = Duration::from_secs(40);
 pub const REGIONS: [&str; 2] = ["us-central1", "europe-west1"];
 /// Dataflow refuses every request with this code.
 pub const REFUSED_CODE: u8 = 9;
+/// That of a job whose launch nobody can tell.
+pub const UNKNOWN_CODE: u8 = 7;
 /// A request for a rerun allows what an edit to this code would.
 pub const RERUN_CODE: u8 = 8;
 
@@ -64,6 +62,8 @@ pub struct Spec {
     pub workers: u8,
     /// 0 leaves it to the policy.
     pub network: u8,
+    /// What the policy gave. Only a spec that was launched, or is to be, has it.
+    pub default_network: u8,
     pub name: u8,
     pub region: u8,
     pub is_invalid: bool,
@@ -126,49 +126,70 @@ impl Spec {
         job.trim_end_matches("-alt") == self.job_name()
     }
 
-    /// What a rollback to `kept` runs.
-    pub fn with_kept_part(self, kept: Self) -> Self {
-        let Self {
-            code,
-            labels,
-            workers,
-            network,
-            name,
-            region,
-            is_invalid,
-            ..
-        } = kept;
+    pub fn under(self, policy: Policy) -> Self {
+        let default_network = if self.is_direct() { 0 } else { policy.network };
         Self {
-            code,
-            labels,
-            workers,
-            network,
-            name,
-            region,
-            is_invalid,
-            mappings: 0,
+            default_network,
             ..self
         }
     }
 
-    /// A rollback stands for as long as this stays the same.
-    pub fn as_tried(self) -> impl PartialEq + use<> {
+    /// The spec that is left if all that Dataflow gets is taken from `revision`.
+    pub fn with_revision(self, revision: &Revision) -> Self {
+        let content = revision.content.as_ref().unwrap();
+        let number = |text: &Value| Some(text.as_str()?.bytes().last()? - b'0');
+        let network = |json: &Value| number(&json["network"]["name"]).map_or(0, |number| number + 1);
+        let spec = &content.spec;
+        Self {
+            code: number(&spec["parameters"]["code"]).unwrap(),
+            labels: u8::from(spec["labels"].is_object()),
+            workers: spec["scaling"]["maxWorkers"].as_u64().map_or(0, |most| most as u8 - 5),
+            network: network(spec),
+            default_network: network(&content.defaults),
+            name: number(&spec["jobName"]).unwrap(),
+            region: u8::from(spec["region"].is_string()),
+            is_invalid: spec["experiments"].get(0).is_some(),
+            ..self
+        }
+    }
+
+    /// What an update carries.
+    pub fn release(&self) -> impl PartialEq + use<> {
+        (self.code, self.labels, self.network, self.is_invalid)
+    }
+
+    pub fn update_request(&self) -> impl PartialEq + use<> {
+        (self.release(), self.name, self.region, self.mappings)
+    }
+
+    /// What a batch job does, labels aside.
+    pub fn work(&self) -> impl PartialEq + use<> {
         (
-            Self::default().with_kept_part(self),
-            self.mappings,
-            self.strategy,
-            self.checks_graph,
-            self.is_stopped,
+            self.code,
+            self.workers,
+            self.network,
+            self.name,
+            self.region,
+            self.is_invalid,
         )
+    }
+
+    /// All that the spec itself says of a job.
+    pub fn revision(&self) -> impl PartialEq + use<> {
+        (self.work(), self.labels)
+    }
+
+    pub fn launches_as(&self, other: &Self) -> bool {
+        (self.revision(), self.network_in_force()) == (other.revision(), other.network_in_force())
     }
 
     pub fn max_workers(&self) -> i64 {
         5 + i64::from(self.workers)
     }
 
-    pub fn network_under(&self, policy: Policy) -> u8 {
-        if self.network == 0 && !self.is_direct() {
-            policy.network
+    pub fn network_in_force(&self) -> u8 {
+        if self.network == 0 {
+            self.default_network
         } else {
             self.network
         }
@@ -213,64 +234,10 @@ impl Spec {
         }
         spec
     }
-
-    /// Judging a spec takes far longer than a reconcile, so each is judged once.
-    pub fn inputs(self, policy: Policy) -> Inputs {
-        thread_local!(static KNOWN: RefCell<HashMap<(Spec, Policy), Inputs>> = RefCell::default());
-        let judged = Self {
-            restarts: if policy.has_bold_defaults {
-                self.restarts
-            } else {
-                Restarts::Unset
-            },
-            rolls_back: false,
-            adoption: Adoption::Never,
-            is_stopped: false,
-            has_health: false,
-            ..self
-        };
-        let judged_under = Policy {
-            limits_rollouts: false,
-            ..policy
-        };
-        let judge = || {
-            let mut spec = judged.json();
-            spec["restart"] = judged.restarts.json();
-            let mut inputs = inputs_under(spec, &[policy.read()]);
-            let update = &mut inputs.behaviour.update;
-            (update.parallel.overlap, update.parallel.timeout) = (duration("30s"), duration("3m"));
-            update.stable_after = duration("40s");
-            inputs
-        };
-        let mut inputs =
-            KNOWN.with_borrow_mut(|known| known.entry((judged, judged_under)).or_insert_with(judge).clone());
-        inputs.max_concurrent = policy.limits_rollouts.then_some(1);
-        let behaviour = &mut inputs.behaviour;
-        if self.restarts != judged.restarts {
-            behaviour.restart = serde_json::from_value(self.restarts.json()).unwrap();
-        }
-        if self.rolls_back {
-            behaviour.update.rollback = Rollback::OnFailure;
-        }
-        if self.adoption != Adoption::Never {
-            behaviour.adoption.policy = AdoptionPolicy::Required;
-        }
-        if let Adoption::ById(index) = self.adoption {
-            behaviour.adoption.job_id = format!("job-{index}");
-        }
-        if self.has_health {
-            behaviour.health.max_system_lag = duration("1m");
-            behaviour.health.hold = duration("0s");
-        }
-        if self.is_stopped {
-            behaviour.desired_state = DesiredState::Stopped;
-        }
-        inputs
-    }
 }
 
 impl Restarts {
-    fn json(self) -> Value {
+    pub fn json(self) -> Value {
         match self {
             Self::Unset => json!({}),
             Self::Never => json!({"policy": "Never"}),
@@ -279,12 +246,8 @@ impl Restarts {
     }
 }
 
-fn duration(text: &str) -> Option<DurationText> {
-    text.to_owned().try_into().ok()
-}
-
 impl Policy {
-    fn read(self) -> rules::Policy {
+    pub fn read(self) -> rules::Policy {
         let mut policy = json!({"namespaceSelector": {}});
         if self.network > 0 {
             policy["defaults"] = json!({"network": {"name": format!("net-{}", self.network - 1)}});

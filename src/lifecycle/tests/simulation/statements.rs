@@ -3,16 +3,15 @@
 use super::judge::Kept;
 use super::object::Object;
 use super::world::World;
-use crate::api::{JobState, Purpose, Reason, Record, Turn};
+use crate::api::{JobState, Purpose, Reason};
 use crate::lifecycle::conditions::conditions;
-use crate::lifecycle::{Action, Decision, Inputs};
+use crate::lifecycle::{Action, Decision, Record, Turn};
 
 /// The object's job, if it has failed or a person has stopped it, and status does not know yet.
 pub fn end_to_report(world: &World, object: &Object) -> Option<usize> {
     let run = object
-        .record
-        .job
-        .as_ref()
+        .record()
+        .job()
         .filter(|run| run.is_active() && !world.polled.contains_key(&run.id))?;
     let index = world.cloud.index_of(&run.id)?;
     let job = &world.cloud.jobs[index];
@@ -23,19 +22,23 @@ pub fn end_to_report(world: &World, object: &Object) -> Option<usize> {
 }
 
 /// `ended` is a job whose end this reconcile had to report.
-pub fn check(world: &World, index: usize, inputs: &Inputs, decision: &Decision, ended: Option<usize>) -> Kept {
+pub fn check(world: &World, index: usize, decision: &Decision, ended: Option<usize>) -> Kept {
     let (object, cloud) = (&world.objects[index], &world.cloud);
-    let Some(run) = &decision.record.job else { return Ok(()) };
-    if ended.is_none() && run.state != JobState::Done {
+    let Some(run) = decision.draft.job() else { return Ok(()) };
+    if ended.is_none() && *run.state() != JobState::Done {
         return Ok(());
     }
-    let conditions = conditions(&[], 1, inputs, decision, cloud.now);
+    let ready = decision.ready();
+    let conditions = conditions(&[], 1, decision, &ready, cloud.now);
     let condition = |kind: &str| conditions.iter().find(|condition| condition.type_ == kind);
     let is_true = |kind: &str| condition(kind).is_some_and(|condition| condition.status == "True");
 
     if let Some(job) = ended.map(|job| &cloud.jobs[job]).filter(|job| job.id == run.id) {
-        let says_why =
-            condition("Running").is_some_and(|running| running.message.contains(job.failure.trim_end_matches('.')));
+        let says_why = condition("Running").is_some_and(|running| {
+            [job.failure.trim_end_matches('.'), "HTTP 40"]
+                .iter()
+                .any(|words| running.message.contains(words))
+        });
         if run.is_active() || (job.state == JobState::Failed && !says_why && run.stop.is_none()) {
             return Err(format!("status hides the end of {}: {conditions:?}", job.id));
         }
@@ -56,32 +59,32 @@ pub fn check(world: &World, index: usize, inputs: &Inputs, decision: &Decision, 
             return Err("status is Complete for a run that the spec does not ask for".to_owned());
         }
     }
-    if decision.ready.reason == Reason::RestartPending && decision.ready.message.contains("Restart 0 ") {
+    if ready.reason == Reason::RestartPending && ready.message.contains("Restart 0 ") {
         return Err("status counts a restart as the 0th".to_owned());
     }
     Ok(())
 }
 
 pub fn check_has_turn(world: &World, index: usize, action: &Action, record: &Record) -> Kept {
-    let is_replacement = matches!(action, Action::Start(launch) if launch.purpose != Purpose::Launch);
-    let is_urgent = world.objects[index].written.is_some() || record.open_request().is_some();
-    if world.policy.limits_rollouts && is_replacement && !is_urgent && !matches!(record.turn, Some(Turn::Held { .. })) {
+    let is_replacement = matches!(action, Action::Start(launch, _) if launch.purpose != Purpose::Launch);
+    let is_urgent = record.is_rolled_back() || !world.judge.accounts[index].requests.is_empty();
+    let is_capped = world.policy.limits_rollouts || matches!(record.turn(), Some(Turn::Waiting { .. }));
+    if is_capped && is_replacement && !is_urgent && !matches!(record.turn(), Some(Turn::Held { .. })) {
         return Err("a job is replaced out of turn".to_owned());
     }
     Ok(())
 }
 
-/// A decision is about to be stored.
-pub fn check_turn(world: &World, index: usize, decision: &Decision) -> Kept {
+/// A record is about to be stored.
+pub fn check_turn(world: &World, index: usize, before: &Record, record: &Record) -> Kept {
     let object = &world.objects[index];
-    let [had_turn, has_turn] =
-        [&object.record, &decision.record].map(|record| matches!(record.turn, Some(Turn::Held { .. })));
-    let is_idle = object.read_only.is_some() || object.is_deleting || object.spec.is_stopped;
-    if has_turn && (is_idle || (!had_turn && world.is_turn_taken)) {
+    let [had_turn, has_turn] = [before, record].map(|record| matches!(record.turn(), Some(Turn::Held { .. })));
+    let is_moved = record.taken_over_from() != before.taken_over_from();
+    if has_turn && !had_turn && !is_moved && world.is_turn_taken {
         return Err("an object has a turn that is not its own".to_owned());
     }
-    let has_failed = decision.ready.reason == Reason::RolledBack;
-    if had_turn && !has_turn && has_failed && !is_idle && world.policy.limits_rollouts {
+    let is_idle = object.is_read_only() || object.is_deleting || object.spec.is_stopped;
+    if had_turn && !has_turn && record.is_rolled_back() && !is_idle {
         return Err("a rollout that failed gave up its turn".to_owned());
     }
     Ok(())

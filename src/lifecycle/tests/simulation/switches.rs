@@ -5,31 +5,19 @@ use fastrand::Rng;
 
 use crate::emulator::Switch;
 
-/// Under these the operator can do what nobody asked for, or miss what the spec asks for. The manual says how.
-pub const LIMITS: &[Switch] = &[
-    Switch::SlowLists,
-    Switch::NameOmitsEnded,
-    Switch::LateLabels,
-    Switch::NoSuccessorIds,
-    Switch::InheritedLabels,
-    Switch::SilentScaling,
-    Switch::DrainedWhenReplaced,
-];
+/// Under these the operator may hold where it would otherwise go on. It may not act unasked under any switch.
+pub const MAY_HOLD: &[Switch] = &[Switch::NoSuccessorIds, Switch::InheritedLabels];
 
-/// A history under a limit proves little, so those are drawn seldom.
 pub fn draw(rng: &mut Rng) -> Vec<Switch> {
-    let is_drawn = |switch: &Switch| rng.u8(..if LIMITS.contains(switch) { 128 } else { 6 }) == 0;
-    Switch::value_variants().iter().copied().filter(is_drawn).collect()
-}
-
-fn breaks_a_promise(switch: Switch, seed: u64) -> bool {
-    let mut world = super::history::world_of(seed);
-    world.cloud.switches = vec![switch];
-    super::history::run(&mut world).is_err()
+    Switch::value_variants()
+        .iter()
+        .copied()
+        .filter(|_| rng.u8(..8) == 0)
+        .collect()
 }
 
 #[test]
-fn each_limit_breaks_a_promise_by_itself_and_is_in_the_manual() {
+fn the_manual_has_each_switch_and_says_under_which_the_operator_may_hold() {
     let manual = include_str!("../../../../docs/emulator.md");
     for switch in Switch::value_variants() {
         let name = format!("`{}`", switch.to_possible_value().unwrap().get_name());
@@ -37,15 +25,9 @@ fn each_limit_breaks_a_promise_by_itself_and_is_in_the_manual() {
             .lines()
             .find(|line| line.starts_with('|') && line.contains(&name));
         assert_eq!(
-            row.expect(&name).contains("**Limit.**"),
-            LIMITS.contains(switch),
+            row.expect(&name).contains("**Holds.**"),
+            MAY_HOLD.contains(switch),
             "{name}"
-        );
-    }
-    for &switch in LIMITS {
-        assert!(
-            (0..super::HISTORIES_IN_CI).any(|seed| breaks_a_promise(switch, seed)),
-            "{switch:?}"
         );
     }
 }

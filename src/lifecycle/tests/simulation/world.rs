@@ -1,4 +1,4 @@
-//! The cluster, the cloud and the judge, and the passing of time.
+//! The cluster, the bucket, the cloud and the judge, and the passing of time.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,49 +6,62 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::Timestamp;
 
+use super::account::Request;
+use super::bucket::Bucket;
 use super::cloud::{Cloud, MOST_LIST_LAG, Submission};
 use super::judge::{Judge, Kept, Truth};
 use super::object::Object;
 use super::sabotage::Sabotage;
 use super::spec::{Pipeline, Policy, Spec};
 use super::tally::Tally;
-use crate::api::{JobState, Reason, Record, Run};
-use crate::lifecycle::step::ReadyCondition;
+use crate::api::{JobState, Reason};
+use crate::lifecycle::message::ReadyCondition;
 use crate::lifecycle::tests::TIMING;
-use crate::lifecycle::{Action, Decision, Inputs};
+use crate::lifecycle::{Action, Decision, Inputs, Job, Record};
+
+pub const NAMES: [&str; 2] = ["shop/orders", "shop/rival"];
 
 /// What the controller keeps in memory about an object, and what a test may want to know of it.
 #[derive(Default)]
 pub struct Tracking {
     pub wake: Option<Timestamp>,
-    pub ready: Option<ReadyCondition>,
+    /// The number of the newest entry, if the last reconcile ended well.
+    pub newest_known: Option<u64>,
+    pub decision: Option<Box<Decision>>,
     pub actions: Vec<Action>,
     /// Earlier versions, for stale reads and old backups.
     pub past: Vec<Object>,
+    /// The last record that the judge was shown.
+    pub judged: Record,
 }
 
 #[derive(Default)]
 pub struct World {
     pub rng: Rng,
     pub cloud: Cloud,
-    /// The first is the one under test. A second may compete for its jobs.
+    pub bucket: Bucket,
+    /// In the cluster that acts. The first is the one under test, and a second may compete for its jobs.
     pub objects: Vec<Object>,
     pub tracking: [Tracking; 2],
+    /// The first object as a second cluster has it.
+    pub standby: Option<Object>,
+    pub installation: u8,
     pub policy: Policy,
     pub judge: Judge,
     /// The chance of a fault at each step.
     pub trouble: f32,
     pub is_down: bool,
     pub refuses_stops: bool,
-    /// A job name whose list is denied.
-    pub denied_name: Option<&'static str>,
     /// A neighbour has the namespace's one turn for a rollout.
     pub is_turn_taken: bool,
-    pub revisions: BTreeMap<String, Spec>,
+    /// The second object is the first under its old name, and is still being deleted.
+    pub is_renaming: bool,
     pub sabotage: Option<Sabotage>,
     /// Launches that outlived the call that sent them.
     pub in_flight: Vec<Submission>,
     pub polled: BTreeMap<String, JobState>,
+    pub last_edit: Timestamp,
+    pub last_uid: u32,
     pub queries: usize,
     pub tally: Tally,
     /// Kept only when a history is told again.
@@ -90,18 +103,46 @@ impl World {
         world
     }
 
-    pub fn create(&mut self, spec: Spec) {
-        self.tracking[self.objects.len()].wake = Some(self.cloud.now);
-        self.objects.push(Object {
-            name: if self.objects.is_empty() { "orders" } else { "rival" },
-            spec,
-            created: self.cloud.now,
+    /// An object as the API server makes it of a manifest.
+    pub fn new_object(&mut self, manifest: &Object) -> Object {
+        self.last_uid += 1;
+        Object {
+            uid: self.last_uid,
+            generation: 1,
+            created: self.cloud.now + Duration::from_millis(1),
+            version: self.objects.iter().map(|object| object.version + 1).max().unwrap_or(0),
+            name: manifest.name,
+            from: manifest.from,
+            spec: manifest.spec,
+            is_dry_run: manifest.is_dry_run,
             ..Object::default()
-        });
+        }
     }
 
-    pub fn reason(&self) -> Reason {
-        self.tracking[0].ready.as_ref().unwrap().reason
+    pub fn create(&mut self, spec: Spec) {
+        let name = NAMES[self.objects.len()];
+        let object = self.new_object(&Object {
+            name,
+            spec,
+            ..Object::default()
+        });
+        self.tracking[self.objects.len()].wake = Some(self.cloud.now);
+        self.objects.push(object);
+    }
+
+    /// Whether the first object's deletion would count. That of an object from a backup that nobody has seen does not.
+    pub fn is_known_to_journal(&self) -> bool {
+        let object = &self.objects[0];
+        let is_about_it = |record: &Record| object.has_finalizer && record.is_about(&object.uid.to_string());
+        self.bucket.record_of(object.name).is_none_or(is_about_it)
+    }
+
+    pub fn reason_of(&self, index: usize) -> Option<Reason> {
+        self.ready_of(index).map(|ready| ready.reason)
+    }
+
+    pub fn ready_of(&self, index: usize) -> Option<ReadyCondition> {
+        self.tracking[index].decision.as_ref().map(|decision| decision.ready())
     }
 
     pub fn note(&mut self, line: impl FnOnce(&Self) -> String) {
@@ -126,16 +167,8 @@ impl World {
         question(&mut self.judge, truth)
     }
 
-    pub fn let_judge_catch_up(&mut self) -> Kept {
-        self.ask_judge(|_, _| Ok(()))
-    }
-
     pub fn watch(&mut self) -> Kept {
-        self.let_judge_catch_up()?;
-        for job in std::mem::take(&mut self.judge.abandoned) {
-            self.stop_by_hand(job, JobState::Cancelled);
-        }
-        Ok(())
+        self.ask_judge(|_, _| Ok(()))
     }
 
     pub fn write(&mut self, index: usize, change: impl FnOnce(&mut Object)) {
@@ -144,58 +177,28 @@ impl World {
         self.objects[index].version += 1;
     }
 
-    /// A change by anyone but the controller.
+    /// A person's change.
     pub fn edit(&mut self, index: usize, change: impl FnOnce(&mut Object)) -> Kept {
         self.watch()?;
-        let (old, old_own) = (self.objects[index].spec, self.objects[index].own_spec());
-        let was_rolled_back = self.objects[index].written.is_some();
-        self.write(index, |object| {
-            (object.spec, object.written) = (old_own, None);
-            change(object);
-        });
+        let old = self.objects[index].clone();
+        self.write(index, change);
         let object = &mut self.objects[index];
         object.spec = object.spec.normalized();
-        if object.spec.as_tried() != old_own.as_tried() || object.is_deleting {
-            self.judge.accounts[index].rollback = None;
-        } else if was_rolled_back {
-            (object.spec, object.written) = (object.spec.with_kept_part(old), Some(object.spec));
-        }
-        self.judge.accounts[index].note_edit(&old, &object.spec);
+        object.generation +=
+            i64::from((object.spec, object.from, object.is_dry_run) != (old.spec, old.from, old.is_dry_run));
+        self.judge.accounts[index].note_edit(&old, object);
+        self.last_edit = self.cloud.now;
         self.tracking[index].wake = Some(self.cloud.now);
         self.watch()
     }
 
-    /// For the judge, a rollback is a revert, and its end is the edit again.
-    pub fn set_last_good(&mut self, index: usize, good: Option<Spec>) -> Kept {
-        let (old, own) = (self.objects[index].spec, self.objects[index].own_spec());
-        if old == good.unwrap_or(own) && good.is_some() == self.objects[index].written.is_some() {
-            return Ok(());
-        }
-        self.watch()?;
-        (self.objects[index].spec, self.objects[index].written) = (good.unwrap_or(own), good.map(|_| own));
-        self.judge.accounts[index].note_edit(&old, &self.objects[index].spec);
-        self.watch()
-    }
-
-    /// Status is lost, or set back.
-    pub fn restore(&mut self, change: impl FnOnce(&mut Object)) -> Kept {
-        self.watch()?;
-        let account = &mut self.judge.accounts[0];
-        (
-            account.has_lost_status,
-            account.has_lost_count,
-            account.has_ever_lost_status,
-        ) = (true, true, true);
-        super::rollouts::note_lost_status(account, &self.cloud);
-        self.edit(0, change)
-    }
-
     /// A person asks for a rerun.
-    pub fn request(&mut self) -> Kept {
+    pub fn request(&mut self, recreates: bool) -> Kept {
         // No two requests have the same time.
         let time = self.cloud.now + Duration::from_millis(2 + u64::from(self.objects[0].version));
-        self.edit(0, |object| object.rerun = Some(time.to_string()))?;
-        self.judge.accounts[0].requests.push(time);
+        let text = format!("{time}{}", if recreates { " recreate" } else { "" });
+        self.edit(0, |object| object.rerun = Some(text))?;
+        self.judge.accounts[0].requests.push(Request { time, recreates });
         Ok(())
     }
 
@@ -236,15 +239,19 @@ impl World {
     /// Whether the real scheduler would reconcile now. So a missing timer shows as a job that never settles.
     pub fn is_due(&self, index: usize) -> bool {
         let object = &self.objects[index];
-        let mut polled_runs = object.record.active_runs().filter(|run| !run.is_direct());
-        let has_other_health = |run: &Run| {
-            let job = || &self.cloud.jobs[self.cloud.index_of(&run.id).unwrap()];
-            run.health
-                .as_ref()
-                .is_some_and(|verdict| verdict.reason != self.cloud.health_of(job()))
+        let has_other_health = |job: &Job| {
+            let real = || &self.cloud.jobs[self.cloud.index_of(&job.id).unwrap()];
+            job.health()
+                .is_some_and(|verdict| verdict.reason != self.cloud.health_of(real()))
         };
-        let has_news = polled_runs.any(|run| self.polled.get(&run.id) != Some(&run.state) || has_other_health(run));
-        !object.is_gone() && (has_news || self.tracking[index].wake.is_some_and(|wake| wake <= self.cloud.now))
+        let has_news = |job: &Job| self.polled.get(&job.id) != Some(job.state()) || has_other_health(job);
+        let is_woken = self.tracking[index].wake.is_some_and(|wake| wake <= self.cloud.now);
+        !object.is_gone()
+            && (is_woken
+                || object
+                    .record()
+                    .active_jobs()
+                    .any(|job| !job.is_direct() && has_news(job)))
     }
 
     pub fn run_for(&mut self, ticks: u32) -> Kept {
@@ -258,6 +265,12 @@ impl World {
         }
         Ok(())
     }
+
+    pub fn stop_by_hand(&mut self, job: usize, state: JobState) {
+        self.cloud.jobs[job].is_stopped_by_hand = true;
+        self.cloud.enter(job, state);
+        self.poll();
+    }
 }
 
 /// Shorthands for tests of single situations, which have one object.
@@ -266,14 +279,23 @@ impl World {
         &self.objects[0]
     }
 
+    pub fn record(&self) -> &Record {
+        self.object().record()
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.reason_of(0).unwrap()
+    }
+
     pub fn actions(&self) -> &[Action] {
         &self.tracking[0].actions
     }
 
     pub fn inputs(&self) -> Inputs {
-        self.object().inputs(self.policy)
+        self.object().inputs(self.policy, self.installation)
     }
 
+    /// One decision, which is neither stored nor carried out.
     pub fn decide(&mut self, inputs: &Inputs, record: &Record) -> Decision {
         super::operator::decide_once(self, inputs, record)
     }
@@ -286,11 +308,5 @@ impl World {
     pub fn change(&mut self, edit: impl FnOnce(&mut Spec)) {
         self.edit(0, |object| edit(&mut object.spec)).unwrap();
         self.run_for(40).unwrap();
-    }
-
-    pub fn stop_by_hand(&mut self, job: usize, state: JobState) {
-        self.cloud.jobs[job].is_stopped_by_hand = true;
-        self.cloud.enter(job, state);
-        self.poll();
     }
 }

@@ -1,0 +1,96 @@
+//! What the real rules make of a simulated spec. That takes far longer than a reconcile, so each result is kept.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::spec::{Adoption, Policy, Restarts, Spec};
+use crate::api::{AdoptionPolicy, DesiredState, DurationText, Rollback};
+use crate::lifecycle::inputs::{self, Inputs};
+use crate::lifecycle::recipe::Recipe;
+use crate::lifecycle::tests::inputs_under;
+use crate::rules::{Policies, Surroundings};
+
+pub fn inputs(spec: Spec, policy: Policy) -> Inputs {
+    thread_local!(static KNOWN: RefCell<HashMap<(Spec, Policy), Inputs>> = RefCell::default());
+    let judged = Spec {
+        restarts: if policy.has_bold_defaults {
+            spec.restarts
+        } else {
+            Restarts::Unset
+        },
+        rolls_back: false,
+        adoption: Adoption::Never,
+        is_stopped: false,
+        has_health: false,
+        ..spec
+    };
+    let judged_under = Policy {
+        limits_rollouts: false,
+        ..policy
+    };
+    let judge = || {
+        let mut json = judged.json();
+        json["restart"] = judged.restarts.json();
+        let mut inputs = inputs_under(json, &[policy.read()]);
+        let update = &mut inputs.behaviour.update;
+        (update.parallel.overlap, update.parallel.timeout) = (duration("30s"), duration("3m"));
+        update.stable_after = duration("40s");
+        inputs
+    };
+    let mut inputs = KNOWN.with_borrow_mut(|known| known.entry((judged, judged_under)).or_insert_with(judge).clone());
+    inputs.safeguards.max_concurrent = policy.limits_rollouts.then_some(1);
+    let behaviour = &mut inputs.behaviour;
+    if spec.restarts != judged.restarts {
+        behaviour.restart = serde_json::from_value(spec.restarts.json()).unwrap();
+    }
+    if spec.rolls_back {
+        behaviour.update.rollback = Rollback::OnFailure;
+    }
+    if spec.adoption != Adoption::Never {
+        behaviour.adoption.policy = AdoptionPolicy::Required;
+    }
+    if let Adoption::ById(index) = spec.adoption {
+        behaviour.adoption.job_id = format!("job-{index}");
+    }
+    if spec.has_health {
+        behaviour.health.max_system_lag = duration("1m");
+        behaviour.health.hold = duration("0s");
+    }
+    if spec.is_stopped {
+        behaviour.desired_state = DesiredState::Stopped;
+    }
+    inputs
+}
+
+pub fn of_recipe(recipe: &Recipe, policy: Policy) -> Option<inputs::Spec> {
+    type Results = Vec<(Recipe, Option<inputs::Spec>)>;
+    thread_local!(static KNOWN: RefCell<HashMap<([Spec; 2], bool), Results>> = RefCell::default());
+    let revisions = match recipe {
+        Recipe::Again(revision) => [revision, revision],
+        Recipe::Update { running, target } => [running, target],
+        Recipe::WithTodaysDefaults(_) => return assess(recipe, policy),
+    };
+    let key = revisions.map(|revision| Spec::default().with_revision(revision));
+    KNOWN.with_borrow_mut(|known| {
+        let results = known.entry((key, policy.forbids_all)).or_default();
+        if let Some((_, result)) = results.iter().find(|(known, _)| known == recipe) {
+            return result.clone();
+        }
+        let result = assess(recipe, policy);
+        results.push((recipe.clone(), result.clone()));
+        result
+    })
+}
+
+fn assess(recipe: &Recipe, policy: Policy) -> Option<inputs::Spec> {
+    let policies = [policy.read()];
+    let surroundings = Surroundings {
+        policies: Policies::new(policies.iter(), false),
+        ..Surroundings::default()
+    };
+    recipe.assess("orders", &surroundings)
+}
+
+fn duration(text: &str) -> Option<DurationText> {
+    text.to_owned().try_into().ok()
+}
