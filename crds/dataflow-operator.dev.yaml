@@ -24,6 +24,9 @@ spec:
     - jsonPath: .status.jobState
       name: State
       type: string
+    - jsonPath: .status.conditions[?(@.type=="InSync")].status
+      name: In sync
+      type: string
     - jsonPath: .status.jobID
       name: Job ID
       type: string

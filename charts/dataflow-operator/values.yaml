@@ -29,6 +29,10 @@ monitoringInterval: "1m"
 jobMetrics: true
 # How long a launch with no clear answer may take to show a job. Keep it above a minute, the deadline of a launch call.
 launchGrace: "5m"
+# How often each running streaming job is compared with its revision, for InSync.
+driftInterval: "10m"
+# How long edits must have been quiet before a job that takes defaults from a policy is started or replaced.
+settleTime: "3s"
 # The most launches, and the most updates, for one project in a minute.
 callsPerMinute: 60
 # Run Beam programs in pods. It also grants the right to create Jobs.

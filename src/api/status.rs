@@ -202,6 +202,6 @@ reasons! {
         WaitingForTurn WaitingForHandover Paused;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
         NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack
-        Standby RestoredOlderSpec HistoryUnknown;
+        Standby RestoredOlderSpec HistoryUnknown AdoptedJobDiffers;
     Unknown: DataflowUnreachable PermissionDenied StateUnreachable;
 }

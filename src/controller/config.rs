@@ -61,6 +61,12 @@ pub struct Config {
     /// How long lists must show no job before a launch in doubt counts as not having happened
     #[arg(long, env = "DATAFLOW_OPERATOR_LAUNCH_GRACE", value_name = "TIME", default_value = "5m", value_parser = duration)]
     pub launch_grace: Duration,
+    /// How often each running streaming job is compared with its revision, for InSync
+    #[arg(long, env = "DATAFLOW_OPERATOR_DRIFT_INTERVAL", value_name = "TIME", default_value = "10m", value_parser = duration)]
+    pub drift_interval: Duration,
+    /// How long edits must have been quiet before a job that takes defaults from a policy is started or replaced
+    #[arg(long, env = "DATAFLOW_OPERATOR_SETTLE_TIME", value_name = "TIME", default_value = "3s", value_parser = duration)]
+    pub settle_time: Duration,
     /// The most launches, and the most updates and stops, in a project in any minute
     #[arg(long, env = "DATAFLOW_OPERATOR_CALLS_PER_MINUTE", value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(2..))]
     pub calls_per_minute: u32,

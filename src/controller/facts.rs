@@ -182,7 +182,7 @@ impl<'a> FactFetcher<'a> {
             Query::Parameters(revision) => Answer::Parameters(
                 self.values_of(revision)
                     .await
-                    .map(Values::versions)
+                    .map(Values::all_versions)
                     .map_err(|error| error.message),
             ),
             Query::Assess(recipe) => Answer::Assess(recipe.assess(&self.key.name, self.surroundings)),
@@ -411,8 +411,9 @@ impl<'a> FactFetcher<'a> {
             wants_permit: self.wants_permit,
             permit: None,
             compared: None,
+            drift_due: None,
             place: QueuePlace::of(record.turn().as_ref()),
-            standing: Some(Standing::new(self.key, reason, record, schedule)),
+            standing: Some(Standing::new(self.key, reason, Some(decision), schedule)),
             job_ids: record.all_jobs().map(|job| job.id.as_str().into()).collect(),
         }
     }

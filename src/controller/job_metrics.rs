@@ -98,6 +98,15 @@ impl Collector for JobMetrics {
         self.gauge(encoder, "job_healthy", "1 or 0 as Healthy is True or False", |job| {
             job.figures.is_healthy.map(f64::from)
         })?;
+        self.gauge(encoder, "job_in_sync", "1 or 0 as InSync is True or False", |job| {
+            job.figures.is_in_sync.map(f64::from)
+        })?;
+        self.gauge(
+            encoder,
+            "job_can_restart",
+            "0 if a running job that is meant to be restarted could not be",
+            |job| job.figures.can_restart.map(f64::from),
+        )?;
         self.gauge(encoder, "job_restarts", "Restarts in a row", |job| {
             Some(job.figures.restarts.into())
         })?;

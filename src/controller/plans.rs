@@ -27,6 +27,8 @@ pub struct Plans {
     pub job_ids: Vec<Box<str>>,
     pub place: Option<QueuePlace>,
     pub compared: Option<Compared>,
+    /// When the job is next compared with its revision.
+    pub drift_due: Option<Timestamp>,
 }
 
 /// The object's status is known to be a copy of its newest entry, for as long as the claim and the watch last.
@@ -55,6 +57,11 @@ impl QueuePlace {
 }
 
 impl Plans {
+    pub fn wake_by(&mut self, time: Timestamp) {
+        let wait = time.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+        self.wait = Some(self.wait.map_or(wait, |planned| planned.min(wait)));
+    }
+
     pub fn is_idle(&self) -> bool {
         self.wait.is_none() && self.polls.is_empty() && self.wants_permit.is_none()
     }

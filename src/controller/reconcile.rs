@@ -1,5 +1,6 @@
 //! One reconcile: reads the object into the lifecycle's inputs, and runs the lifecycle on the real world.
 
+use jiff::Timestamp;
 use kube::Resource;
 
 use super::cluster::Error;
@@ -11,7 +12,7 @@ use super::standing::Standing;
 use super::status_writer::{StatusWriter, report_unreadable};
 use super::{Context, peers};
 use crate::api::*;
-use crate::lifecycle::{self, Inputs, ReadOnly, Reconciled, Record, Report, ScheduledRun, Stored, Timing};
+use crate::lifecycle::{self, Inputs, ReadOnly, Reconciled, Report, ScheduledRun, Stored, Timing, later};
 use crate::rules::{Assessment, Checks, Subject, Surroundings, assess};
 use crate::text::cut;
 use crate::wire::is_google;
@@ -44,6 +45,14 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
     let installation = config.installation_id.as_deref().unwrap_or_default();
     let mut inputs = inputs(object, &subject, &assessment, &surroundings, installation, timing);
     inputs.read_only = config.read_only(inputs.read_only);
+
+    let now = Timestamp::now();
+    inputs.looks_for_drift = plans.drift_due.is_some_and(|due| due <= now);
+    if inputs.run.is_none() && assessment.takes_policy_defaults() {
+        inputs.settles_at = context
+            .scheduler
+            .settles_at(&key, inputs.generation, config.settle_time);
+    }
 
     let status = object.status();
     let stored = match stored_record(&status, is_google(&config.dataflow_endpoint)) {
@@ -78,19 +87,36 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
             stored: status,
         },
     };
-    *plans = match lifecycle::reconcile(&mut live, &inputs, &stored).await? {
-        Reconciled::Stored(decision, newest) => Plans {
-            compared: live
-                .claimed
-                .zip(newest)
-                .map(|(claimed, newest)| Compared { claimed, lists, newest }),
-            ..live
-                .facts
-                .into_plans(&decision, &live.writer.stored, live.writer.object.schedule())
-        },
-        Reconciled::Released => Plans::default(),
+    match lifecycle::reconcile(&mut live, &inputs, &stored).await? {
+        Reconciled::Stored(decision, newest) => {
+            // The first look is at a random time, which spreads a fleet's calls over the interval.
+            let drift_due = match plans.drift_due {
+                Some(due) if now < due => due,
+                Some(_) => later(now, config.drift_interval),
+                None => later(now, config.drift_interval.mul_f64(fastrand::f64())),
+            };
+            *plans = Plans {
+                compared: live
+                    .claimed
+                    .zip(newest)
+                    .map(|(claimed, newest)| Compared { claimed, lists, newest }),
+                drift_due: decision.drift().map(|_| drift_due),
+                ..live
+                    .facts
+                    .into_plans(&decision, &live.writer.stored, live.writer.object.schedule())
+            };
+            if let Some(due) = plans.drift_due.filter(|_| !plans.backs_off) {
+                plans.wake_by(due);
+            }
+        }
+        Reconciled::PutOff(time) => {
+            // What was polled may have changed, and would wake the object again at once.
+            (plans.wait, plans.polls, plans.watches) = Default::default();
+            plans.wake_by(time);
+        }
+        Reconciled::Released => *plans = Plans::default(),
         Reconciled::Outdated => return Err(Error::Stale("the journal")),
-    };
+    }
     Ok(())
 }
 
@@ -112,12 +138,7 @@ async fn hold_unreadable(
     plans: &mut Plans,
 ) -> Result<(), Error> {
     *plans = Plans {
-        standing: Some(Standing::new(
-            key,
-            Reason::StatusUnreadable,
-            &Record::default(),
-            object.schedule(),
-        )),
+        standing: Some(Standing::new(key, Reason::StatusUnreadable, None, object.schedule())),
         job_ids: object.job_id().map(Into::into).into_iter().collect(),
         ..Plans::default()
     };

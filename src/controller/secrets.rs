@@ -6,11 +6,16 @@ use serde_json::json;
 
 use super::cluster::Cluster;
 use crate::api::{JobSpec, KeyRef, SECRET_LABEL};
+use crate::lifecycle::{SourceVersion, Versions};
 use crate::text::{digest, regex, url_part};
 use crate::wire::{CallError, ErrorKind};
 
-/// A value and, for a Secret's, what names its version.
-type Read = (String, Option<String>);
+struct Read {
+    value: String,
+    /// For a Secret's value, what names its version.
+    secret: Option<String>,
+    source: SourceVersion,
+}
 
 /// It has no `Debug`, so that it cannot end up in a log.
 #[derive(Default)]
@@ -38,7 +43,7 @@ impl Values {
     }
 
     pub fn parameters(&self) -> Vec<String> {
-        self.read.iter().flatten().map(|(value, _)| value.clone()).collect()
+        self.read.iter().flatten().map(|read| read.value.clone()).collect()
     }
 
     /// A digest of the Secrets' versions. It is stored, so their contents play no part.
@@ -47,14 +52,21 @@ impl Values {
             .read
             .iter()
             .flatten()
-            .filter_map(|(_, version)| version.as_deref())
+            .filter_map(|read| read.secret.as_deref())
             .collect();
         (!versions.is_empty()).then(|| digest(&versions.join(" "), 16))
     }
 
+    pub fn all_versions(&self) -> Versions {
+        Versions {
+            secrets: self.versions(),
+            sources: self.read.iter().flatten().map(|read| read.source.clone()).collect(),
+        }
+    }
+
     pub fn redact(&self, text: &str) -> String {
-        let secrets = self.read.iter().flatten().filter(|(_, version)| version.is_some());
-        redact(text, secrets.map(|(value, _)| value.as_str()))
+        let secrets = self.read.iter().flatten().filter(|read| read.secret.is_some());
+        redact(text, secrets.map(|read| read.value.as_str()))
     }
 }
 
@@ -79,18 +91,19 @@ async fn read_secret(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &
     let secret = secret.filter(|secret| secret.labels().get(SECRET_LABEL).is_some_and(|value| value == "true"));
     let secret =
         secret.ok_or_else(|| missing(format!("does not exist, or lacks the label {SECRET_LABEL}: \"true\"")))?;
-    let version = format!(
-        "{}/{}/{key}",
-        secret.uid().unwrap_or_default(),
-        secret.resource_version().unwrap_or_default()
-    );
+    let source = SourceVersion {
+        name: format!("Secret {name}"),
+        uid: secret.uid().unwrap_or_default(),
+        version: secret.resource_version().unwrap_or_default(),
+    };
     let text = secret
         .data
         .and_then(|mut data| String::from_utf8(data.remove(key)?.0).ok());
-    Ok((
-        text.ok_or_else(|| missing(format!("has no text under the key {key}")))?,
-        Some(version),
-    ))
+    Ok(Read {
+        value: text.ok_or_else(|| missing(format!("has no text under the key {key}")))?,
+        secret: Some(format!("{}/{}/{key}", source.uid, source.version)),
+        source,
+    })
 }
 
 async fn read_config(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &KeyRef) -> Result<Read, CallError> {
@@ -98,14 +111,19 @@ async fn read_config(cluster: &Cluster, namespace: &str, KeyRef { name, key }: &
         .call(cluster.api(namespace).get_opt(name))
         .await
         .map_err(unreadable)?;
-    let text = map
-        .ok_or_else(|| missing("does not exist"))?
-        .data
-        .and_then(|mut data| data.remove(key));
-    Ok((
-        text.ok_or_else(|| missing(format!("has no text under the key {key}")))?,
-        None,
-    ))
+    let map = map.ok_or_else(|| missing("does not exist"))?;
+    let value = map.data.as_ref().and_then(|data| data.get(key)).cloned();
+    let value = value.ok_or_else(|| missing(format!("has no text under the key {key}")))?;
+    let source = SourceVersion {
+        name: format!("ConfigMap {name}"),
+        uid: map.uid().unwrap_or_default(),
+        version: digest(&value, 16),
+    };
+    Ok(Read {
+        value,
+        secret: None,
+        source,
+    })
 }
 
 /// A piece of a secret this long is hidden wherever it shows, since messages cut, wrap and escape what they repeat.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::object::Key;
 use crate::api::{JobState, Reason};
-use crate::lifecycle::Record;
+use crate::lifecycle::{Decision, Record};
 
 #[derive(Debug)]
 pub struct Standing {
@@ -36,6 +36,8 @@ pub struct Figures {
     pub state: &'static str,
     pub is_running: bool,
     pub is_healthy: Option<bool>,
+    pub is_in_sync: Option<bool>,
+    pub can_restart: Option<bool>,
     pub restarts: u32,
     pub last_success: Option<Timestamp>,
     /// Where each [`Label`] starts, and where the last ends.
@@ -43,7 +45,9 @@ pub struct Figures {
 }
 
 impl Standing {
-    pub fn new(key: &Key, reason: Reason, record: &Record, schedule: Option<&str>) -> Arc<Self> {
+    pub fn new(key: &Key, reason: Reason, decision: Option<&Decision>, schedule: Option<&str>) -> Arc<Self> {
+        let nothing = Record::default();
+        let record = decision.map_or(&nothing, |decision| &decision.draft);
         let job = record.job();
         let labels = [
             key.namespace.as_str(),
@@ -63,6 +67,8 @@ impl Standing {
                 state: job.map_or("None", |job| job.state().known_name()),
                 is_running: record.active_jobs().any(|job| job.has_run()),
                 is_healthy: job.and_then(|job| job.health()?.reason.is_healthy()),
+                is_in_sync: decision.and_then(Decision::drift).map(|drift| drift.is_empty()),
+                can_restart: decision.and_then(Decision::can_restart),
                 restarts: record.failures().saturating_sub(has_failed.into()),
                 last_success: record.last_success(),
                 label_bounds: std::array::from_fn(length_of_first),

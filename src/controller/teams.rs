@@ -314,6 +314,19 @@ impl Teams {
                         .collect::<Vec<_>>(),
                 )
             };
+            let all_versions = |known: &Known| {
+                Some(
+                    known
+                        .policies
+                        .as_ref()?
+                        .values()
+                        .map(|stored| stored.version.clone())
+                        .collect::<Vec<_>>(),
+                )
+            };
+            if before.policies.is_some() && all_versions(&before) != all_versions(&now) {
+                context.scheduler.note_policy_edit();
+            }
             let is_affected = |namespace: &str| versions(&before, namespace) != versions(&now, namespace);
             context.scheduler.poke(context, is_affected);
             context.schedules.poke(is_affected);

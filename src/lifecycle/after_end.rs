@@ -55,6 +55,8 @@ pub fn launch(context: StepContext, cause: Cause, spec: &Arc<DesiredJob>) -> Ste
         }
         _ => failure::hold(context, spec, |failure| !failure.is_failed_update()).or_else(|| restart::too_late(context)),
     };
+    let differs = record.job().filter(|job| !job.differences.is_empty());
+    let hold = differs.cloned().map(Hold::AdoptedJobDiffers).or(hold);
     let hold = hold.or_else(|| record.draining().clone().map(Hold::LaunchWaitsForEnd));
     let step = Step::Start(Purpose::Launch, cause, spec.clone());
     match (hold, record.turn()) {

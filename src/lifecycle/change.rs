@@ -84,6 +84,9 @@ fn scale(context: StepContext, job: &Job, spec: &Arc<DesiredJob>, can_take_new_b
 
 fn replace(context: StepContext, job: &Job, spec: &Arc<DesiredJob>, cost: Cost) -> Step {
     use UpdateStrategy::{Parallel, Recreate, Update, UpdateOrRecreate};
+    if !job.differences.is_empty() {
+        return Step::Wait(Hold::AdoptedJobDiffers(job.clone()));
+    }
     let strategy = context.inputs.behaviour.update.strategy;
     let may_lose_state = context.record.open_request().is_some_and(|request| request.recreates);
     let start = |purpose, spec: &Arc<DesiredJob>| Step::Start(purpose, Cause::Edit, spec.clone());

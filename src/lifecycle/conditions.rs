@@ -99,6 +99,14 @@ pub fn conditions(
             text,
         ]);
     }
+    match decision.drift().as_deref() {
+        None => {}
+        Some([]) => add(["InSync", "True", "InSync", message::IN_SYNC]),
+        Some(drift @ [(reason, _), ..]) => {
+            let messages: Vec<&str> = drift.iter().map(|(_, message)| message.as_str()).collect();
+            add(["InSync", "False", reason, &messages.join(" ")]);
+        }
+    }
     if has_batch_run(inputs, record) {
         let is_complete = is_complete(inputs, record);
         add(["Complete", word(is_complete), &state, ""]);

@@ -8,8 +8,9 @@ use super::hold::{Call, Hold, JournalError};
 use super::inputs::{Inputs, ReadOnly};
 use super::launcher::{Launcher, Phase};
 use super::memory::{Access, Memory};
+use super::message::{self, ReadyCondition};
 use super::next_step::next_step;
-use super::observe::{Depth, judge_trial, observe, observe_health};
+use super::observe::{Depth, judge_trial, look_for_drift, observe, observe_health};
 use super::record::{Draft, Event, Tenure};
 use super::step::{Step, StepContext};
 use super::targets::Targets;
@@ -40,6 +41,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub fn ready(&self) -> ReadyCondition {
+        message::ready(&self.inputs, &self.draft, &self.hold, self.would.as_ref())
+    }
+
     /// Whether the object's jobs are polled.
     pub fn watches_jobs(&self) -> bool {
         self.inputs.read_only != Some(ReadOnly::Offline) && !matches!(self.hold, Hold::Standby(_))
@@ -74,6 +79,7 @@ pub fn decide(offered: &Inputs, memory: &Memory, facts: &Facts, now: Timestamp) 
     if !matches!(hold, Hold::Standby(_) | Hold::Released) {
         // Also when Dataflow could not be asked, or the step has adopted a job.
         observe_health(context, &mut draft)?;
+        look_for_drift(context, &mut draft)?;
     }
     let targets = match Targets::resolve(context, &draft) {
         Err(Blocked::NeedsFact(query)) => return Err(query),
@@ -214,7 +220,10 @@ fn act(context: ObserveContext, draft: &mut Draft) -> Result<Choice, Blocked> {
     for _ in 0..MOST_STEPS {
         let targets = Targets::resolve(context, draft)?;
         let step = next_step(step_context(context, draft, &targets));
-        if !is_fresh && !matches!(step, Step::Wait(_)) {
+        let settles_at = context.inputs.settles_at.filter(|time| context.now < *time);
+        if let Some(time) = settles_at.filter(|_| step.starts_job_for_edit() && draft.open_request().is_none()) {
+            return Ok((Hold::Released, Next::DecideAt(time)));
+        } else if !is_fresh && !matches!(step, Step::Wait(_)) {
             if context.inputs.is_deleting {
                 context.facts.launchers()?;
             }

@@ -8,7 +8,7 @@ use super::labels::{self, Ownership};
 use super::launcher::Launcher;
 use super::memory::Memory;
 use super::recipe::Recipe;
-use super::record::{Attempt, Entry, Record, SeenObject, Turn};
+use super::record::{Attempt, Entry, Record, SeenObject, SourceVersion, Turn};
 use super::revision::Revision;
 use crate::api::{JobAddress, JobState};
 use crate::wire::{self, CallError, JobDetails, Readings, Usage};
@@ -64,8 +64,8 @@ queries! {
     MayCall / may_call(project: str, limit: RateLimit) -> bool;
 
     Launchers / launchers() -> Vec<Launcher>;
-    /// A digest of the versions of the revision's Secrets if it has any, or what is missing.
-    Parameters / parameters(revision: Revision) -> Result<Option<String>, String>;
+    /// The versions of the revision's Secrets and ConfigMaps, or what is missing.
+    Parameters / parameters(revision: Revision) -> Result<Versions, String>;
     Assess / assess(recipe: Recipe) -> Option<Spec>;
     /// Which other object has this job, as `namespace/name`.
     OtherOwner / other_owner(id: str) -> Option<String>;
@@ -86,9 +86,16 @@ queries! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Messages {
     pub address: JobAddress,
-    pub id: String,
+    pub id: Box<str>,
     pub revision: Revision,
     pub secrets: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Versions {
+    /// One digest for all Secrets, if there are any.
+    pub secrets: Option<String>,
+    pub sources: Vec<SourceVersion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -178,7 +185,7 @@ impl Messages {
     pub(super) fn of_attempt(id: &str, attempt: &Attempt) -> Self {
         Self {
             address: attempt.address.clone(),
-            id: id.to_owned(),
+            id: id.into(),
             revision: attempt.revision.clone(),
             secrets: attempt.secrets.clone(),
         }

@@ -278,9 +278,7 @@ impl Inputs {
     pub fn for_forecast(mut self) -> Self {
         self.behaviour.update.transform_name_mappings.clear();
         self.own_paths = Default::default();
-        self.spec = self
-            .spec
-            .edited(|job| (job.declared, job.revision) = (None, job.revision.without_content()));
+        self.spec = self.spec.edited(|job| job.revision = job.revision.without_content());
         self
     }
 }

@@ -4,10 +4,11 @@
 //! 2. The new object writes the handover as the old one's next entry, so the offer cannot be both taken and withdrawn.
 //! 3. The new object copies the record from that entry, and the old one lets its finalizer go.
 
-use super::actions::{Choice, Next};
+use super::actions::{self, Choice, Next};
 use super::facts::{Blocked, ObserveContext};
 use super::hold::Hold;
-use super::record::{Draft, Entry, Event, Record, Tenure};
+use super::launcher::Launcher;
+use super::record::{Draft, End, Entry, Event, Job, Record, Tenure};
 use super::revision::LaunchMethod;
 use crate::api::JobType;
 
@@ -53,11 +54,17 @@ pub fn give(context: ObserveContext, draft: &mut Draft) -> Result<Option<Choice>
                 draft.apply(Event::Offered(name.clone()));
             }
             return Err(Hold::WaitingForNewOwner(name.clone()).into());
-        } else if draft
+        } else if let Some(intent) = draft
             .intent()
-            .is_some_and(|intent| intent.attempt.revision.method == LaunchMethod::Program)
+            .filter(|it| it.attempt.revision.method == LaunchMethod::Program)
         {
-            return Err(Hold::WaitingForNewOwner(name.clone()).into());
+            // A launcher that is past its time would keep the launch in doubt for ever.
+            let launcher = Launcher::find(context.facts.launchers()?, intent.attempt.number);
+            let is_overdue = |it: &&Launcher| intent.launcher_fault.is_some() && it.can_submit() && !it.is_removed;
+            return match launcher.filter(is_overdue) {
+                Some(launcher) => Ok(Some(actions::remove_launcher(draft, launcher.name.clone()))),
+                None => Err(Hold::WaitingForNewOwner(name.clone()).into()),
+            };
         }
     }
     if offered_to.is_some() {
@@ -105,9 +112,16 @@ pub fn take(context: ObserveContext, draft: &mut Draft) -> Result<Option<Choice>
         .as_ref()
         .map(|(number, entry)| (number, &**entry))
     else {
-        return Ok(None);
+        // Just after an upgrade, an offer is only in the old object's status.
+        return if old.is_some() && is_wanted {
+            Err(Hold::WaitingForDeletion(from).into())
+        } else {
+            Ok(None)
+        };
     };
-    let is_worth_taking = theirs.is_live() || theirs.job().is_some_and(|job| job.job_type == Some(JobType::Batch));
+    // A new launch would hide that the deletion came first, and that the stream's state is lost.
+    let has_lost_state = |job: &Job| job.end() == End::StoppedByUs && job.job_type != Some(JobType::Batch);
+    let is_worth_taking = theirs.is_live() || !theirs.job().is_some_and(has_lost_state);
     let is_left_behind = old.is_none() && may_move(&from, own_name, None) && can_move(theirs) && is_worth_taking;
     match theirs.tenure() {
         tenure @ Tenure::HandedOver { record, .. } if is_for_us(tenure) && !draft.has_taken_over(record) => {

@@ -49,9 +49,43 @@ pub fn current(readings: &[Reading], now: Timestamp) -> Option<&Reading> {
 
 /// `before` is the reason that status has. One passed limit outweighs missing data for another.
 pub fn judge(policy: &HealthPolicy, readings: &Readings, before: Option<HealthReason>, now: Timestamp) -> Judgement {
+    judge_held_for(policy.hold(), policy, readings, before, now)
+}
+
+/// `health.for` can be longer than a gate's whole window, and must not let a job through that is over a limit.
+pub fn judge_for_gate(
+    policy: &HealthPolicy,
+    readings: &Readings,
+    said: HealthReason,
+    window: Duration,
+    now: Timestamp,
+) -> Option<bool> {
+    let is_healthy = |hold| {
+        judge_held_for(hold, policy, readings, Some(said), now)
+            .reason()
+            .is_healthy()
+    };
+    match (
+        said.is_healthy(),
+        is_healthy(policy.hold().min(window)),
+        is_healthy(Duration::ZERO),
+    ) {
+        (Some(false), ..) | (_, Some(false), _) => Some(false),
+        (Some(true), Some(true), Some(true)) => Some(true),
+        _ => None,
+    }
+}
+
+fn judge_held_for(
+    hold: Duration,
+    policy: &HealthPolicy,
+    readings: &Readings,
+    before: Option<HealthReason>,
+    now: Timestamp,
+) -> Judgement {
     let judge_one = |(metric, limit)| {
         let readings = readings.get(&metric).map_or(&[][..], Vec::as_slice);
-        judge_metric(metric, limit, policy.hold(), readings, before, now)
+        judge_metric(metric, limit, hold, readings, before, now)
     };
     let urgency = |judgement: &Judgement| match judgement {
         Judgement::Over { .. } if Some(judgement.reason()) == before => 0,
@@ -120,6 +154,27 @@ mod tests {
             value: if letter == 'X' { 61.0 } else { 60.0 },
         })
         .collect()
+    }
+
+    #[test]
+    fn a_gate_goes_by_its_own_window_however_long_the_limit_has_to_be_passed() {
+        let policy = serde_json::from_value(json!({"maxSystemLag": "1m", "for": "30m"})).unwrap();
+        let now = Timestamp::from_second(6000).unwrap();
+        for (lag, expected) in [
+            ("......", Some(true)),
+            (".X....", Some(true)),
+            ("..XXXX", None),
+            (".XXXXXX", Some(false)),
+        ] {
+            let readings = [(Metric::SystemLag, series(lag))].into();
+            let said = judge(&policy, &readings, None, now).reason();
+            assert_eq!(said, WithinLimits);
+            assert_eq!(
+                judge_for_gate(&policy, &readings, said, Duration::from_mins(5), now),
+                expected,
+                "{lag}"
+            );
+        }
     }
 
     fn reason(lag: &str, watermark: &str, before: Option<HealthReason>) -> HealthReason {

@@ -66,6 +66,7 @@ pub enum Hold {
 
     Refused(Arc<Refusal>),
     RecreateRequired(Job, Obstacle),
+    AdoptedJobDiffers(Job),
     AttemptFailed(Box<Failure>),
     /// With Dataflow's words.
     BoundsRefused(String),
@@ -226,6 +227,7 @@ impl Hold {
             Failed { .. } | CannotRestart(..) => Reason::JobFailed,
             Refused(refusal) if refusal.violates_policy => Reason::PolicyViolation,
             Refused(_) => Reason::InvalidSpec,
+            AdoptedJobDiffers(_) => Reason::AdoptedJobDiffers,
             RecreateRequired(..) => Reason::RecreateRequired,
             AttemptFailed(failure) => match &failure.fault {
                 Fault::Migrated(reason, _) => *reason,

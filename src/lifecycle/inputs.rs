@@ -10,7 +10,7 @@ use super::revision::Revision;
 use super::timing::Timing;
 use crate::api::*;
 use crate::cost::{LIST_PRICES, Rates};
-use crate::rules::{Assessment, Declared, Subject};
+use crate::rules::{Assessment, Subject, waives_differences};
 use crate::text::leaves;
 
 #[derive(Clone, Debug)]
@@ -35,6 +35,10 @@ pub struct Inputs {
     pub run: Option<ScheduledRun>,
     pub handover: Handover,
     pub timing: Timing,
+    /// Until then more of the same commit may follow, so no job is started or replaced for an edit.
+    pub settles_at: Option<Timestamp>,
+    /// Whether it is the job's time to be compared with its revision.
+    pub looks_for_drift: bool,
     pub safeguards: Safeguards,
     /// The paths for which the spec needs no default from a policy.
     pub own_paths: Arc<[String]>,
@@ -81,8 +85,8 @@ pub struct DesiredJob {
     pub bounds: Bounds,
     /// What a batch run is billed at, if that is known.
     pub rates: Option<Rates>,
-    /// Only for a spec that adopts.
-    pub declared: Option<Declared>,
+    /// The spec is right, whatever an adopted job shows.
+    pub waives_differences: bool,
 }
 
 /// Why nothing may be changed.
@@ -115,6 +119,8 @@ impl Inputs {
             run: None,
             handover: Handover::default(),
             timing,
+            settles_at: None,
+            looks_for_drift: false,
             safeguards: Safeguards {
                 defaults: assessment.behaviour_defaults.clone(),
                 max_concurrent: assessment.max_concurrent,
@@ -170,8 +176,7 @@ impl Spec {
                 job_type: settings.job_type,
                 engine: settings.engine(),
                 rates: LIST_PRICES.batch_rates(settings),
-                declared: (settings.spec.behaviour.adoption.policy == AdoptionPolicy::Required)
-                    .then(|| Declared::of(settings)),
+                waives_differences: waives_differences(settings),
             })
         });
         match (job, assessment.errors().count()) {

@@ -71,7 +71,7 @@ async fn saved_spec<E: Environment>(environment: &mut E, stored: &Stored) -> Res
     };
     Ok(
         match environment
-            .answer(&Query::Assess(Recipe::Saved(spec)), &Record::default())
+            .answer(&Query::Assess(Recipe::WithTodaysDefaults(spec)), &Record::default())
             .await
         {
             Ok(Answer::Assess(spec)) => spec,

@@ -25,10 +25,12 @@ pub fn next_step(context: StepContext) -> Step {
         (State::LaunchInDoubt(intent), ..) => await_launch(context, intent),
         _ if inputs.wants_no_job() => stopping::stop_all(context),
         (.., Some(stop @ Step::Stop(..))) => stop,
-        (State::Ended(job, End::Failed), Spec::Refused(refusal, _), _) => match restart::restart(context, job) {
-            Step::Wait(_) => Step::Wait(Hold::Refused(refusal.clone())),
-            restart => restart,
-        },
+        (State::Ended(job, End::Failed | End::OverQuota), Spec::Refused(refusal, _), _) => {
+            match restart::restart(context, job) {
+                Step::Wait(_) => Step::Wait(Hold::Refused(refusal.clone())),
+                restart => restart,
+            }
+        }
         (_, Spec::Refused(refusal, _), _) => Step::Wait(Hold::Refused(refusal.clone())),
         _ if rollback::has_lost_good_revision(context) => Step::Wait(Hold::RolledBack),
         (State::Running(_), _, Some(wait)) => wait,

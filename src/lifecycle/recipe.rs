@@ -12,9 +12,11 @@ pub enum Recipe {
     /// A revision with the defaults that it had.
     Again(Revision),
     /// `target`, but with the defaults of `running` wherever an update could not change them.
-    Update { running: Revision, target: Revision },
-    /// A spec that an earlier release saved, with today's defaults.
-    Saved(Value),
+    Update {
+        running: Revision,
+        target: Revision,
+    },
+    WithTodaysDefaults(Value),
 }
 
 fn is_fixed(setting: &&Setting) -> bool {
@@ -30,7 +32,7 @@ impl Recipe {
             Spec::new(&subject.json, &assessment)
         };
         match self {
-            Self::Saved(spec) => {
+            Self::WithTodaysDefaults(spec) => {
                 let subject = Subject::read(name, spec.clone(), Checks::Shape);
                 Some(Spec::new(&subject.json, &assess(&subject, surroundings)))
             }

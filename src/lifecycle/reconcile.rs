@@ -1,5 +1,7 @@
 //! The order of a reconcile: decide, write the entry, act, write what came of it, and store the status.
 
+use jiff::Timestamp;
+
 use super::actions::{Action, Next};
 use super::decide::{Decision, after, decide, is_journalled};
 use super::environment::{Environment, Reservation};
@@ -19,6 +21,8 @@ pub enum Reconciled {
     /// Status shows this. The number is that of the newest entry, if the journal could be read.
     Stored(Box<Decision>, Option<u64>),
     Released,
+    /// More of the same commit may follow until then.
+    PutOff(Timestamp),
     /// The object or its journal is no longer what was read.
     Outdated,
 }
@@ -32,6 +36,9 @@ pub async fn reconcile<E: Environment>(
     let first_entry = memory.copy.entry;
     for _ in 0..MOST_DECISIONS {
         let mut decision = decide_with_facts(environment, inputs, &memory).await;
+        if let Next::DecideAt(time) = decision.next {
+            return Ok(Reconciled::PutOff(time));
+        }
         let has_news =
             !decision.draft.notes.is_empty() || matches!(decision.next, Next::Act(_) | Next::HandOver { .. });
         if has_news && memory.claim().is_some() && is_journalled(inputs, &memory) {
@@ -42,9 +49,18 @@ pub async fn reconcile<E: Environment>(
                 Appended::Failed => continue,
             }
         }
+        // Also in an outage of the bucket: if this object went at once, the job that it waits for would be stopped.
+        let awaits_job = inputs.handover.from.is_some() && memory.record().job().is_none();
+        if awaits_job
+            && matches!(memory.access, Access::Closed(Hold::Journal(_)))
+            && !inputs.is_deleting
+            && !inputs.is_dry_run()
+        {
+            environment.confirm_object().await?;
+        }
         let finished_launchers = std::mem::take(&mut decision.finished_launchers);
         match std::mem::replace(&mut decision.next, Next::Wait) {
-            Next::Wait => {}
+            Next::Wait | Next::DecideAt(_) => {}
             Next::DecideAgain => continue,
             Next::HandOver { from, number, entry } => match environment.append(&from, number, *entry).await? {
                 Ok(_) => continue,
@@ -168,10 +184,14 @@ async fn store<E: Environment>(
     decision: &Decision,
     first_entry: u64,
 ) -> Result<(), E::Error> {
+    let had_status = memory.had_status;
     let (copy, notes) = (&mut memory.copy, &decision.draft.notes);
     copy.state = Record::clone(&decision.draft);
     copy.unjournalled = notes[notes.len().saturating_sub(MOST_UNJOURNALLED)..].to_vec();
+    // A record in its status would make a new object pass for one from a backup.
+    let is_about_another = copy.state.is_only_about_others(&decision.inputs.uid);
     let stays = match stored {
+        _ if is_about_another && !had_status => true,
         Stored::Copy(before) => **before == *copy,
         // Until it is in the journal, the release that wrote it may come back.
         Stored::Earlier(_) => copy.entry == 0,

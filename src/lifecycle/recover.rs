@@ -5,7 +5,7 @@ use super::hold::Hold;
 use super::inputs::{Inputs, Spec};
 use super::labels::{self, Ownership};
 use super::memory::Claim;
-use super::observe::newcomer;
+use super::observe::{differences, newcomer};
 use super::record::{Attempt, Draft, Entry, Event, Migration, Origin, StatusCopy, Stored};
 use super::revision::{LaunchMethod, Revision};
 use crate::api::{AdoptionPolicy, JobAddress, JobState, JobType, Purpose, UpdatePolicy};
@@ -144,9 +144,11 @@ pub fn take_up_late_job(
         listed.filter(|(index, job)| !job.state.is_terminal() || (*index == 0 && job.state == JobState::Done));
     let mut own = labelled_as_ours(context, draft, address, telling.map(|(_, job)| job))?;
     let last = draft.job().map_or(0, |job| job.attempt.number);
-    let is_later_run = |job, attempt: &Attempt| attempt.number > last && is_finished_run(job, attempt, revision);
+    let is_run_that_counts =
+        |job, attempt: &Attempt| is_finished_run(job, attempt, revision) && draft.open_request().is_none();
+    // A job with the number of the last is a copy, which someone else has made.
     own.retain(|(job, attempt)| {
-        !job.state.is_terminal() || (is_later_run(job, attempt) && draft.open_request().is_none())
+        attempt.number > last && (!job.state.is_terminal() || is_run_that_counts(job, attempt))
     });
     take_up(context, draft, own, revision)
 }
@@ -202,14 +204,18 @@ fn take_up(
         ([], _) if is_overruled => return Ok(false),
         ([(job, _), ..], _) | ([], Some((job, _))) => return Err(Hold::HistoryUnknown(job.id.clone()).into()),
     };
-    let revision = attempt.identify(spec).unwrap_or_else(|| attempt.revision.clone());
-    let attempt = Attempt {
-        revision,
-        ..attempt.clone()
-    };
-    draft.apply(Event::JobTakenUp(
-        newcomer(context, job, attempt, Origin::Found)?,
-        Vec::new(),
-    ));
+    let mut attempt = attempt.clone();
+    // Like any adoption, this one replaces nothing.
+    let is_adopted = context.inputs.behaviour.adoption.policy == AdoptionPolicy::Required && draft.attempts() == 0;
+    let (mut origin, mut found) = (Origin::Found, Vec::new());
+    match attempt.identify(spec) {
+        Some(revision) => attempt.revision = revision,
+        None if is_adopted && !job.state.is_terminal() => {
+            (origin, attempt.revision) = (Origin::Adopted, spec.clone());
+            found = differences(context, &attempt.address, &job.id, spec)?;
+        }
+        None => {}
+    }
+    draft.apply(Event::JobTakenUp(newcomer(context, job, attempt, origin)?, found));
     Ok(true)
 }

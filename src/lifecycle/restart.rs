@@ -28,6 +28,7 @@ pub fn restart(context: StepContext, job: &Job) -> Step {
             job: job.clone(),
             limit,
         },
+        _ if !job.differences.is_empty() => Hold::AdoptedJobDiffers(job.clone()),
         (Err(why), ..) => Hold::CannotRestart(job.clone(), why.clone()),
         (_, Some(last), _) => Hold::AttemptFailed(last.clone().into()),
         (.., Some(_)) if is_over_quota => Hold::NoRoom(job.clone()),

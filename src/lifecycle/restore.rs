@@ -24,6 +24,11 @@ pub fn follow_object(context: ObserveContext, memory: &Memory, draft: &mut Draft
         // The deletion is over, or it came with a backup. Either way the job is not this object's to stop.
         return Ok(Some((Hold::Released, Next::Release)));
     }
+    // A pause ends only when the object that showed it drops the annotation.
+    let has_lost_pause = !is_known || memory.pause_in_status != newest.paused_since;
+    if newest.paused_since.is_some() && !inputs.is_paused && has_lost_pause && !is_retired {
+        return Ok(Some((Hold::Paused, Next::Pause)));
+    }
     let is_edited = !has_same_spec(&newest, &now);
     let is_behind = inputs.generation < newest.generation || (inputs.generation == newest.generation && is_edited);
     let has_gone_back = newest.uid != inputs.uid || is_behind || is_retired || held.is_some();
@@ -34,11 +39,6 @@ pub fn follow_object(context: ObserveContext, memory: &Memory, draft: &mut Draft
     let is_older_than_deletion = inputs.created < context.claimed_at.max(newest.created_at);
     if is_retired && !is_known && !is_older_than_deletion && !memory.had_status && inputs.run.is_none() {
         return start_afresh(context, draft, now).map(|()| None);
-    }
-    // A pause ends only when the object that showed it drops the annotation.
-    let has_lost_pause = !is_known || memory.pause_in_status != newest.paused_since;
-    if newest.paused_since.is_some() && !inputs.is_paused && has_lost_pause && !is_retired {
-        return Ok(Some((Hold::Paused, Next::Pause)));
     }
     if has_gone_back && held.is_none() {
         request::refuse_from_backup(draft);

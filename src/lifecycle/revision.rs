@@ -9,7 +9,7 @@ use serde_with::skip_serializing_none;
 
 use super::fingerprint::{self, Fingerprints, differs};
 use crate::api::{Bounds, JobAddress, PipelineKind};
-use crate::rules::{Checks, Subject};
+use crate::rules::{Checks, Declared, Subject};
 use crate::settings::table::{MAX_RUNTIME, SNAPSHOT};
 use crate::settings::{Settings, Target};
 use crate::text::{cut, digest};
@@ -176,6 +176,19 @@ impl Revision {
     /// Enough to compare it with others, in far less room.
     pub fn without_content(&self) -> Self {
         self.edited(|parts| (parts.content, parts.source) = (None, None))
+    }
+
+    /// It differs from every spec, and cannot be launched.
+    pub fn of_unknown_code(&self) -> Self {
+        self.without_content().edited(|parts| {
+            let (prints, unknown) = (&mut parts.fingerprints, || "v1-unknown".to_owned());
+            (prints.run, prints.work, prints.code) = (unknown(), unknown(), unknown());
+        })
+    }
+
+    /// What a job of this revision should show of itself.
+    pub fn declared(&self) -> Option<Declared> {
+        self.with_settings(&self.address.name, |settings| Some(Declared::of(settings)))
     }
 
     /// What a job of this revision runs once it has the bounds of `other`.

@@ -34,7 +34,7 @@ pub struct Report<'a> {
 pub fn status(old: &JobStatus, report: &Report, decision: &Decision, record: Value, now: Timestamp) -> JobStatus {
     let (inputs, draft) = (&decision.inputs, &decision.draft);
     let (assessment, job) = (report.assessment, draft.job());
-    let ready = message::ready(inputs, draft, &decision.hold, decision.would.as_ref());
+    let ready = decision.ready();
     let request = assessment.valid_settings().map(|settings| {
         let under_way = draft
             .intent()
@@ -56,7 +56,7 @@ pub fn status(old: &JobStatus, report: &Report, decision: &Decision, record: Val
         conditions: conditions(&old.conditions, report.generation, decision, &ready, now),
         findings: findings_that_fit(assessment)
             .into_iter()
-            .chain(differences(assessment, job))
+            .chain(job.iter().flat_map(|job| job.differences.clone()))
             .collect(),
         defaults: first_that_fit(
             of_behaviour
@@ -87,22 +87,6 @@ pub fn status(old: &JobStatus, report: &Report, decision: &Decision, record: Val
 
 pub fn findings_that_fit(assessment: &Assessment) -> Vec<Finding> {
     first_that_fit(assessment.findings.iter().take(FINDINGS), FINDINGS_BYTES)
-}
-
-/// How the job differed from the spec when it was adopted, unless that is waived.
-fn differences(assessment: &Assessment, job: Option<&Job>) -> Vec<Finding> {
-    let waived = assessment
-        .settings
-        .iter()
-        .flat_map(|settings| &settings.spec.ignore_rules);
-    let found = job
-        .filter(|job| job.is_active())
-        .into_iter()
-        .flat_map(|job| &job.differences);
-    found
-        .filter(|finding| waived.clone().all(|rule| *rule != finding.rule))
-        .cloned()
-        .collect()
 }
 
 fn history(old: &[PastJob], decision: &Decision) -> Vec<PastJob> {

@@ -84,6 +84,14 @@ impl Step {
         }
     }
 
+    pub fn starts_job_for_edit(&self) -> bool {
+        match self {
+            Self::Start(_, cause, _) => matches!(cause, Cause::Edit | Cause::DesiredState),
+            Self::TakeTurn(_) => true,
+            _ => self.is_replacement(),
+        }
+    }
+
     /// What it is for, whether or not it has to wait for a turn.
     pub fn without_turn(self) -> Self {
         match self {

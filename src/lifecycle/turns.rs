@@ -11,7 +11,11 @@ use crate::api::JobType;
 /// The turn that the object should have after this decision.
 pub fn next(context: StepContext, hold: &Hold) -> Option<Turn> {
     let StepContext { inputs, record, .. } = context;
-    let turn = record.turn().clone()?;
+    let joins_queue = matches!(hold, Hold::Turn { .. }).then_some(Turn::Waiting {
+        since: context.now,
+        is_ready: true,
+    });
+    let turn = record.turn().clone().or(joins_queue)?;
     let is_moving = matches!(record.tenure(), Tenure::Offered { .. });
     // The operator's own `--paused` is not about this rollout, and frees nothing.
     let is_given_up = inputs.is_paused || inputs.is_dry_run() || (inputs.wants_no_job() && !is_moving);

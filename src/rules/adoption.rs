@@ -1,8 +1,9 @@
 //! Taking over a job, and how that job differs from the spec.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Findings;
 use crate::api::{AdoptionPolicy, Finding};
@@ -67,26 +68,15 @@ impl Declared {
         }
     }
 
-    pub fn differences(&self, job: &JobDetails) -> Vec<Finding> {
+    pub fn differences(&self, job: &JobDetails) -> Vec<Difference> {
         let mut found = Vec::new();
-        let mut add = |field: String, message: String| {
-            found.push(DIFFERS.finding(
-                field,
-                message,
-                "expect this change when the job is next replaced. An edit can replace it at once, so to correct the spec, delete this object with deletionPolicy: Orphan and apply it again",
-            ));
-        };
-        let has = |value: &str| format!("the adopted job has {}", quoted(&cut(value, 120)));
+        let mut add = |field, in_job, in_spec| found.push(Difference { field, in_job, in_spec });
         for (path, shown) in &job.settings {
-            match self.settings.get(path) {
-                Some(declared) if short_name(declared) != short_name(shown) => {
-                    add(format!("spec.{path}"), has(&plain(shown)))
-                }
-                None if !is_dataflows_default(path, shown) => add(
-                    format!("spec.{path}"),
-                    format!("is not set, but {}", has(&plain(shown))),
-                ),
-                Some(_) | None => {}
+            let declared = self.settings.get(path);
+            if declared.map_or(!is_dataflows_default(path, shown), |declared| {
+                short_name(declared) != short_name(shown)
+            }) {
+                add(format!("spec.{path}"), InJob::Value(plain(shown)), declared.map(plain));
             }
         }
         for (key, shown) in job
@@ -94,29 +84,123 @@ impl Declared {
             .iter()
             .filter(|(key, shown)| self.labels.get(*key) != Some(shown))
         {
-            add(child_path("spec.labels", key), has(shown));
+            add(
+                child_path("spec.labels", key),
+                InJob::Value(shown.clone()),
+                self.labels.get(key).cloned(),
+            );
         }
-        for key in self
+        for (key, declared) in self
             .labels
-            .keys()
-            .filter(|key| !job.labels.contains_key(*key) && !key.starts_with("goog-"))
+            .iter()
+            .filter(|(key, _)| !job.labels.contains_key(*key) && !key.starts_with("goog-"))
         {
             add(
                 child_path("spec.labels", key),
-                "the adopted job has no such label".to_owned(),
+                InJob::NoSuchLabel,
+                Some(declared.clone()),
             );
         }
         for (name, declared) in &self.parameters {
-            // The job's value is not repeated, as it may be a password.
             if job.parameters.get(name).is_some_and(|shown| shown != declared) {
                 add(
                     child_path("spec.parameters", name),
-                    "the adopted job has another value".to_owned(),
+                    InJob::AnotherValue,
+                    Some(declared.clone()),
                 );
             }
         }
-        found.truncate(MOST_DIFFERENCES);
         found
+    }
+
+    /// Of the bounds that can be set in flight.
+    pub fn differences_in_bounds(&self, job: &JobDetails) -> Vec<Difference> {
+        let shown = job.bounds.without_defaults();
+        let bounds = [
+            ("scaling.minWorkers", json!(shown.min_num_workers)),
+            ("scaling.maxWorkers", json!(shown.max_num_workers)),
+            ("scaling.utilizationHint", json!(shown.worker_utilization_hint)),
+        ];
+        let difference = |(path, shown): (&str, Value)| {
+            let declared = self.settings.get(path);
+            let is_same = |declared: &Value| plain(declared).parse().ok() == shown.as_f64();
+            let differs = !shown.is_null() && !declared.map_or(is_dataflows_default(path, &shown), is_same);
+            differs.then(|| Difference {
+                field: format!("spec.{path}"),
+                in_job: InJob::Value(plain(&shown)),
+                in_spec: declared.map(plain),
+            })
+        };
+        bounds.into_iter().filter_map(difference).collect()
+    }
+
+    /// For an adopted job.
+    pub fn findings(&self, job: &JobDetails) -> Vec<Finding> {
+        let finding = |Difference { field, in_job, in_spec }| {
+            let is_unset = in_spec.is_none() && !field.starts_with("spec.labels");
+            let message = format!(
+                "{}the adopted job has {in_job}",
+                if is_unset { "is not set, but " } else { "" }
+            );
+            DIFFERS.finding(field, message, "write down what the job has, which replaces nothing")
+        };
+        self.differences(job)
+            .into_iter()
+            .take(MOST_DIFFERENCES)
+            .map(finding)
+            .collect()
+    }
+}
+
+pub fn settings_unknown() -> Finding {
+    let hint = "compare the spec with the job yourself, and then waive this rule";
+    DIFFERS.finding(
+        "spec.adoption",
+        "Dataflow does not show the adopted job's settings",
+        hint,
+    )
+}
+
+pub fn waives_differences(settings: &Settings) -> bool {
+    settings.spec.ignore_rules.iter().any(|rule| rule == DIFFERS.id)
+}
+
+pub struct Difference {
+    pub field: String,
+    in_job: InJob,
+    in_spec: Option<String>,
+}
+
+enum InJob {
+    Value(String),
+    NoSuchLabel,
+    /// The value of a parameter is not repeated, as it may be a password.
+    AnotherValue,
+}
+
+impl Difference {
+    pub fn is_missing_label(&self) -> bool {
+        matches!(self.in_job, InJob::NoSuchLabel)
+    }
+}
+
+impl fmt::Display for InJob {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Value(value) => out.write_str(&quoted(&cut(value, 120))),
+            Self::NoSuchLabel => out.write_str("no such label"),
+            Self::AnotherValue => out.write_str("another value"),
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let in_spec = self
+            .in_spec
+            .as_ref()
+            .map_or("not set".to_owned(), |value| quoted(&cut(value, 120)));
+        write!(out, "{} was {in_spec}, and the job has {}", self.field, self.in_job)
     }
 }
 

@@ -33,7 +33,7 @@ mod storage;
 mod tests;
 mod unfilled;
 
-pub use adoption::{Declared, is_dataflows_default};
+pub use adoption::{Declared, Difference, is_dataflows_default, settings_unknown, waives_differences};
 pub use metadata::KnownTemplate;
 pub use pipeline::looks_secret;
 pub use policy::{Policies, Policy};
@@ -180,6 +180,12 @@ impl Assessment<'_> {
     pub fn violates_policy(&self) -> bool {
         self.errors()
             .any(|finding| policy::RULES.iter().any(|rule| rule.id == finding.rule))
+    }
+
+    pub fn takes_policy_defaults(&self) -> bool {
+        let mut defaults = self.settings.iter().flat_map(|settings| &settings.defaults);
+        !self.behaviour_defaults.is_empty()
+            || defaults.any(|default| default.source == crate::api::DefaultSource::Policy)
     }
 
     pub fn valid_settings(&self) -> Option<&Settings<'_>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::api::LABEL_PREFIX;
+use crate::api::{Bounds, LABEL_PREFIX};
 use crate::text::plain;
 
 /// Each setting that a job shows: its path in a spec, where the environment has it, and its names among the options.
@@ -26,6 +26,8 @@ pub struct JobDetails {
     pub labels: BTreeMap<String, String>,
     /// The options that the launch set, but for those that Beam's Java SDK marks as its own.
     pub parameters: BTreeMap<String, String>,
+    /// As they are in flight.
+    pub bounds: Bounds,
     pub temp_location: Option<String>,
     pub has_engine: bool,
     /// A Flex Template's path is not shown anywhere.
@@ -70,6 +72,7 @@ impl JobDetails {
                 .map(|(key, value)| (key.clone(), plain(value)))
                 .collect(),
             parameters: parameters(job),
+            bounds: serde_json::from_value(job["runtimeUpdatableParams"].clone()).unwrap_or_default(),
             temp_location: option(&["tempLocation", "temp_location"]).map(plain),
             has_engine: options["enableStreamingEngine"] == true
                 || experiments.any(|name| name == "enable_streaming_engine"),

@@ -46,6 +46,14 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
         ("DataflowJobFailed", "Failed", "JobFailed", "job_running", NEVER),
         ("DataflowJobDown", "None", "WaitingForQuota", "job_running", NEVER),
         ("DataflowJobUnhealthy", "Running", "Running", "job_healthy", NEVER),
+        ("DataflowJobNotInSync", "Running", "Running", "job_in_sync", NEVER),
+        (
+            "DataflowJobCannotRestart",
+            "Running",
+            "Running",
+            "job_can_restart",
+            NEVER,
+        ),
         ("DataflowJobStalled", "Running", "InvalidSpec", "job_running", ALWAYS),
         (
             "DataflowJobStalled",
@@ -102,6 +110,8 @@ fn each_alert_fires_for_the_right_job_and_stays_quiet_for_its_neighbours() {
                 input.extend([
                     series("job_running", &job, NEVER),
                     series("job_healthy", &job, ALWAYS),
+                    series("job_in_sync", &job, ALWAYS),
+                    series("job_can_restart", &job, ALWAYS),
                     series("job_restarts", &job, NEVER),
                 ]);
             }

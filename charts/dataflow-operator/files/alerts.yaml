@@ -46,13 +46,35 @@ groups:
           summary: >-
             {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} is behind, past a limit in its spec.health.
           runbook_url: "RUNBOOK#dataflowjobunhealthy"
+      - alert: DataflowJobNotInSync
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_job_in_sync == 0,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} runs something other than its spec would launch.
+          runbook_url: "RUNBOOK#dataflowjobnotinsync"
+      - alert: DataflowJobCannotRestart
+        expr: >-
+          max by (namespace, name) (label_replace(
+            dataflow_operator_job_can_restart == 0,
+            "namespace", "$1", "exported_namespace", "(.+)"))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ if $labels.name }}{{ $labels.namespace }}/{{ $labels.name }}{{ else }}A DataflowJob{{ end }} runs, but would stay down if it failed.
+          runbook_url: "RUNBOOK#dataflowjobcannotrestart"
       - alert: DataflowJobStalled
         expr: >-
           max by (namespace, name, reason) (label_replace(
-            dataflow_operator_job_info{schedule="", reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown"},
+            dataflow_operator_job_info{schedule="", reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown|AdoptedJobDiffers"},
             "namespace", "$1", "exported_namespace", "(.+)"))
           or (sum by (namespace, reason) (
-            dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown"}
+            dataflow_operator_jobs{reason=~"InvalidSpec|PolicyViolation|JobPaused|NameConflict|NothingToAdopt|StoppedExternally|DrainTimedOut|DeletionBlocked|RestoredOlderSpec|HistoryUnknown|AdoptedJobDiffers"}
           ) > 0 unless on () dataflow_operator_job_info)
         for: 15m
         labels: {severity: warning}

@@ -3,6 +3,7 @@
 //! There is no cache of objects. One is held at most from its watch event until its reconcile; a later wake-up reads it
 //! live. An object with something to wait for has a small task, and a settled one only its entry.
 
+mod edits;
 mod neighbours;
 mod room;
 mod task;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{AcquireError, Notify, Semaphore, SemaphorePermit, watch};
 use tokio::task::AbortHandle;
@@ -59,6 +61,7 @@ pub struct Scheduler {
     open_lists: Mutex<HashSet<Option<String>>>,
     /// By the object that they name in `adoption.from`, or once did.
     heirs: Mutex<HashMap<Key, BTreeSet<Arc<Key>>>>,
+    last_edits: Mutex<edits::LastEdits>,
 }
 
 type Lane = (Box<str>, Priority);
@@ -67,6 +70,9 @@ type Lane = (Box<str>, Priority);
 struct Entry {
     /// The last version that a reconcile read or wrote. Events up to it hold no news.
     version: Option<u64>,
+    generation: i64,
+    /// When that was first seen, unless it was there at the start.
+    edited_at: Timestamp,
     due: Due,
     task: Option<(AbortHandle, Arc<Notify>)>,
     lane: Box<str>,
@@ -145,6 +151,7 @@ impl Scheduler {
             lists_begun: AtomicU64::new(0),
             open_lists,
             heirs,
+            last_edits: Mutex::default(),
         }
     }
 
@@ -163,6 +170,11 @@ impl Scheduler {
             .unwrap_or_else(|| Arc::new(key));
         let entry = entries.entry(key.clone()).or_default();
         (entry.is_unlisted, entry.is_deleting) = (false, object.is_deleting());
+        let generation = kube::Resource::meta(&object).generation.unwrap_or_default();
+        if object.schedule().is_some() || (is_listed && entry.generation == 0) {
+            entry.generation = generation;
+        }
+        self.note_generation(&key, entry, generation);
         if let Some(old) = object.former_owner_in_namespace() {
             self.heirs.lock().entry(old).or_default().insert(key.clone());
         }
@@ -336,7 +348,12 @@ impl Scheduler {
 
     fn note(&self, key: &Key, object: &Object, plans: &Plans) {
         if let Some(entry) = self.entries.lock().get_mut(key) {
-            (entry.version, entry.job_ids) = (object.version(), plans.job_ids.clone());
+            entry.version = object.version();
+            // An entry whose reply was lost may have adopted a job.
+            if plans.compared.is_some() || !plans.backs_off {
+                entry.job_ids.clear();
+            }
+            plans.job_ids.iter().for_each(|id| entry.add_job(id));
             entry.standing.clone_from(&plans.standing);
             (entry.place, entry.compared) = (plans.place, plans.compared.clone());
         }

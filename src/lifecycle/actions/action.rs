@@ -1,5 +1,7 @@
 //! The calls that change something.
 
+use jiff::Timestamp;
+
 use crate::api::{Bounds, JobAddress, StopMode};
 use crate::lifecycle::hold::Hold;
 use crate::lifecycle::record::Entry;
@@ -42,6 +44,8 @@ pub enum Next {
     },
     /// The record has changed so much that the next step needs a new decision.
     DecideAgain,
+    /// Nothing is written before then.
+    DecideAt(Timestamp),
     /// Put back the annotation that a restore has lost.
     Pause,
     /// Remove the finalizer.

@@ -1,11 +1,11 @@
 //! Taking over a job that runs already. It changes the record, and nothing in Dataflow.
 
-use crate::api::{AdoptionPolicy, Finding, JobAddress, JobState};
+use crate::api::{AdoptionPolicy, JobAddress, JobState};
 use crate::lifecycle::facts::{Blocked, LONGEST_CHAIN, ObserveContext};
 use crate::lifecycle::hold::Hold;
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::labels::{self, Ownership};
-use crate::lifecycle::observe::newcomer;
+use crate::lifecycle::observe::{differences, newcomer};
 use crate::lifecycle::record::{Attempt, Draft, Event, Origin, Tenure};
 use crate::wire::Job;
 
@@ -46,8 +46,8 @@ pub fn prepare(context: ObserveContext, draft: &mut Draft, spec: &DesiredJob) ->
         }
         .into());
     }
-    let differences = if origin == Origin::Adopted {
-        differences(context, spec, &address, job)?
+    let differences = if origin == Origin::Adopted && !spec.waives_differences {
+        differences(context, &address, &job.id, &spec.revision)?
     } else {
         Vec::new()
     };
@@ -78,24 +78,6 @@ fn find<'a>(context: ObserveContext<'a>, address: &JobAddress, id: &str) -> Resu
         job = Some(facts.job(address, next)?);
     }
     Ok(job.filter(|job| !job.state.is_terminal()))
-}
-
-fn differences(
-    context: ObserveContext,
-    spec: &DesiredJob,
-    address: &JobAddress,
-    job: &Job,
-) -> Result<Vec<Finding>, Blocked> {
-    match context.facts.details(address, &job.id) {
-        Ok(details) => Ok(spec
-            .declared
-            .iter()
-            .flat_map(|declared| declared.differences(details))
-            .collect()),
-        // Dataflow refuses this view of some jobs, which is no reason to leave one without an owner.
-        Err(Blocked::CallFailed(error)) if !error.is_transient() => Ok(Vec::new()),
-        Err(blocked) => Err(blocked),
-    }
 }
 
 /// A job that was updated by hand has no labels, but belongs to whoever had any of the jobs before it.

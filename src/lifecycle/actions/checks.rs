@@ -1,7 +1,7 @@
 //! What has to hold just before an action.
 
 use crate::api::JobAddress;
-use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit};
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit, Versions};
 use crate::lifecycle::hold::Hold;
 use crate::lifecycle::record::{Job, Origin, Record};
 use crate::lifecycle::revision::Revision;
@@ -41,8 +41,7 @@ pub fn job_is_ours(context: ObserveContext, job: &Job) -> Result<(), Blocked> {
     Ok(())
 }
 
-/// Returns a digest of the versions of the Secrets that a launch needs, if it needs any.
-pub fn parameters_can_be_read(context: ObserveContext, revision: &Revision) -> Result<Option<String>, Blocked> {
+pub fn parameters_can_be_read(context: ObserveContext, revision: &Revision) -> Result<Versions, Blocked> {
     Ok(context
         .facts
         .parameters(revision)?

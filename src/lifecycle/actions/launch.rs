@@ -3,7 +3,7 @@
 use super::action::{Action, Choice, Next, Outcome};
 use super::checks;
 use crate::api::{JobAddress, Purpose};
-use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit, newest_first};
+use crate::lifecycle::facts::{Blocked, ObserveContext, RateLimit, Versions, newest_first};
 use crate::lifecycle::hold::Hold;
 use crate::lifecycle::inputs::DesiredJob;
 use crate::lifecycle::launcher::Launcher;
@@ -51,7 +51,7 @@ pub fn prepare(
     {
         return Err(Hold::LaunchWaitsForPod(lingering.name.clone()).into());
     }
-    let secrets = checks::parameters_can_be_read(context, revision)?;
+    let Versions { secrets, sources } = checks::parameters_can_be_read(context, revision)?;
     let earlier_jobs = earlier_jobs(context, draft, &address)?;
     checks::within_rate_limit(context, &address, RateLimit::Launches)?;
 
@@ -89,6 +89,7 @@ pub fn prepare(
         revision: revision.clone(),
         uses,
         secrets: secrets.clone(),
+        sources,
         // A graph check does not yet carry the request out.
         request: request.filter(|_| purpose != Purpose::Check),
     };

@@ -31,13 +31,7 @@ pub fn prepare(
         }
         (Step::Scale(spec), _) => return scale::prepare(context, draft, &spec),
         (Step::Stop(job, mode, cause), _) => return stop::prepare(context, draft, targets, job, (mode, cause)),
-        (Step::RemoveLauncher(name), _) => {
-            draft.apply(Event::LauncherRemoved(name.clone()));
-            return Ok(Some((
-                Hold::RemovingLauncher(name.clone()),
-                Next::Act(Action::RemoveLauncher(name)),
-            )));
-        }
+        (Step::RemoveLauncher(name), _) => return Ok(Some(remove_launcher(draft, name))),
         (Step::Release, _) => {
             draft.apply(Event::Deleted);
             return Ok(Some((Hold::Released, Next::Release)));
@@ -51,6 +45,14 @@ pub fn prepare(
         (Step::Adopt | Step::RollBack(_), None) => {}
     }
     Ok(None)
+}
+
+pub fn remove_launcher(draft: &mut Draft, name: String) -> Choice {
+    draft.apply(Event::LauncherRemoved(name.clone()));
+    (
+        Hold::RemovingLauncher(name.clone()),
+        Next::Act(Action::RemoveLauncher(name)),
+    )
 }
 
 fn take_turn(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {

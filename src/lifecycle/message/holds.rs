@@ -12,8 +12,6 @@ use crate::lifecycle::labels::Ownership;
 use crate::lifecycle::record::{Job, Origin, Record, Tenure};
 use crate::text::cut;
 
-const RERUN: &str = "`kubectl dataflow rerun`";
-
 #[rustfmt::skip]
 pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
     let own_name = &inputs.handover.own_name;
@@ -58,10 +56,12 @@ pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
             let tried = if *limit == 0 { String::new() } else { format!(" It has used its {limit} restarts.") };
             format!("{}{tried} Fix the cause, then change the spec or spec.runToken. {}", failed(job), link(job))
         }
-        CannotRestart(job, why) => format!("{} It cannot be restarted as it was, since {}. To launch the spec, use {RERUN} --recreate. {}", failed(job), no_restart(why), link(job)),
+        CannotRestart(job, why) => format!("{} It cannot be restarted as it was, since {}. To launch the spec, use `kubectl dataflow rerun --recreate`. {}", failed(job), no_restart(why), link(job)),
 
         Refused(refusal) => refused(refusal),
         RecreateRequired(job, obstacle) => recreate_required(job, *obstacle),
+        AdoptedJobDiffers(job) if job.is_active() => super::drift::adopted_job_differs(job),
+        AdoptedJobDiffers(job) => format!("{} {}", super::ends::how_it_ended(job), super::drift::adopted_job_differs(job)),
         AttemptFailed(failure) => attempt_failed(failure, record.job()),
         BoundsRefused(error) => format!("Dataflow refused the worker bounds: {error}. The job is left as it is. Fix or revert the spec."),
         TooLate(deadline) => format!("This run had to launch by {deadline}, its schedule's startingDeadline, and did not."),

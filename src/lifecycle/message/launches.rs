@@ -148,3 +148,6 @@ pub fn call_failed(call: &Call, error: &CallError) -> String {
         foreign(&error.message)
     )
 }
+
+pub const DIRECT_RUN_UNKNOWN: &str =
+    "A Direct run was being started before a restore or a take-over, and nothing shows whether it ran.";

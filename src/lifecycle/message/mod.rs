@@ -1,5 +1,6 @@
 //! Every sentence that the lifecycle says to a user.
 
+mod drift;
 mod ends;
 mod healthy;
 mod holds;
@@ -9,9 +10,10 @@ mod requests;
 mod rollouts;
 mod words;
 
+pub use drift::*;
 pub use ends::{bad_end, how_it_ended, messages_unreadable, no_successor_yet, outcome, unproven_failure};
 pub use healthy::*;
-pub use launches::{fault, launcher_fault, launcher_submitted_nothing};
+pub use launches::{DIRECT_RUN_UNKNOWN, fault, launcher_fault, launcher_submitted_nothing};
 pub use read_only::{UNWATCHED, would};
 pub use requests::*;
 pub use rollouts::safeguards;

@@ -44,3 +44,5 @@ pub fn how_to_lift(read_only: ReadOnly) -> String {
         ReadOnly::Offline => "Run the operator without --dry-run".to_owned(),
     }
 }
+
+pub const RERUN: &str = "`kubectl dataflow rerun`";

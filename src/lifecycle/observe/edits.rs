@@ -31,6 +31,7 @@ pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked>
     if let Some(revision) = identified.and_then(|(spec, job)| job.attempt.identify(&spec.revision)) {
         draft.apply(Event::RevisionIdentified(revision));
     }
+    super::adopted::follow(context, draft)?;
     if draft.failure().is_none() && !draft.holds_change() {
         return Ok(());
     }

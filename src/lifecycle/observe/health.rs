@@ -1,8 +1,10 @@
 //! The health of each running job. Trouble with Cloud Monitoring is a verdict like any other, and holds up nothing.
 
+use std::time::Duration;
+
 use crate::api::{HealthReason, JobType, Purpose, Verdict};
 use crate::lifecycle::facts::{Blocked, Messages, ObserveContext, Query};
-use crate::lifecycle::health::{Judgement, judge};
+use crate::lifecycle::health::{Judgement, judge, judge_for_gate};
 use crate::lifecycle::inputs::{Inputs, ReadOnly};
 use crate::lifecycle::message;
 use crate::lifecycle::record::{Draft, Event, Job};
@@ -31,13 +33,15 @@ pub fn observe_health(context: ObserveContext, draft: &mut Draft) -> Result<(), 
     Ok(())
 }
 
-/// Whether a running job is well, by readings that this operator has fetched. One with no limits is.
-pub fn fresh_health(context: ObserveContext, job: &Job) -> Option<bool> {
-    if !context.inputs.behaviour.health.is_set() {
+/// Whether a running job passes a gate that lasts for `window`, by readings that this operator has fetched. One with no
+/// limits does. `None` while that cannot be said.
+pub fn passes_gate(context: ObserveContext, job: &Job, window: Duration) -> Option<bool> {
+    let policy = &context.inputs.behaviour.health;
+    if !policy.is_set() {
         return Some(true);
     }
-    context.facts.readings(job.address(), &job.id).ok()?.as_ref()?;
-    job.health()?.reason.is_healthy()
+    let readings = context.facts.readings(job.address(), &job.id).ok()?.as_ref()?;
+    judge_for_gate(policy, readings, job.health()?.reason, window, context.now)
 }
 
 fn verdict(context: ObserveContext, job: &Job) -> Result<Option<Verdict>, Query> {

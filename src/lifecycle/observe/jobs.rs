@@ -4,7 +4,7 @@ use super::Depth;
 use crate::api::{JobState, JobType};
 use crate::cost::LIST_PRICES;
 use crate::lifecycle::facts::{Blocked, Messages, ObserveContext};
-use crate::lifecycle::labels::Ownership;
+use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::launcher::{Launcher, Phase};
 use crate::lifecycle::message;
 use crate::lifecycle::record::{Attempt, Draft, Event, Job, Newcomer, Origin, Sighting};
@@ -62,10 +62,10 @@ fn refresh_job(context: ObserveContext, draft: &mut Draft, job: &Job, trusts_pol
     // Dataflow may answer a launch with a job that had the name already. One of ours has our labels once it runs.
     let is_confirmed = match context.ownership(shown, &job.attempt.owner) {
         _ if job.is_confirmed => true,
-        Ownership::Ours => true,
+        Ownership::Ours if job.origin != Origin::Launched || labels::are_of(shown, &job.attempt) => true,
         Ownership::TooEarly => false,
         Ownership::Unlabelled if job.origin != Origin::Launched || may_never_have_run => true,
-        Ownership::Unlabelled | Ownership::Theirs => {
+        Ownership::Ours | Ownership::Unlabelled | Ownership::Theirs => {
             draft.apply(Event::JobDisowned(job.id.clone()));
             return Ok(());
         }

@@ -99,10 +99,16 @@ fn search<'a>(context: ObserveContext<'a>, intent: &Intent, jobs: &[wire::Job]) 
             .is_none_or(|time| intent.since <= later(time, CLOCK_SKEW));
         let may_lack_labels = matches!(job.state, JobState::Failed | JobState::Cancelled);
         best = match (context.ownership(job, &attempt.owner), best) {
-            _ if labels::are_of(job, attempt) => return Ok(Search::Found(job)),
+            // The oldest counts: a replacement that Dataflow makes by itself may have the same labels.
+            _ if labels::are_of(job, attempt) => Search::Found(job),
+            (_, found @ Search::Found(_)) => found,
             (Ownership::TooEarly, _) | (_, Search::TooEarly) => Search::TooEarly,
             (Ownership::Ours | Ownership::Theirs, _) if is_recent && !attempt.purpose.is_fresh() => {
-                Search::Unclear(job)
+                if job.state.is_starting() {
+                    Search::TooEarly
+                } else {
+                    Search::Unclear(job)
+                }
             }
             (Ownership::Unlabelled, Search::Nothing) if is_recent && may_lack_labels => Search::Guess(job),
             (_, best) => best,
@@ -116,6 +122,15 @@ fn give_up(context: ObserveContext, draft: &mut Draft, intent: &Intent, launcher
     let (inputs, attempt) = (context.inputs, &intent.attempt);
     let silent = launcher.filter(|launcher| launcher.phase == Phase::Succeeded);
     let silent = silent.map(|launcher| message::launcher_submitted_nothing(&launcher.name));
+    let is_from_elsewhere = launcher.is_none() && intent.since < context.claimed_at.max(inputs.created);
+    if is_from_elsewhere && attempt.revision.method == LaunchMethod::Direct {
+        return failure::note(
+            draft,
+            attempt,
+            Fault::Launcher(message::DIRECT_RUN_UNKNOWN.to_owned()),
+            None,
+        );
+    }
     let Some(cause) = intent.launcher_fault.clone().or(silent) else {
         return draft.apply(Event::LaunchLost);
     };

@@ -1,5 +1,7 @@
 //! From what Dataflow and the launchers show, and from edits, to events.
 
+mod adopted;
+mod drift;
 mod edits;
 mod health;
 mod jobs;
@@ -8,6 +10,8 @@ mod overlap;
 mod successors;
 mod trial;
 
+pub use adopted::differences;
+pub use drift::{job_to_compare, look_for_drift};
 pub use edits::follow as follow_edits;
 pub use health::{is_monitored, observe_health};
 pub use jobs::newcomer;

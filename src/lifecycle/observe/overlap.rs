@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::health::fresh_health;
+use super::health::passes_gate;
 use crate::lifecycle::facts::{Blocked, ObserveContext};
 use crate::lifecycle::parallel::is_outdated;
 use crate::lifecycle::record::{Draft, Event, Jobs, Stopwatch};
@@ -25,7 +25,10 @@ pub fn advance_timers(context: ObserveContext, draft: &mut Draft) -> Result<(), 
         && !inputs.wants_no_job()
         && new.stop.is_none()
         && !new.state().is_stopping();
-    let (is_running, health) = (new.is_running() && new.is_confirmed, fresh_health(context, new));
+    let (is_running, health) = (
+        new.is_running() && new.is_confirmed,
+        passes_gate(context, new, times.overlap()),
+    );
     let is_well = is_under_way && is_running && health == Some(true);
 
     let mut next = progress.clone();

@@ -29,7 +29,7 @@ pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked>
         match (&shown.replaced_by_job_id, replacement) {
             (Some(id), Some(new)) if *id == new.id => draft.apply(Event::NewJobTookOver),
             (Some(id), _) if !draft.has_job(id) && draft.past_jobs.iter().all(|job| job.id != *id) => {
-                draft.apply(successor(context, &old, labels::owner_of(shown), id)?);
+                draft.apply(successor(context, draft, &old, labels::owner_of(shown), id)?);
             }
             (_, Some(new)) if new.has_run() => draft.apply(Event::NewJobTookOver),
             (_, Some(new)) if new.is_active() => break,
@@ -41,7 +41,13 @@ pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked>
 }
 
 /// `old_label` is the owner label that the old job shows.
-fn successor(context: ObserveContext, old: &Job, old_label: Option<&str>, id: &str) -> Result<Event, Blocked> {
+fn successor(
+    context: ObserveContext,
+    draft: &Draft,
+    old: &Job,
+    old_label: Option<&str>,
+    id: &str,
+) -> Result<Event, Blocked> {
     let job = context.facts.job(old.address(), id)?;
     let labelled = labels::read(job, old.address());
     let ownership = context.ownership(job, &context.inputs.owner);
@@ -50,7 +56,17 @@ fn successor(context: ObserveContext, old: &Job, old_label: Option<&str>, id: &s
         // An update of ours that no list showed in time. Someone who copies the labels would not count up.
         Ownership::Ours if labelled.number > old.attempt.number => newcomer(context, job, labelled, Origin::Found)?,
         _ => {
+            // It may just as well be the update that got no clear answer, so nobody knows what it runs.
+            let is_unclear = draft
+                .failure()
+                .iter()
+                .any(|failure| failure.fault == Fault::UnclearLabels(id.to_owned()));
             let attempt = Attempt {
+                revision: if is_unclear {
+                    old.attempt.revision.of_unknown_code()
+                } else {
+                    old.attempt.revision.clone()
+                },
                 request: None,
                 ..old.attempt.clone()
             };

@@ -1,6 +1,6 @@
 //! When a revision has proved good.
 
-use super::health::fresh_health;
+use super::health::passes_gate;
 use crate::api::JobType;
 use crate::lifecycle::facts::ObserveContext;
 use crate::lifecycle::record::{Draft, Event, Rollback, Trial, Turn};
@@ -18,8 +18,11 @@ pub fn judge(context: ObserveContext, draft: &mut Draft) {
         .last_good()
         .filter(|good| !good.changes_to(revision).any());
     let holds_turn = matches!(draft.turn(), Some(Turn::Held { .. })) && inputs.behaviour.health.is_set();
-    let is_running =
-        job.is_running() && job.is_confirmed && job.job_type == Some(JobType::Streaming) && job.stop.is_none();
+    let is_running = job.differences.is_empty()
+        && job.is_running()
+        && job.is_confirmed
+        && job.job_type == Some(JobType::Streaming)
+        && job.stop.is_none();
     let since = match (draft.rollback(), good) {
         (Rollback::Proving { .. }, Some(good)) => return draft.apply(Event::RevisionProvedGood(good.clone())),
         (_, Some(good)) if good.content.is_none() && revision.content.is_some() => {
@@ -42,7 +45,8 @@ pub fn judge(context: ObserveContext, draft: &mut Draft) {
         }
         _ => job.running_since.unwrap_or(context.now),
     };
-    let is_healthy = fresh_health(context, &job).filter(|_| later(since, update.stable_after()) <= context.now);
+    let is_healthy = passes_gate(context, &job, update.stable_after())
+        .filter(|_| later(since, update.stable_after()) <= context.now);
     draft.apply(match is_healthy {
         Some(true) => Event::RevisionProvedGood(revision.clone()),
         Some(false) | None => Event::TrialNoted(Trial {

@@ -43,17 +43,14 @@ impl Record {
             Event::LaunchUnanswered(error) => self.launch_error = Some(error),
             Event::LaunchMissingSince(since) => self.edit_intent(|intent| intent.missing_since = since),
             Event::LauncherFailed(fault) => self.edit_intent(|intent| intent.launcher_fault = Some(fault)),
-            Event::LaunchLost => self.drop_intent(),
+            Event::LaunchLost => {
+                self.drop_intent();
+                self.count_own_failure();
+            }
             Event::AttemptFailed(failure) => self.note_failure(failure),
             Event::FailureOutdated => {
                 self.failure = None;
-                // The count started afresh with that attempt, so the job's own failure is the first.
-                if self
-                    .job()
-                    .is_some_and(|job| !job.is_active() && job.end() == End::Failed)
-                {
-                    self.failures = self.failures.max(1);
-                }
+                self.count_own_failure();
             }
 
             Event::JobTakenUp(newcomer, differences) => {
@@ -67,7 +64,7 @@ impl Record {
             Event::EndCounted { holds_change } => self.count_end(holds_change),
             Event::HeldChangeWithdrawn => self.holds_change = false,
             Event::JobDismissed => self.edit_current(|job| job.is_dismissed = true),
-            Event::JobDisowned(id) => self.disown(&id),
+            Event::JobDisowned(id) => self.disown(&id, spec.as_ref()),
             Event::JobUpdated(id, newcomer) => self.follow_update(&id, newcomer, spec.as_ref()),
             Event::JobUpdatedAway(id) => self.edit_job(&id, |job| job.note_stop_by_others(spec.as_ref())),
             Event::HealthSeen(id, verdict) => self.edit_job(&id, |job| {
@@ -82,6 +79,15 @@ impl Record {
                     .or(&revision.bounds_in_flight.clone().unwrap_or_default());
                 job.attempt.revision = revision;
             }),
+
+            Event::DifferencesResolved(revision, left) => self.edit_current(|job| {
+                job.scaling.given = job
+                    .scaling
+                    .given
+                    .or(&revision.bounds_in_flight.clone().unwrap_or_default());
+                (job.attempt.revision, job.differences) = (revision, left);
+            }),
+            Event::DriftSeen(drift) => self.edit_current(|job| job.drift = Some(drift)),
 
             Event::NewJobTookOver => self.promote(),
             Event::NewJobDropped => self.set_job(self.job().cloned()),
@@ -103,6 +109,10 @@ impl Record {
             Event::BoundsNoted(scaling) => self.edit_current(|job| job.scaling = scaling),
             Event::Scaled(revision) => self.edit_current(|job| {
                 job.attempt.revision = job.attempt.revision.with_bounds_of(&revision);
+                let is_about_bounds = |change: &String| change.starts_with("spec.scaling");
+                job.drift
+                    .iter_mut()
+                    .for_each(|drift| drift.in_dataflow.retain(|change| !is_about_bounds(change)));
                 // A default that was sent to undo a bound is inherited like any other, and needs no second undoing.
                 job.scaling = Scaling {
                     given: revision.bounds_in_flight.clone().unwrap_or_default(),
@@ -180,6 +190,16 @@ impl Record {
         self.jobs = job.map_or(Jobs::None, |job| Jobs::One { job, before: None });
     }
 
+    /// The count started afresh with an attempt that came to nothing, so the job's own failure is the first.
+    fn count_own_failure(&mut self) {
+        if self
+            .job()
+            .is_some_and(|job| !job.is_active() && job.end() == End::Failed)
+        {
+            self.failures = self.failures.max(1);
+        }
+    }
+
     fn drop_intent(&mut self) {
         if self.intent().is_some() {
             self.set_job(self.job().cloned());
@@ -240,7 +260,7 @@ impl Record {
     fn intend(&mut self, intent: Intent) {
         if !intent.attempt.cause.is_some_and(Cause::is_repeat) {
             let is_retry = self.failure.take().is_some_and(|failure| failure.retry_at.is_some());
-            if !is_retry {
+            if !is_retry && intent.attempt.purpose == Purpose::Launch {
                 self.failures = 0;
             }
             self.holds_change = false;
@@ -324,7 +344,11 @@ impl Record {
         self.holds_change |= holds_change;
     }
 
-    fn disown(&mut self, id: &str) {
+    fn disown(&mut self, id: &str, spec: Option<&Revision>) {
+        let job = self.all_jobs().find(|job| job.id == id && !job.is_confirmed);
+        if let Some(predecessor) = job.and_then(|job| job.predecessor.clone()) {
+            return self.edit_job(id, |job| job.give_way_to(predecessor, spec));
+        }
         self.draining.take_if(|job| job.id == id);
         match self.jobs.clone() {
             Jobs::One { job, before } if job.id == id => self.set_job(before),
@@ -341,20 +365,16 @@ impl Record {
 
     /// A job that someone has updated lives on in another.
     fn follow_update(&mut self, id: &str, newcomer: Newcomer, spec: Option<&Revision>) {
-        let Some(mut old) = self.all_jobs().find(|job| job.id == id).cloned() else {
+        let Some(old) = self.all_jobs().find(|job| job.id == id).cloned() else {
             return;
         };
         let mut successor = self.admit(newcomer, spec);
         successor.running_since.get_or_insert(successor.created_at);
         successor.scaling = old.scaling.clone();
         successor.differences.clone_from(&old.differences);
+        successor.predecessor = Some(old.id.clone());
         let successor = Arc::new(successor);
         match &mut self.jobs {
-            Jobs::One { job, before } if job.id == id => {
-                // If the successor turns out to be someone else's, this is how the old job has ended.
-                Arc::make_mut(&mut old).note_stop_by_others(spec);
-                (*job, *before) = (successor, Some(old));
-            }
             // The new job of a rollout has to prove itself afresh.
             Jobs::Overlapping { new, progress, .. } if new.id == id => {
                 (*new, progress.running_well) = (successor, Stopwatch::default());

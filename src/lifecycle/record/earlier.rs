@@ -190,6 +190,7 @@ impl<'a> Migration<'a> {
 
     fn attempt(&self, old: &EarlierAttempt, owner: Option<&String>) -> Attempt {
         let mut attempt = Attempt {
+            sources: Vec::new(),
             number: old.number,
             purpose: old.purpose,
             cause: old.cause,
@@ -220,6 +221,8 @@ impl<'a> Migration<'a> {
         let interruption = by_others.or(old.out_of_time.then_some(Interruption::OutOfTime));
         let (state, health) = (old.state.clone(), old.health.clone());
         Arc::new(JobRecord {
+            drift: None,
+            predecessor: None,
             id: old.id.clone(),
             origin: old.provenance,
             is_confirmed: state.is_terminal() || (is_own_status && !state.is_starting()),

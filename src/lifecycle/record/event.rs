@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::job::{Attempt, Origin, Scaling, Sighting, StopRequest};
+use super::job::{Attempt, Drift, Origin, Scaling, Sighting, StopRequest};
 use super::parts::*;
 use super::state::Record;
 use crate::api::{Finding, RequestAnswer, Verdict};
@@ -70,6 +70,10 @@ pub enum Event {
     HealthSeen(String, Option<Verdict>),
     /// The current job was known only by its digests, and they are this revision's.
     RevisionIdentified(Revision),
+    /// The adopted job's revision, and how it still differs from that.
+    DifferencesResolved(Revision, Vec<Finding>),
+    /// Of the current job.
+    DriftSeen(Drift),
 
     NewJobTookOver,
     /// It has ended, and the old job stays.
@@ -135,7 +139,11 @@ impl Event {
         let current = || after.job().map(|job| &job.id);
         let mut what: &str = self.into();
         let (job_id, why) = match self {
-            LaunchMissingSince(_) | HealthSeen(..) | TrialNoted(_) | TurnChanged(Some(Turn::Waiting { .. })) => {
+            LaunchMissingSince(_)
+            | HealthSeen(..)
+            | DriftSeen(_)
+            | TrialNoted(_)
+            | TurnChanged(Some(Turn::Waiting { .. })) => {
                 return None;
             }
             OverlapAdvanced(progress) => {

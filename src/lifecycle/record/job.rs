@@ -53,6 +53,8 @@ pub struct Attempt {
     pub uses: SingleUse,
     /// Names the versions of the Secrets that were read, never their contents.
     pub secrets: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceVersion>,
     /// The request that it carries out.
     pub request: Option<Timestamp>,
 }
@@ -95,6 +97,8 @@ pub struct JobRecord {
     pub id: String,
     pub attempt: Attempt,
     pub origin: Origin,
+    /// The job that someone else has updated into this one.
+    pub predecessor: Option<String>,
     /// False until its labels have had the chance to show that it is someone else's.
     pub is_confirmed: bool,
     #[serde(rename = "type")]
@@ -112,6 +116,26 @@ pub struct JobRecord {
     /// How an adopted job differs from the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Finding>,
+    pub drift: Option<Drift>,
+}
+
+/// What the last look has shown of changes since the launch, each in words.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drift {
+    pub in_dataflow: Vec<String>,
+    /// Secrets and ConfigMaps.
+    pub sources: Vec<String>,
+}
+
+/// A Secret or ConfigMap as a launch read it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceVersion {
+    /// With its kind.
+    pub name: String,
+    pub uid: String,
+    /// Never made from a Secret's contents.
+    pub version: String,
 }
 
 pub type Job = Arc<JobRecord>;
@@ -318,6 +342,18 @@ impl JobRecord {
             let health = self.health().cloned();
             Life::Active { state, health }
         };
+    }
+
+    /// It has turned out to be someone else's, so the job before it is the last of ours, and was replaced.
+    pub(super) fn give_way_to(&mut self, predecessor: String, spec: Option<&Revision>) {
+        (self.id, self.is_confirmed, self.predecessor) = (predecessor, true, None);
+        self.life = Life::Ended {
+            state: JobState::Updated,
+            at: self.created_at,
+            failure: None,
+            estimated_cost: None,
+        };
+        self.note_stop_by_others(spec);
     }
 
     pub(super) fn note_stop_by_others(&mut self, spec: Option<&Revision>) {

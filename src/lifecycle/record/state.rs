@@ -204,6 +204,11 @@ impl Record {
         self.restored.is_none() && self.object.as_ref().is_none_or(|object| object.uid == uid)
     }
 
+    /// Whether it is of an earlier object of that name, and knows nothing yet of the one with this UID.
+    pub fn is_only_about_others(&self, uid: &str) -> bool {
+        self.object.is_some() && self.object.iter().chain(&self.restored).all(|object| object.uid != uid)
+    }
+
     /// Whether this record comes from that one, by a handover.
     pub fn has_taken_over(&self, theirs: &Self) -> bool {
         let uid = theirs.object.as_ref().map(|object| &object.uid);

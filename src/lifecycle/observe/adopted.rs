@@ -1,0 +1,84 @@
+//! An adopted job that differs from its spec, until the spec has written down what the job has.
+
+use serde_json::Value;
+
+use crate::api::{Finding, JobAddress};
+use crate::lifecycle::facts::{Blocked, ObserveContext};
+use crate::lifecycle::inputs::Spec;
+use crate::lifecycle::recipe::Recipe;
+use crate::lifecycle::record::{Draft, Event};
+use crate::lifecycle::revision::Revision;
+use crate::rules::settings_unknown;
+use crate::text::child_path;
+
+/// Dataflow refuses this view of some jobs. That is no reason to leave one without an owner, or to take the spec's word.
+pub fn differences(
+    context: ObserveContext,
+    address: &JobAddress,
+    id: &str,
+    revision: &Revision,
+) -> Result<Vec<Finding>, Blocked> {
+    match context.facts.details(address, id) {
+        Ok(details) => Ok(revision
+            .declared()
+            .map(|declared| declared.findings(details))
+            .unwrap_or_default()),
+        Err(Blocked::CallFailed(error)) if !error.is_transient() => Ok(vec![settings_unknown()]),
+        Err(blocked) => Err(blocked),
+    }
+}
+
+/// A field that now says what the job has is no edit: the job's revision gets it too.
+pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
+    let job = draft
+        .job()
+        .filter(|job| !job.differences.is_empty() && context.has_whole_record)
+        .cloned();
+    let (Some(job), Some(spec)) = (job, context.inputs.spec.valid()) else {
+        return Ok(());
+    };
+    let running = &job.attempt.revision;
+    if spec.waives_differences {
+        draft.apply(Event::DifferencesResolved(running.clone(), Vec::new()));
+        return Ok(());
+    } else if spec.revision == *running && !job.differences.contains(&settings_unknown()) {
+        return Ok(());
+    }
+    let left = differences(context, job.address(), &job.id, &spec.revision)?;
+    let fields = job.differences.iter().map(|finding| finding.field.as_str());
+    let resolved: Vec<&str> = fields
+        .filter(|field| left.iter().all(|finding| finding.field != *field))
+        .collect();
+    if resolved.is_empty() || left.contains(&settings_unknown()) {
+        return Ok(());
+    }
+    if job.differences.contains(&settings_unknown()) {
+        let found = differences(context, job.address(), &job.id, running)?;
+        draft.apply(Event::DifferencesResolved(running.clone(), found));
+        return follow(context, draft);
+    }
+    let mut revision = running.clone();
+    if let (Some(old), Some(new)) = (&running.content, &spec.revision.content) {
+        let recipe = Recipe::WithTodaysDefaults(with_fields("spec", &old.spec, &new.spec, &resolved));
+        let assessed = context.facts.assess(&recipe)?.as_ref().and_then(Spec::revision);
+        revision = assessed.unwrap_or(running).clone();
+    }
+    let left = differences(context, job.address(), &job.id, &revision)?;
+    draft.apply(Event::DifferencesResolved(revision, left));
+    Ok(())
+}
+
+/// `old`, with the values that `new` has for these fields. Both are at `path` of a spec.
+fn with_fields(path: &str, old: &Value, new: &Value, fields: &[&str]) -> Value {
+    if fields.contains(&path) {
+        return new.clone();
+    } else if !fields.iter().any(|field| field.starts_with(path)) || !(old.is_object() || new.is_object()) {
+        return old.clone();
+    }
+    let keys = [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|fields| fields.keys());
+    let merged = keys.map(|key| (key, with_fields(&child_path(path, key), &old[key], &new[key], fields)));
+    merged.filter(|(_, value)| !value.is_null()).collect()
+}

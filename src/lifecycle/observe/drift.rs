@@ -1,0 +1,83 @@
+//! What has changed about a running job since its launch, outside its spec. It is reported, and never acted on.
+
+use crate::api::JobType;
+use crate::lifecycle::facts::{Blocked, ObserveContext, Query};
+use crate::lifecycle::inputs::ReadOnly;
+use crate::lifecycle::record::{Draft, Drift, Event, Job, Origin, Record};
+use crate::rules::Difference;
+
+/// Status has little room.
+const MOST_CHANGES: usize = 10;
+
+/// The job that `InSync` is about.
+pub fn job_to_compare(record: &Record) -> Option<&Job> {
+    record
+        .job()
+        .filter(|job| job.is_running() && job.job_type == Some(JobType::Streaming))
+}
+
+/// A call that fails changes nothing until the next look.
+pub fn look_for_drift(context: ObserveContext, draft: &mut Draft) -> Result<(), Query> {
+    let inputs = context.inputs;
+    let Some(job) = job_to_compare(draft)
+        .filter(|_| inputs.read_only != Some(ReadOnly::Offline))
+        .cloned()
+    else {
+        return Ok(());
+    };
+    let is_newly_updated = job.origin == Origin::UpdatedExternally && job.drift.is_none();
+    if !inputs.looks_for_drift && !is_newly_updated {
+        return Ok(());
+    }
+    let before = job.drift.clone().unwrap_or_default();
+    let or_as_before = |found, before: &Vec<String>| match found {
+        Ok(found) => Ok(found),
+        Err(Blocked::NeedsFact(query)) => Err(query),
+        Err(Blocked::CallFailed(_) | Blocked::Hold(_)) => Ok(before.clone()),
+    };
+    let drift = Drift {
+        in_dataflow: or_as_before(changes_in_dataflow(context, &job), &before.in_dataflow)?,
+        sources: or_as_before(changed_sources(context, &job), &before.sources)?,
+    };
+    if drift != before || is_newly_updated {
+        draft.apply(Event::DriftSeen(drift));
+    }
+    Ok(())
+}
+
+fn changes_in_dataflow(context: ObserveContext, job: &Job) -> Result<Vec<String>, Blocked> {
+    let Some(declared) = job.attempt.revision.declared().filter(|_| !job.is_direct()) else {
+        return Ok(Vec::new());
+    };
+    let details = context.facts.details(job.address(), &job.id)?;
+    // Only bounds can change without an update. So no default of Dataflow's own passes for a change.
+    let mut found = if job.origin == Origin::UpdatedExternally {
+        declared.differences(details)
+    } else {
+        Vec::new()
+    };
+    // Dataflow's own replacement of a job may drop its labels.
+    found.retain(|difference| !difference.is_missing_label());
+    if !job.scaling.is_in_doubt {
+        let bounds = declared.differences_in_bounds(details);
+        found.retain(|difference| bounds.iter().all(|bound| bound.field != difference.field));
+        found.extend(bounds);
+    }
+    found.retain(|difference| job.differences.iter().all(|known| known.field != difference.field));
+    Ok(found.iter().take(MOST_CHANGES).map(Difference::to_string).collect())
+}
+
+fn changed_sources(context: ObserveContext, job: &Job) -> Result<Vec<String>, Blocked> {
+    if job.attempt.sources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let now = context.facts.parameters(&job.attempt.revision)?.as_ref();
+    let now = now.map_err(|missing| crate::lifecycle::hold::Hold::ParametersMissing(missing.clone()))?;
+    // One that was made again, as by a restore, may well hold what it held.
+    let pairs = job.attempt.sources.iter().zip(&now.sources);
+    let changed = pairs.filter(|(then, now)| then.uid == now.uid && then.version != now.version);
+    let mut names: Vec<String> = changed.map(|(then, _)| then.name.clone()).collect();
+    names.sort();
+    names.dedup();
+    Ok(names)
+}
