@@ -42,6 +42,6 @@ start_operator_on_emulator() {
 }
 
 start_operator() {
-  "$operator" run --poll-interval 500ms --monitoring-interval 500ms --listen 127.0.0.1:0 2>>"$dir/operator.log" 3>&- &
+  "$operator" run --poll-interval 500ms --deletion-grace 1s --settle-time 200ms --monitoring-interval 500ms --listen 127.0.0.1:0 2>>"$dir/operator.log" 3>&- &
   operator_process=$!
 }

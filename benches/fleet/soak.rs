@@ -35,7 +35,7 @@ fn job(number: usize) -> Value {
 pub fn run() {
     let (cluster, dataflow, url) = (Cluster::start(), Emulator::start("1s"), jobs_url("default"));
     let flags = format!(
-        "{} --poll-interval=1s --launch-grace=10s --lease-seconds=5",
+        "{} --poll-interval=1s --launch-grace=10s --deletion-grace=1s --max-deletions=100000 --lease-seconds=5",
         live_flags(&dataflow)
     );
     in_parallel(JOBS, |number| drop(cluster.call("POST", &url, &job(number))));

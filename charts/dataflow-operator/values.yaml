@@ -33,6 +33,10 @@ launchGrace: "5m"
 driftInterval: "10m"
 # How long edits must have been quiet before a job that takes defaults from a policy is started or replaced.
 settleTime: "3s"
+# How long a deletion waits before it stops a job that has no deletionPolicy.
+deletionGrace: "30s"
+# If more such objects of a namespace are deleted within five minutes, their jobs run on until a person answers.
+maxDeletions: 3
 # The most launches, and the most updates, for one project in a minute.
 callsPerMinute: 60
 # Run Beam programs in pods. It also grants the right to create Jobs.

@@ -31,6 +31,7 @@ def running_operator(dataflow: Dataflow, binary: str) -> Iterator[tuple[dict[str
         kubectl(env, "wait", "--for=condition=Established", "crd", "--all")
         flags = [f"--installation-id={dataflow.prefix}", f"--poll-interval={round(dataflow.poll * 2000)}ms"]
         flags += [f"--dataflow-endpoint={dataflow.endpoint}", "--listen=127.0.0.1:0", "--log-level=warn"]
+        flags += ["--deletion-grace=1s", "--max-deletions=100"]
         flags += [f"--state-url={dataflow.folder('journal')}"]
         flags += ["--anonymous"] if dataflow.is_emulated else []
         run = [binary, "run", *flags]

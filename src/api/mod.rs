@@ -44,6 +44,8 @@ pub const PAUSED_ANNOTATION: &str = "dataflow-operator.dev/paused";
 pub const RERUN_ANNOTATION: &str = "dataflow-operator.dev/rerun";
 /// Names the object, as `NAMESPACE/NAME`, that may take this one's job to another namespace.
 pub const HAND_OVER_ANNOTATION: &str = "dataflow-operator.dev/hand-over-to";
+/// A person's answer to a deletion that is held: `stop` or `keep-jobs`.
+pub const CONFIRM_DELETION_ANNOTATION: &str = "dataflow-operator.dev/confirm-deletion";
 /// The label by which a Secret's owner lets the operator read it.
 pub const SECRET_LABEL: &str = "dataflow-operator.dev/parameters";
 /// Starts every label that the operator puts on a Dataflow job.

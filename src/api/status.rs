@@ -199,7 +199,7 @@ macro_rules! reasons {
 reasons! {
     Ready: Running Succeeded Stopped DryRun;
     Reconciling: Launching Updating Stopping RestartPending WaitingForQuota WaitingForParameters WaitingForPreviousRun
-        WaitingForTurn WaitingForHandover Paused;
+        WaitingForTurn WaitingForHandover Paused DeletionPending;
     Stalled: InvalidSpec PolicyViolation LaunchRejected JobFailed JobPaused UpdateFailed RecreateRequired NameConflict
         NothingToAdopt StoppedExternally DeadlineExceeded DrainTimedOut DeletionBlocked StatusUnreadable RolledBack
         Standby RestoredOlderSpec HistoryUnknown AdoptedJobDiffers;

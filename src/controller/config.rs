@@ -67,6 +67,12 @@ pub struct Config {
     /// How long edits must have been quiet before a job that takes defaults from a policy is started or replaced
     #[arg(long, env = "DATAFLOW_OPERATOR_SETTLE_TIME", value_name = "TIME", default_value = "3s", value_parser = duration)]
     pub settle_time: Duration,
+    /// How long a deletion waits before it stops a job that has no deletionPolicy
+    #[arg(long, env = "DATAFLOW_OPERATOR_DELETION_GRACE", value_name = "TIME", default_value = "30s", value_parser = duration)]
+    pub deletion_grace: Duration,
+    /// If more such objects of a namespace are deleted within five minutes, their jobs run on until a person answers
+    #[arg(long, env = "DATAFLOW_OPERATOR_MAX_DELETIONS", value_name = "N", default_value_t = 3)]
+    pub max_deletions: usize,
     /// The most launches, and the most updates and stops, in a project in any minute
     #[arg(long, env = "DATAFLOW_OPERATOR_CALLS_PER_MINUTE", value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(2..))]
     pub calls_per_minute: u32,

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::claim::Claimed;
 use super::entries::Entries;
 use super::object::Key;
-use super::plans::{Plans, QueuePlace};
+use super::plans::{Plans, QueuePlace, name_hash};
 use super::secrets::Values;
 use super::standing::Standing;
 use super::{Context, launchers, peers};
@@ -194,6 +194,12 @@ impl<'a> FactFetcher<'a> {
                 self.until_all_are_listed().await?;
                 Answer::AheadInQueue(context.scheduler.ahead_in_queue(self.key, *limit, *waiting_since))
             }
+            Query::RecentDeletions() => Answer::RecentDeletions(context.deletions.count(
+                &self.key.namespace,
+                &self.inputs.uid,
+                context.config.deletion_grace,
+            )),
+            Query::NameIsKept(address) => Answer::NameIsKept(context.scheduler.is_name_kept(self.key, address)),
             Query::NewestEntry(name) => Answer::NewestEntry(self.newest_entry(name).await),
             Query::EarlierObjects() => Answer::EarlierObjects(async { self.entries()?.objects(self.key).await }.await),
             Query::MayCall(project, limit) => {
@@ -412,6 +418,7 @@ impl<'a> FactFetcher<'a> {
             permit: None,
             compared: None,
             drift_due: None,
+            kept_name: record.kept_address().map(name_hash),
             place: QueuePlace::of(record.turn().as_ref()),
             standing: Some(Standing::new(self.key, reason, Some(decision), schedule)),
             job_ids: record.all_jobs().map(|job| job.id.as_str().into()).collect(),

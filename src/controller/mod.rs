@@ -3,6 +3,7 @@
 mod claim;
 mod cluster;
 mod config;
+mod deletions;
 mod entries;
 mod events;
 mod facts;
@@ -62,6 +63,7 @@ struct Context {
     monitor: Arc<Monitor>,
     limits: Limits,
     teams: teams::Teams,
+    deletions: deletions::Deletions,
     scheduler: Scheduler,
     schedules: schedules::Schedules,
     leadership: leader::Leadership,
@@ -128,6 +130,7 @@ pub async fn run(config: Config, shutdown: impl Future<Output = ()>) -> anyhow::
         claim: claim::Claim::new(&config),
         leadership: leader::Leadership::new(config.leader_elect.then(|| Duration::from_secs(config.lease_seconds))),
         teams: Default::default(),
+        deletions: Default::default(),
         scheduler: Scheduler::new(config.poll_interval, config.dry_run),
         owners: Owners::default(),
         schedules: schedules::Schedules::new(cluster.client.clone()),

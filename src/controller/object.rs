@@ -130,6 +130,8 @@ pub struct Outline {
     pub lane: String,
     pub job_id: Option<String>,
     pub place: Option<QueuePlace>,
+    /// Only while no job runs. One that does shows in Dataflow's lists.
+    pub kept_name: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -238,14 +240,21 @@ impl Object {
     pub fn outline(&self) -> Outline {
         let (spec, status): (SpecOutline, StatusOutline) = (parse(&self.spec), parse(&self.status));
         let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
-        // This is asked at every event, and few records have a turn.
-        let record: Value = parse(&status.record.filter(|record| record.get().contains("\"turn\"")));
+        // This is asked at every event, and few objects have a turn, or a job that is down.
+        let is_down = matches!(status.job_state.as_deref(), Some("Failed" | "Drained" | "Cancelled"));
+        let record: Value = parse(
+            &status
+                .record
+                .filter(|record| is_down || record.get().contains("\"turn\"")),
+        );
+        let record = Record::of_status(&record);
         // The namespace stands in for what its policies give.
         let or_default = |part: Option<String>| part.unwrap_or_else(|| format!("@{namespace}"));
         Outline {
             lane: format!("{}/{}", or_default(spec.project), or_default(spec.region)),
             job_id: status.job_id,
-            place: QueuePlace::of(Record::of_status(&record).turn().as_ref()),
+            place: QueuePlace::of(record.turn().as_ref()),
+            kept_name: record.kept_address().map(super::plans::name_hash),
         }
     }
 

@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,7 +6,7 @@ use jiff::Timestamp;
 
 use super::claim::Claimed;
 use super::standing::Standing;
-use crate::api::{HealthReason, JobState};
+use crate::api::{HealthReason, JobAddress, JobState};
 use crate::dataflow::{Subscription, Watch};
 use crate::lifecycle::{RateLimit, Turn};
 
@@ -25,6 +26,7 @@ pub struct Plans {
     pub standing: Option<Arc<Standing>>,
     /// The jobs that no other object may take.
     pub job_ids: Vec<Box<str>>,
+    pub kept_name: Option<u64>,
     pub place: Option<QueuePlace>,
     pub compared: Option<Compared>,
     /// When the job is next compared with its revision.
@@ -54,6 +56,11 @@ impl QueuePlace {
             Turn::Waiting { since, is_ready } => is_ready.then_some(Self::WaitsSince(*since)),
         }
     }
+}
+
+/// A fleet's addresses would take far more memory.
+pub fn name_hash(address: &JobAddress) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((&address.project, &address.region, &address.name))
 }
 
 impl Plans {

@@ -10,7 +10,7 @@ use super::object::{Key, Object};
 use super::plans::{Compared, Plans};
 use super::standing::Standing;
 use super::status_writer::{StatusWriter, report_unreadable};
-use super::{Context, peers};
+use super::{Context, deletions, peers};
 use crate::api::*;
 use crate::lifecycle::{self, Inputs, ReadOnly, Reconciled, Report, ScheduledRun, Stored, Timing, later};
 use crate::rules::{Assessment, Checks, Subject, Surroundings, assess};
@@ -46,6 +46,9 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
     let mut inputs = inputs(object, &subject, &assessment, &surroundings, installation, timing);
     inputs.read_only = config.read_only(inputs.read_only);
 
+    if inputs.is_deleting {
+        inputs.deletion = deletions::read(context, object).await?;
+    }
     let now = Timestamp::now();
     inputs.looks_for_drift = plans.drift_due.is_some_and(|due| due <= now);
     if inputs.run.is_none() && assessment.takes_policy_defaults() {

@@ -80,8 +80,14 @@ async fn jobs(context: &Arc<Context>, namespace: Option<&str>) {
                 scheduler.offer(context, object, true);
             }
             Ok(Event::InitDone) => scheduler.end_list(context, namespace, std::mem::take(&mut is_first_list)),
-            Ok(Event::Apply(object)) => scheduler.offer(context, object, false),
-            Ok(Event::Delete(object)) => scheduler.forget(&object.key()),
+            Ok(Event::Apply(object)) => {
+                context.deletions.note_event(&object);
+                scheduler.offer(context, object, false);
+            }
+            Ok(Event::Delete(object)) => {
+                context.deletions.forget(&object);
+                scheduler.forget(&object.key());
+            }
             Err(_) => {}
         }
     }

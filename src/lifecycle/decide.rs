@@ -16,7 +16,7 @@ use super::step::{Step, StepContext};
 use super::targets::Targets;
 use super::timing::later;
 use super::wake::next_wake;
-use super::{handover, recover, request, restore, safeguards, turns};
+use super::{deletion, handover, recover, request, restart, restore, safeguards, turns};
 use crate::api::ReadyClass;
 
 /// More steps than can follow each other without a call.
@@ -112,6 +112,7 @@ pub fn after(memory: &Memory, before: Decision, action: &Action, outcome: &Outco
     request::note_launch(&mut draft);
     let (hold, has_more_to_do) = match (trouble, next_step(step_context(context, &draft, &targets))) {
         (Some(trouble), _) => (trouble, true),
+        _ if matches!(hold, Hold::DeletionHeld) => (hold, true),
         (None, Step::Wait(hold)) => (hold, false),
         (None, _) => (hold, true),
     };
@@ -202,7 +203,25 @@ fn choose(
             }
         }
         (_, Some(_)) => only_report(context, draft, would),
-        (_, None) => act(context, draft),
+        (_, None) => match deletion::guard(context, draft)? {
+            Some(hold) => only_restart(context, draft, hold),
+            None => act(context, draft),
+        },
+    }
+}
+
+/// While a deletion waits, a job that fails comes back as it was.
+fn only_restart(context: ObserveContext, draft: &mut Draft, hold: Hold) -> Result<Choice, Blocked> {
+    let targets = Targets::resolve(context, draft)?;
+    let ended = draft.job().filter(|job| !job.is_active() && draft.intent().is_none());
+    let step = ended.map(|job| restart::restart(step_context(context, draft, &targets), job));
+    match step
+        .filter(|step| matches!(step, Step::Start(..)))
+        .map(|step| actions::prepare(context, draft, &targets, step))
+    {
+        Some(Ok(Some((_, next)))) => Ok((hold, next)),
+        Some(Err(blocked)) => Err(blocked),
+        Some(Ok(None)) | None => Ok((hold, Next::Wait)),
     }
 }
 

@@ -6,7 +6,7 @@ use super::hold::{Hold, JournalError};
 use super::inputs::{Handover, Inputs, Spec};
 use super::labels::{self, Ownership};
 use super::launcher::Launcher;
-use super::memory::Memory;
+use super::memory::{Access, Memory};
 use super::recipe::Recipe;
 use super::record::{Attempt, Entry, Record, SeenObject, SourceVersion, Turn};
 use super::revision::Revision;
@@ -73,6 +73,10 @@ queries! {
     Peer / peer(name: str) -> Option<Box<Peer>>;
     /// The objects of this namespace whose `adoption.from` names this one.
     NewOwners / new_owners() -> Vec<String>;
+    /// Counts this object's deletion among the guarded ones of its namespace.
+    RecentDeletions / recent_deletions() -> RecentDeletions;
+    /// Whether another object's job has had this name, and may come back.
+    NameIsKept / name_is_kept(address: JobAddress) -> bool;
     /// The objects that have the namespace's turns for rollouts, or have waited longer. Empty if a turn is free.
     AheadInQueue / ahead_in_queue(limit: usize, waiting_since: Timestamp) -> Vec<String>;
 
@@ -89,6 +93,13 @@ pub struct Messages {
     pub id: Box<str>,
     pub revision: Revision,
     pub secrets: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RecentDeletions {
+    /// When this process first saw the object's own.
+    pub first_seen: Timestamp,
+    pub count: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -142,7 +153,7 @@ pub(super) struct ObserveContext<'a> {
     pub facts: &'a Facts,
     /// When this cluster began to act.
     pub claimed_at: Timestamp,
-    /// False while the specs of the record's revisions are only in a journal that cannot be read.
+    /// False while the record, or the specs of its revisions, may be only in a journal that cannot be read.
     pub has_whole_record: bool,
     pub now: Timestamp,
 }
@@ -153,7 +164,8 @@ impl<'a> ObserveContext<'a> {
             inputs,
             facts,
             claimed_at: memory.claim().map(|claim| claim.since).unwrap_or_default(),
-            has_whole_record: !memory.copy.is_abridged,
+            has_whole_record: !memory.copy.is_abridged
+                && (memory.copy.entry > 0 || !matches!(memory.access, Access::Closed(_))),
             now,
         }
     }

@@ -130,6 +130,16 @@ pub fn take(context: ObserveContext, draft: &mut Draft) -> Result<Option<Choice>
         }
         _ if !is_wanted => return Ok(None),
         tenure @ Tenure::Offered { .. } if is_for_us(tenure) => {}
+        // A new name does not make an older spec the newest.
+        _ if is_left_behind && !inputs.is_deleting && theirs.restored().is_some() => {
+            let held = theirs.restored().iter().filter_map(|held| held.spec.as_ref());
+            let is_held = held
+                .zip(inputs.spec.revision())
+                .any(|(held, spec)| !held.changes_to(spec).any());
+            if is_held && inputs.unanswered_request(draft).is_none() {
+                return Err(Hold::RestoredOlderSpec.into());
+            }
+        }
         // Both objects were there before a restore, and the old one may still be on its way.
         Tenure::Live
             if is_left_behind && draft.awaited_owner().is_some() && inputs.unanswered_request(draft).is_none() =>

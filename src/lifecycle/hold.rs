@@ -82,6 +82,12 @@ pub enum Hold {
     },
     /// With the id that is sought, if any.
     NothingToAdopt(JobAddress, String),
+    NameKept(String),
+    ManagedByTool {
+        id: String,
+        tool: &'static str,
+    },
+    JobOutsidePolicy(String, Arc<Refusal>),
     LabelledForAnother(String),
     ReplacedAnothers(String),
     AdoptedByAnother {
@@ -100,6 +106,9 @@ pub enum Hold {
     Paused,
     DryRun,
     DeletionBlocked(ReadOnly),
+    DeletionPending,
+    /// It may be an accident.
+    DeletionHeld,
     CallFailed(Call, CallError),
 
     /// With a sentence about the cluster that acts.
@@ -226,6 +235,8 @@ impl Hold {
             RestartPending { .. } => Reason::RestartPending,
             Failed { .. } | CannotRestart(..) => Reason::JobFailed,
             Refused(refusal) if refusal.violates_policy => Reason::PolicyViolation,
+            JobOutsidePolicy(..) => Reason::PolicyViolation,
+            NameKept(_) | ManagedByTool { .. } => Reason::NameConflict,
             Refused(_) => Reason::InvalidSpec,
             AdoptedJobDiffers(_) => Reason::AdoptedJobDiffers,
             RecreateRequired(..) => Reason::RecreateRequired,
@@ -251,7 +262,8 @@ impl Hold {
             }
             Paused => Reason::Paused,
             DryRun => Reason::DryRun,
-            DeletionBlocked(_) => Reason::DeletionBlocked,
+            DeletionPending => Reason::DeletionPending,
+            DeletionBlocked(_) | DeletionHeld => Reason::DeletionBlocked,
             CallFailed(_, error) if error.kind == ErrorKind::Denied => Reason::PermissionDenied,
             CallFailed(..) => Reason::DataflowUnreachable,
             Standby(_) => Reason::Standby,

@@ -1,6 +1,7 @@
 //! What an object asks for, reduced to what the lifecycle looks at.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -26,6 +27,7 @@ pub struct Inputs {
     pub generation: i64,
     pub created: Timestamp,
     pub is_deleting: bool,
+    pub deletion: Deletion,
     /// Whether the object itself has the annotation.
     pub is_paused: bool,
     pub read_only: Option<ReadOnly>,
@@ -42,6 +44,19 @@ pub struct Inputs {
     pub safeguards: Safeguards,
     /// The paths for which the spec needs no default from a policy.
     pub own_paths: Arc<[String]>,
+}
+
+/// What surrounds the object's deletion.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deletion {
+    pub grace: Duration,
+    /// How many guarded deletions a namespace may have close together.
+    pub most: usize,
+    pub is_of_namespace: bool,
+    /// By a person, or the deletion is the operator's own.
+    pub is_stop_confirmed: bool,
+    /// A person says so, the deletion orphans dependents, or the CRD is being deleted.
+    pub keeps_job: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -113,6 +128,7 @@ impl Inputs {
             generation: 1,
             created: Timestamp::UNIX_EPOCH,
             is_deleting: false,
+            deletion: Deletion::default(),
             is_paused: false,
             read_only: None,
             rerun: None,
@@ -141,7 +157,15 @@ impl Inputs {
     }
 
     pub fn is_orphaning(&self) -> bool {
-        self.is_deleting && self.behaviour.deletion_policy == DeletionPolicy::Orphan
+        self.is_deleting && (self.deletion.keeps_job || self.behaviour.deletion_policy == DeletionPolicy::Orphan)
+    }
+
+    /// From the spec, or from a policy.
+    pub fn has_deletion_policy(&self) -> bool {
+        self.own_paths
+            .iter()
+            .chain(self.safeguards.defaults.keys())
+            .any(|path| path == "deletionPolicy")
     }
 
     pub(super) fn is_dry_run(&self) -> bool {

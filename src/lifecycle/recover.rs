@@ -95,7 +95,12 @@ pub fn copied_in(copy: StatusCopy, entry: u64) -> StatusCopy {
 pub fn look_for_earlier_jobs(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked> {
     let (inputs, facts) = (context.inputs, context.facts);
     let is_new = draft.attempts() == 0 && draft.job().is_none() && !inputs.is_deleting && !inputs.is_dry_run();
-    let Some(spec) = inputs.spec.valid().filter(|_| is_new).map(|spec| &spec.revision) else {
+    let Some(spec) = inputs
+        .spec
+        .valid()
+        .filter(|_| is_new && context.has_whole_record)
+        .map(|spec| &spec.revision)
+    else {
         return Ok(());
     };
     let is_direct = spec.method == LaunchMethod::Direct;

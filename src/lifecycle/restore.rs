@@ -20,8 +20,8 @@ pub fn follow_object(context: ObserveContext, memory: &Memory, draft: &mut Draft
     let is_known = newest.uid == inputs.uid || held.is_some();
     let is_gone = matches!(draft.tenure(), Tenure::Deleted | Tenure::HandedOver { .. });
     let is_retired = *draft.tenure() != Tenure::Live && !(inputs.is_deleting && newest.uid == inputs.uid);
-    if inputs.is_deleting && (!is_known || is_gone || is_retired) {
-        // The deletion is over, or it came with a backup. Either way the job is not this object's to stop.
+    if inputs.is_deleting && (newest.uid != inputs.uid || held.is_some() || is_gone || is_retired) {
+        // The deletion is over, or it or the object came with a backup. Either way the job is not this object's to stop.
         return Ok(Some((Hold::Released, Next::Release)));
     }
     // A pause ends only when the object that showed it drops the annotation.

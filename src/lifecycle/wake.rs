@@ -35,6 +35,8 @@ pub fn next_wake(context: StepContext, hold: &Hold) -> Option<Timestamp> {
             ownership: Ownership::TooEarly,
             ..
         } => Some(1),
+        DeletionPending => Some(1),
+        NameKept(_) | ManagedByTool { .. } | JobOutsidePolicy(..) => Some(3),
         DeletionBlocked(_) if !record.is_live() => Some(1),
         NameTaken { .. }
         | LabelledForAnother(_)

@@ -7,6 +7,20 @@ use serde_json::Value;
 use crate::api::{Bounds, LABEL_PREFIX};
 use crate::text::plain;
 
+/// The labels that other tools put on their jobs.
+const OTHER_TOOLS: &[(&str, &str)] = &[
+    ("goog-terraform-provisioned", "Terraform"),
+    ("managed-by-cnrm", "Config Connector"),
+    ("airflow-version", "Airflow"),
+];
+
+pub fn other_tool(labels: &BTreeMap<String, String>) -> Option<&'static str> {
+    OTHER_TOOLS
+        .iter()
+        .find(|(label, _)| labels.contains_key(*label))
+        .map(|(_, tool)| *tool)
+}
+
 /// Each setting that a job shows: its path in a spec, where the environment has it, and its names among the options.
 #[rustfmt::skip]
 const SHOWN: &[(&str, &str, &[&str])] = &[

@@ -6,7 +6,7 @@ mod job;
 mod metadata;
 mod monitoring;
 
-pub use details::{JobDetails, Usage};
+pub use details::{JobDetails, Usage, other_tool};
 pub use error::{CallError, ErrorKind, is_job_quota_refusal, mentions_job_quota};
 pub use job::{Job, JobList, LaunchReply, Message, MessageList};
 pub use metadata::{ParameterMetadata, TemplateMetadata};

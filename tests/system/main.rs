@@ -20,6 +20,7 @@ mod harness;
 mod health;
 mod import;
 mod import_files;
+mod in_sync;
 mod journal;
 mod large_input;
 mod layout;

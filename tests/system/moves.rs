@@ -184,12 +184,17 @@ fn each_difference_of_an_adopted_job_is_a_warning_and_restarts_nothing() {
         ]
     );
     assert!(!status.to_string().contains("hunter2") && stage.writes().is_empty());
-    assert!(
-        !stage
-            .edit("orders", "runToken: '2'", "Running")
-            .to_string()
-            .contains("adopted-job-differs")
-    );
+    stage.edit("orders", "runToken: '2'", "AdoptedJobDiffers: spec.serviceAccountEmail");
+    let written_down =
+        "serviceAccountEmail: w@acme-prod.iam.gserviceaccount.com, workers: {machineType: n2-standard-8},
+        scaling: {maxWorkers: 40}, labels: {team: shop}";
+    stage.edit("orders", &format!("runToken: null, {written_down}"), "Running");
+    stage.pause();
+    assert!(stage.writes().is_empty());
+    // The spec is right about the parameter.
+    let status = stage.edit("orders", "runToken: '3', ignoreRules: [adopted-job-differs]", "Running");
+    assert!(!status["findings"].to_string().contains("adopted-job-differs"));
+    assert_eq!(stage.states(), ["UPDATED", "RUNNING"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "state-url" $v.stateURL "dataflow-endpoint" $endpoint "storage-endpoint" $v.storageEndpoint "iam-endpoint" $v.iamEndpoint "monitoring-endpoint" $v.monitoringEndpoint "monitoring-interval" $v.monitoringInterval "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "drift-interval" $v.driftInterval "settle-time" $v.settleTime "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
+            {{- range $flag, $value := dict "installation-id" $installation "namespace" (join "," $v.namespaces) "state-url" $v.stateURL "dataflow-endpoint" $endpoint "storage-endpoint" $v.storageEndpoint "iam-endpoint" $v.iamEndpoint "monitoring-endpoint" $v.monitoringEndpoint "monitoring-interval" $v.monitoringInterval "poll-interval" $v.pollInterval "launch-grace" $v.launchGrace "drift-interval" $v.driftInterval "settle-time" $v.settleTime "deletion-grace" $v.deletionGrace "max-deletions" (int $v.maxDeletions) "calls-per-minute" (int $v.callsPerMinute) "lease-name" ($v.leaseName | default (include "dfo.name" .)) "lease-seconds" (int $v.leaseSeconds) "listen" $v.listen "log-level" $v.logLevel "log-format" $v.logFormat }}
             {{- if $value }}
             {{ include "dfo.flag" (list $flag $value) }}
             {{- end }}

@@ -22,6 +22,8 @@
 # Policies are cluster-scoped, and select namespaces by their labels.
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowpolicies], verbs: [list, watch]}
 - {apiGroups: [dataflow-operator.dev], resources: [dataflowpolicies/status], verbs: [patch]}
+# Deleting the CRD deletes every DataflowJob, and must stop no job.
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [dataflowjobs.dataflow-operator.dev], verbs: [get]}
 # get is also for kube-system, whose UID names this cluster in the journal.
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 {{- if not .Values.namespaces }}

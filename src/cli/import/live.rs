@@ -6,13 +6,6 @@ use crate::dataflow::Owners;
 use crate::import::{Imported, Level, Options, draft_of_job};
 use crate::wire::JobDetails;
 
-/// The labels that other tools put on their jobs.
-const MANAGERS: &[(&str, &str)] = &[
-    ("goog-terraform-provisioned", "Terraform"),
-    ("managed-by-cnrm", "Config Connector"),
-    ("airflow-version", "Airflow"),
-];
-
 pub async fn import(options: &Options, google: &GoogleArgs) -> anyhow::Result<Imported> {
     let (client, mut imported) = (google.client()?, Imported::default());
     let region = JobAddress {
@@ -25,11 +18,11 @@ pub async fn import(options: &Options, google: &GoogleArgs) -> anyhow::Result<Im
     summaries.sort_by(|one, other| one.name.cmp(&other.name));
     for summary in &summaries {
         let job = client.job(&region, &summary.id).await?;
-        let why_not = match MANAGERS.iter().find(|(label, _)| job.labels.contains_key(*label)) {
+        let why_not = match crate::wire::other_tool(&job.labels) {
             _ if Owners::label_of(&client, &region, &job).await?.is_some() => {
                 "a DataflowJob has launched it".to_owned()
             }
-            Some((_, manager)) => format!("{manager} manages it; import it from there"),
+            Some(manager) => format!("{manager} manages it; import it from there"),
             None if job.state.is_starting() || job.state.is_stopping() || job.state.is_terminal() => {
                 format!("it is {}", job.state)
             }

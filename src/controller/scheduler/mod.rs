@@ -79,6 +79,7 @@ struct Entry {
     job_ids: Vec<Box<str>>,
     standing: Option<Arc<Standing>>,
     place: Option<QueuePlace>,
+    kept_name: Option<u64>,
     compared: Option<Compared>,
     is_unlisted: bool,
     is_deleting: bool,
@@ -197,6 +198,7 @@ impl Scheduler {
         outline.job_id.inspect(|id| entry.add_job(id));
         entry.is_edited = !is_listed && !entry.job_ids.is_empty();
         entry.place = entry.place.or(outline.place);
+        entry.kept_name = entry.kept_name.or(outline.kept_name);
         // A poke must not be lost to an event that turns out to be the echo of a write.
         let due = match std::mem::take(&mut entry.due) {
             Due::Poked => Due::Poked,
@@ -348,7 +350,7 @@ impl Scheduler {
 
     fn note(&self, key: &Key, object: &Object, plans: &Plans) {
         if let Some(entry) = self.entries.lock().get_mut(key) {
-            entry.version = object.version();
+            (entry.version, entry.kept_name) = (object.version(), plans.kept_name);
             // An entry whose reply was lost may have adopted a job.
             if plans.compared.is_some() || !plans.backs_off {
                 entry.job_ids.clear();

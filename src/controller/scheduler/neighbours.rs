@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use super::Scheduler;
+use crate::api::JobAddress;
 use crate::controller::object::Key;
-use crate::controller::plans::QueuePlace;
+use crate::controller::plans::{QueuePlace, name_hash};
 use crate::lifecycle::Reservation;
 
 impl Scheduler {
@@ -15,6 +16,14 @@ impl Scheduler {
             .iter()
             .find(|(other, entry)| entry.has_job(id) && ***other != *key);
         other.map(|(other, _)| Key::clone(other))
+    }
+
+    pub fn is_name_kept(&self, key: &Key, address: &JobAddress) -> bool {
+        let name = Some(name_hash(address));
+        self.entries
+            .lock()
+            .iter()
+            .any(|(other, entry)| entry.kept_name == name && **other != *key)
     }
 
     /// Returns whether the object has it now. Reconciles share one thread, so nothing comes between look and change.

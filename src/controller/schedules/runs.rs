@@ -69,6 +69,10 @@ pub async fn act(context: &Context, inputs: &Inputs<'_>, action: &Action, params
             cluster.call(api.create(params, &job)).await.map(drop)
         }
         Action::Delete { name, version } => {
+            context.deletions.note_own(Key {
+                namespace: inputs.namespace.clone(),
+                name: name.clone(),
+            });
             let preconditions = Preconditions {
                 resource_version: Some(version.clone()),
                 uid: None,

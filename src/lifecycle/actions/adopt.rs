@@ -46,6 +46,9 @@ pub fn prepare(context: ObserveContext, draft: &mut Draft, spec: &DesiredJob) ->
         }
         .into());
     }
+    if origin == Origin::Adopted {
+        super::adoption_limits::check(context, job, &address, &spec.revision)?;
+    }
     let differences = if origin == Origin::Adopted && !spec.waives_differences {
         differences(context, &address, &job.id, &spec.revision)?
     } else {

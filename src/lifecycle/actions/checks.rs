@@ -20,6 +20,10 @@ pub fn name_is_free(context: ObserveContext, record: &Record, address: &JobAddre
             return Err(Hold::NameTaken { id, name, ownership }.into());
         }
     }
+    let is_own = record.all_jobs().any(|job| job.address().same_as(address));
+    if !is_own && *context.facts.name_is_kept(address)? {
+        return Err(Hold::NameKept(address.name.clone()).into());
+    }
     Ok(())
 }
 

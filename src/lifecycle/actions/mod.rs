@@ -3,6 +3,7 @@
 
 mod action;
 mod adopt;
+mod adoption_limits;
 mod checks;
 mod launch;
 mod scale;

@@ -103,6 +103,15 @@ pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
         Paused | DryRun => "Nothing may be changed.".to_owned(),
         DeletionBlocked(read_only) => format!(
             "A job may be running, and nothing may be changed. {} to stop it, or set spec.deletionPolicy to Orphan.", how_to_lift(*read_only)),
+        DeletionPending => format!(
+            "The job is stopped about {} after the deletion. To keep it, use `kubectl dataflow confirm-deletion --keep-jobs`, \
+             or apply an object that names this one in spec.adoption.from.", humantime::format_duration(inputs.deletion.grace)),
+        DeletionHeld => "The whole namespace, or many of its DataflowJobs, were deleted, which may be an accident. The job is left running. \
+             Answer with `kubectl dataflow confirm-deletion`, and --stop or --keep-jobs.".to_owned(),
+        NameKept(name) => format!("The name {name} stays with another DataflowJob, whose job may come back. Set another spec.jobName."),
+        ManagedByTool { id, tool } => format!(
+            "Job {id} has {tool}'s label, so it is not adopted by name. Once {tool} has let go of it, set spec.adoption.jobID to that id."),
+        JobOutsidePolicy(id, refusal) => format!("Job {id} is not adopted, since what it runs with breaks a policy. {}", refused(refusal)),
         CallFailed(call, error) => call_failed(call, error),
 
         Standby(who_acts) => who_acts.clone(),
@@ -116,7 +125,7 @@ pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
              Restore the lost entries, or use {RERUN} to go on from the status and run the job again."),
         RestoredOlderSpec if *record.tenure() == Tenure::Live => format!(
             "The object is from a backup: the journal has seen a newer spec than this one. Nothing is done. \
-             Apply the newest spec or a new one, or use {RERUN} to run this one."),
+             Apply the newest spec or a new one, or use {RERUN} to run this one. Deleting the object stops no job."),
         RestoredOlderSpec => format!(
             "The object is from a backup: the journal says that it has been deleted or renamed since. Nothing is done. \
              Delete it again, which stops no job, or use {RERUN} to run it."),

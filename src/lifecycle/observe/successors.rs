@@ -141,9 +141,7 @@ fn outcome_of_overlap(old: &Job, new: &Job, progress: &Overlap) -> Outcome {
         // There is no way back, so it is the object's job now, and its end counts as that of any other.
         _ if is_old_given_up => Outcome::TakesOver,
         (true, false) if old.stop.is_some() => Outcome::UnderWay,
-        (false, _) if end(old) < end(new) || (old.stop.is_some() && *old.state() != JobState::Failed) => {
-            Outcome::TakesOver
-        }
+        (false, _) if end(old) < end(new) || old.stop.is_some() => Outcome::TakesOver,
         _ => Outcome::CameToNothing,
     }
 }

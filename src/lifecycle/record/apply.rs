@@ -31,6 +31,7 @@ impl Record {
             Event::ObjectCreatedAgain(object) => self.start_afresh(object),
             Event::CopiedFromStatus | Event::LauncherRemoved(_) => {}
             Event::DeletionStarted | Event::OfferWithdrawn => self.tenure = Tenure::Deleting,
+            Event::DeletionChecked(check) => self.deletion_check = Some(check),
             Event::Deleted => self.tenure = Tenure::Deleted,
 
             Event::OwnerSeen(name) => self.awaited_owner = Some(name),
@@ -223,6 +224,7 @@ impl Record {
             }
         }
         (self.object, self.restored, self.tenure) = (Some(object), None, Tenure::Live);
+        self.deletion_check = None;
         (self.safeguards, self.safeguards_kept_for, self.request) = (Safeguards::default(), None, None);
     }
 
@@ -245,6 +247,7 @@ impl Record {
         *self = Self {
             object: own.object,
             tenure: own.tenure,
+            deletion_check: None,
             restored: None,
             attempts: own.attempts.max(theirs.attempts),
             attempts_handed_over: own.attempts_handed_over,

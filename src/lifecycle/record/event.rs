@@ -25,6 +25,7 @@ pub enum Event {
     /// The record is from a status, and not from this journal.
     CopiedFromStatus,
     DeletionStarted,
+    DeletionChecked(DeletionCheck),
     Deleted,
 
     /// This object, as `namespace/name`, still has the job that is to be taken over.
@@ -164,6 +165,7 @@ impl Event {
                 let cause = attempt.cause.map(|cause| cause.to_string()).unwrap_or_default();
                 (None, Some(format!("{}, for {cause}", attempt.purpose)))
             }
+            DeletionChecked(check) => (None, Some(check.to_string())),
             AttemptFailed(failure) => (None, Some(<&str>::from(&failure.fault).to_owned())),
             OwnerSeen(name) | Offered(name) | HandedOver(name) | LauncherRemoved(name) => (None, Some(name.clone())),
             JobTakenUp(job, _) | JobUpdated(_, job) => (Some(&job.id), Some(job.origin.to_string())),

@@ -26,6 +26,14 @@ pub struct SeenObject {
     pub restart: RestartPolicy,
 }
 
+/// What the guards have made of a deletion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum DeletionCheck {
+    /// Until a person answers.
+    Held,
+    Passed,
+}
+
 /// A launch that may have happened, whose job has not been seen.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

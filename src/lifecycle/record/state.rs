@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::job::{Attempt, End, Job};
 use super::parts::*;
-use crate::api::{JobState, RequestAnswer, RequestResult, Rerun};
+use crate::api::{JobAddress, JobState, RequestAnswer, RequestResult, Rerun};
 use crate::lifecycle::revision::{Revision, SingleUse};
 
 #[skip_serializing_none]
@@ -17,6 +17,7 @@ use crate::lifecycle::revision::{Revision, SingleUse};
 pub struct Record {
     pub(super) object: Option<SeenObject>,
     pub(super) tenure: Tenure,
+    pub(super) deletion_check: Option<DeletionCheck>,
     /// An object from a backup that is held, since its spec is an older one.
     pub(super) restored: Option<SeenObject>,
 
@@ -107,7 +108,7 @@ macro_rules! getters {
 
 impl Record {
     getters! {
-        object: Option<SeenObject>, tenure: Tenure, restored: Option<SeenObject>,
+        object: Option<SeenObject>, tenure: Tenure, deletion_check: Option<DeletionCheck>, restored: Option<SeenObject>,
         jobs: Jobs, draining: Option<Job>, launch_error: Option<String>, used: SingleUse,
         failure: Option<Failure>, restart_failure: Option<Failure>, checked: Option<Revision>,
         rollback: Rollback, turn: Option<Turn>, safeguards: Safeguards, safeguards_kept_for: Option<Revision>,
@@ -222,6 +223,15 @@ impl Record {
             _ => None,
         };
         self.job().into_iter().chain(before).filter(|job| !job.is_active())
+    }
+
+    /// The name in Dataflow that stays with the object while its job may come back.
+    pub fn kept_address(&self) -> Option<&JobAddress> {
+        let is_wanted = self.tenure != Tenure::Deleted && self.object.as_ref().is_none_or(|object| !object.is_stopped);
+        let job = self
+            .job()
+            .filter(|job| is_wanted && job.is_confirmed && !job.is_direct() && *job.state() != JobState::Done);
+        job.map(|job| job.address())
     }
 
     pub fn is_deleted(&self) -> bool {

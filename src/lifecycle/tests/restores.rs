@@ -101,3 +101,28 @@ fn nothing_is_launched_beside_the_pod_of_a_removed_launcher() {
     world.run_for(40).unwrap();
     assert_eq!((world.reason(), world.actions().len()), (Reason::Running, 2));
 }
+
+#[test]
+fn neither_a_deletion_nor_a_rename_lets_an_older_spec_act() {
+    for is_renamed in [false, true] {
+        let mut world = World::settled(Pipeline::Template, true);
+        let backup = world.object().clone();
+        world.change(|spec| spec.code = 1);
+        restore(&mut world, Restore::FromBackup, &backup).unwrap();
+        world.run_for(2).unwrap();
+        if is_renamed {
+            super::simulation::moves::rename(&mut world, "shop/renamed", &mut fastrand::Rng::with_seed(1)).unwrap();
+        } else {
+            world.edit(0, |object| object.is_deleting = true).unwrap();
+        }
+        world.run_for(40).unwrap();
+        assert_eq!(
+            (world.cloud.jobs.len(), &world.cloud.jobs[1].state),
+            (2, &JobState::Running)
+        );
+        assert_eq!(
+            (world.object().is_gone(), world.reason()),
+            (!is_renamed, Reason::RestoredOlderSpec)
+        );
+    }
+}

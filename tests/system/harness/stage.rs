@@ -105,6 +105,7 @@ impl<'a> Stage<'a> {
             "dryRun": false, "installationID": "test", "namespaces": [self.namespace], "crds": {"install": false},
             "dataflowEndpoint": self.dataflow.0.url, "iamEndpoint": format!("http://{}", self.tokens.address),
             "pollInterval": "100ms", "monitoringInterval": "200ms", "launchGrace": "2s", "callsPerMinute": 60000, "leaderElect": false,
+            "deletionGrace": "10ms", "maxDeletions": 1000, "settleTime": "10ms",
         });
         let values = merged(usual, yaml(&format!("{{{values}}}"))).to_string();
         let helm = [

@@ -81,6 +81,8 @@ pub struct Account {
     /// The spec's bounds have changed, or a job was launched or adopted whose bounds may be others.
     pub has_reason_to_scale: bool,
     pub has_tried: bool,
+    /// When its deletion may stop a job without a person's answer. `None` for one of many.
+    pub may_stop_from: Option<Timestamp>,
     /// The latest job was adopted, and no spec has yet said which network it has.
     pub lacks_network: bool,
     /// The spec of each entry.

@@ -6,7 +6,7 @@ use super::effects::submission;
 use super::object::Object;
 use super::world::World;
 use crate::emulator::Switch;
-use crate::lifecycle::{Answer, Inputs, JournalError, Query};
+use crate::lifecycle::{Answer, Inputs, JournalError, Query, RecentDeletions};
 use crate::wire::CallError;
 
 pub fn call_bucket(world: &mut World) -> Result<(), JournalError> {
@@ -21,7 +21,7 @@ fn call_api(world: &mut World, query: &Query) -> Result<(), CallError> {
     match query {
         // These need no call of their own, or go to the bucket.
         Query::Readings(..) | Query::Assess(_) | Query::NewestEntry(_) | Query::EarlierObjects() => Ok(()),
-        Query::OtherOwner(_) | Query::AheadInQueue(..) => Ok(()),
+        Query::OtherOwner(_) | Query::RecentDeletions() | Query::NameIsKept(_) | Query::AheadInQueue(..) => Ok(()),
         _ if world.is_down => Err(error(503, "down")),
         _ if world.rng.f32() < world.trouble / 3.0 => {
             let code = world.rng.choice([403, 404, 429, 503]).unwrap();
@@ -83,6 +83,15 @@ pub fn look_up(world: &mut World, index: usize, inputs: &Inputs, query: &Query) 
         Query::AheadInQueue(..) => {
             Answer::AheadInQueue(Vec::from_iter(world.is_turn_taken.then(|| "neighbour".to_owned())))
         }
+        Query::RecentDeletions() => Answer::RecentDeletions(RecentDeletions {
+            first_seen: *world.tracking[index].deletion_seen.get_or_insert(cloud.now),
+            count: if index == 0 { 1 + world.other_deletions } else { 1 },
+        }),
+        Query::NameIsKept(address) => Answer::NameIsKept(
+            other
+                .and_then(|other| other.record().kept_address())
+                .is_some_and(|kept| kept.same_as(address)),
+        ),
         Query::MayCall(..) => Answer::MayCall(true),
         Query::Assess(recipe) => Answer::Assess(assessments::of_recipe(recipe, world.policy)),
         Query::NewestEntry(name) => {

@@ -22,7 +22,11 @@ pub fn may_act(object: &Object, account: &Account) -> Kept {
 
 /// What every launch, update and scaling needs besides.
 pub fn may_run(object: &Object, sent: &Spec, policy: Policy) -> Kept {
-    if object.is_deleting || object.spec.is_stopped || sent.is_invalid || policy.forbids_all {
+    if (object.is_deleting && object.is_stop_confirmed)
+        || object.spec.is_stopped
+        || sent.is_invalid
+        || policy.forbids_all
+    {
         return Err("nobody asked for an action on a spec that may not run".to_owned());
     }
     Ok(())

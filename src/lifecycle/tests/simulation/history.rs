@@ -35,6 +35,7 @@ pub fn world_of(seed: u64) -> World {
     let mut world = World::new(rng.u64(..), spec.normalized());
     world.trouble = rng.choice([0.0, 0.05, 0.15, 0.3]).unwrap();
     world.cloud.switches = super::switches::draw(&mut rng.fork());
+    world.other_deletions = rng.choice([0, 0, 3]).unwrap();
     if pipeline != Direct && rng.u8(..4) == 0 {
         // The job runs already, under the spec's name or another.
         let name = rng.u8(..2);
@@ -83,6 +84,7 @@ pub fn run(world: &mut World) -> Kept {
     }
 
     world.note(|_| "every obstacle goes".to_owned());
+    world.edit(0, |object| object.is_stop_confirmed = object.is_deleting)?;
     if world.objects.len() > 1 {
         world.edit(1, |rival| rival.is_deleting = true)?;
         settle(world, true)?;
@@ -128,6 +130,10 @@ pub fn run(world: &mut World) -> Kept {
     let mut rng = world.rng.fork();
     check_plan(world, |spec| (0..2).for_each(|_| random_edit(spec, &mut rng, 0)))?;
     world.edit(0, |object| object.is_deleting = true)?;
+    if world.other_deletions > 0 {
+        settle(world, true)?;
+        world.edit(0, |object| object.is_stop_confirmed = true)?;
+    }
     settle(world, false)
 }
 

@@ -229,6 +229,7 @@ impl Judge {
             return Err("an adopted job is replaced from a spec that differs from it".to_owned());
         }
         let of_wish = |wish: Wish| match purpose {
+            _ if it.is_deleting => Err("it is being deleted"),
             _ if purpose.is_fresh() && !sent.launches_as(&wish.sent) => Err("that is not the spec to run"),
             Purpose::Launch => grounds_for_launch(truth, account, &wish.judged),
             Purpose::Parallel => rollouts::grounds_for_parallel(truth, account, &wish.judged),
@@ -276,7 +277,8 @@ impl Judge {
             return Ok(());
         }
         let account = &mut self.accounts[object];
-        let is_asked_for = it.is_deleting || wanted.is_stopped || job.is_ending();
+        let is_past_guards = it.is_stop_confirmed || account.may_stop_from.is_some_and(|time| time <= truth.cloud.now);
+        let is_asked_for = (it.is_deleting && is_past_guards) || wanted.is_stopped || job.is_ending();
         // One of the two may have died between the operator's last read and this call.
         let is_in_rollout = account.beside.is_some() || account.rollout_ended_at == Some(truth.cloud.now);
         if is_in_rollout && !is_asked_for {
@@ -306,6 +308,9 @@ impl Judge {
         let (it, job, account) = (&truth.objects[object], &truth.cloud.jobs[index], &self.accounts[object]);
         may_act(it, account)?;
         may_run(it, &it.spec, truth.policy)?;
+        if it.is_deleting {
+            return Err("nobody asked for a scaling during a deletion".to_owned());
+        }
         let is_wished = |wish: &Wish| max_workers == Some(wish.sent.max_workers());
         if self.owners[index] != Some(object) || !account.wishes(it.spec, truth.policy).iter().any(is_wished) {
             return Err(format!(

@@ -5,7 +5,9 @@ use std::sync::{Arc, LazyLock};
 use jiff::Timestamp;
 
 use super::spec::{Policy, Spec};
-use crate::lifecycle::{Handover, Inputs, Peer, ReadOnly, Record, StatusCopy, Stored};
+use crate::lifecycle::{Deletion, Handover, Inputs, Peer, ReadOnly, Record, StatusCopy, Stored};
+
+pub const DELETION_GRACE: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Object {
@@ -18,6 +20,7 @@ pub struct Object {
     pub is_paused: bool,
     pub rerun: Option<String>,
     pub is_deleting: bool,
+    pub is_stop_confirmed: bool,
     pub has_finalizer: bool,
     pub status: Option<Arc<StatusCopy>>,
     pub uid: u32,
@@ -54,6 +57,12 @@ impl Object {
             generation: self.generation,
             created: self.created,
             is_deleting: self.is_deleting,
+            deletion: Deletion {
+                grace: DELETION_GRACE,
+                most: 3,
+                is_stop_confirmed: self.is_stop_confirmed,
+                ..Deletion::default()
+            },
             is_paused: self.is_paused,
             read_only: self.is_dry_run.then_some(ReadOnly::DryRun).or(read_only),
             rerun: self.rerun.clone(),

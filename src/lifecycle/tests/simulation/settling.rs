@@ -108,6 +108,9 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         .any(|job| job.is_stopped_by_hand || job.launch.source.is_none());
     let has_lost_its_cluster = spec.is_direct() && world.bucket.claimed_at > Timestamp::UNIX_EPOCH;
     let mut foreign_jobs = (0..cloud.jobs.len()).filter(|&job| world.judge.owners[job] != Some(index));
+    if object.is_deleting && !object.is_gone() && !object.is_stop_confirmed {
+        return account.may_stop_from.is_none() && world.reason_of(index) == Some(Reason::DeletionBlocked);
+    }
     let Some(ready) = world.ready_of(index).filter(|_| !object.is_deleting) else {
         return object.is_gone() && (has_nothing_running || may_hold(world));
     };
@@ -133,7 +136,9 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         }
         Reason::AdoptedJobDiffers => latest.is_some_and(|(_, job)| job.launch.source.is_none()),
         Reason::RolledBack => is_as_wanted || !ready.message.contains("last good spec is Running"),
-        Reason::NameConflict => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
+        Reason::NameConflict => {
+            foreign_jobs.any(|job| cloud.jobs[job].is_active() || world.judge.owners[job].is_some())
+        }
         Reason::NothingToAdopt => (spec.adoption != Adoption::Never || object.from.is_some()) && has_nothing_running,
         Reason::JobFailed | Reason::LaunchRejected => {
             cloud.has_seen_failure || spec.code == REFUSED_CODE || has_lost_its_cluster

@@ -142,7 +142,7 @@ impl Spec {
         let spec = &content.spec;
         Self {
             code: number(&spec["parameters"]["code"]).unwrap(),
-            labels: u8::from(spec["labels"].is_object()),
+            labels: u8::from(spec["labels"]["team"].is_string()),
             workers: spec["scaling"]["maxWorkers"].as_u64().map_or(0, |most| most as u8 - 5),
             network: network(spec),
             default_network: network(&content.defaults),

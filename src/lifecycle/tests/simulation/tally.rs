@@ -19,7 +19,7 @@ pub const EXPECTED: &[&str] = &[
     "an unhealthy job", "a point of no return", "a new job timed out", "a rollback of an unhealthy job",
     "a wait for a turn", "a rename", "the old name again", "a policy is replaced", "replaced by Dataflow",
     "restored from Git", "restored from a backup", "etcd is put back", "a take-over", "a rehearsal",
-    "an older spec is held", "a pause that is put back", "a hold for the bucket",
+    "an older spec is held", "a pause that is put back", "a hold for the bucket", "a deletion is held",
 ];
 
 #[derive(Default)]
@@ -77,6 +77,7 @@ impl Tally {
     pub fn count_hold(&mut self, hold: &Hold) {
         match hold {
             Hold::RestoredOlderSpec => self.count("an older spec is held"),
+            Hold::DeletionHeld => self.count("a deletion is held"),
             Hold::Journal(_) => self.count("a hold for the bucket"),
             _ => {}
         }

@@ -28,6 +28,7 @@ pub struct Tracking {
     /// The number of the newest entry, if the last reconcile ended well.
     pub newest_known: Option<u64>,
     pub decision: Option<Box<Decision>>,
+    pub deletion_seen: Option<Timestamp>,
     pub actions: Vec<Action>,
     /// Earlier versions, for stale reads and old backups.
     pub past: Vec<Object>,
@@ -60,6 +61,8 @@ pub struct World {
     /// Launches that outlived the call that sent them.
     pub in_flight: Vec<Submission>,
     pub polled: BTreeMap<String, JobState>,
+    /// Of the first object's neighbours, close to its own.
+    pub other_deletions: usize,
     pub last_edit: Timestamp,
     pub last_uid: u32,
     pub queries: usize,
@@ -187,6 +190,11 @@ impl World {
         object.generation +=
             i64::from((object.spec, object.from, object.is_dry_run) != (old.spec, old.from, old.is_dry_run));
         self.judge.accounts[index].note_edit(&old, object);
+        if object.is_deleting && !old.is_deleting {
+            let is_one_of_many = index == 0 && self.other_deletions >= 3;
+            self.judge.accounts[index].may_stop_from =
+                (!is_one_of_many).then(|| self.cloud.now + super::object::DELETION_GRACE);
+        }
         self.last_edit = self.cloud.now;
         self.tracking[index].wake = Some(self.cloud.now);
         self.watch()

@@ -1,0 +1,96 @@
+//! `InSync`, and edits that land together with a policy's.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn expect_sync(stage: &Stage, name: &str, reason: &str) -> String {
+    eventually(|| {
+        let object = stage.get(name);
+        let in_sync = condition(&object, "InSync");
+        let message = in_sync["message"].as_str().filter(|_| in_sync["reason"] == reason);
+        message
+            .map(str::to_owned)
+            .ok_or_else(|| format!("{name} is not {reason}: {in_sync}"))
+    })
+}
+
+#[test]
+fn a_change_in_the_console_is_reported_and_left_alone_until_a_rerun() {
+    let stage = Stage::with("driftInterval: 300ms");
+    let id = stage.launch("orders", streaming(""), "Running")["jobID"].take();
+    expect_sync(&stage, "orders", "InSync");
+    let version = || stage.get("orders")["metadata"]["resourceVersion"].clone();
+    let before = version();
+    stage.dataflow.forget_calls();
+    until("three looks", || stage.dataflow.calls(&["get"]).len() >= 3);
+    assert_eq!(version(), before);
+
+    let path = format!(
+        "{PLACE}/jobs/{}?updateMask=runtime_updatable_params.max_num_workers",
+        id.as_str().unwrap()
+    );
+    stage
+        .dataflow
+        .call("PUT", &path, json!({"runtimeUpdatableParams": {"maxNumWorkers": 200}}));
+    stage.dataflow.forget_calls();
+    let message = expect_sync(&stage, "orders", "ChangedInDataflow");
+    assert!(
+        message.contains("spec.scaling.maxWorkers") && message.contains("\"200\""),
+        "{message}"
+    );
+    stage.expect("orders", "Running");
+    assert!(stage.writes().is_empty());
+
+    stage.plugin("rerun orders").ok();
+    expect_sync(&stage, "orders", "InSync");
+    until("the spec's bounds", || {
+        let jobs = stage.dataflow.jobs();
+        jobs.len() == 2
+            && state(&jobs[1]) == "RUNNING"
+            && jobs[1]["job"]["runtimeUpdatableParams"]["maxNumWorkers"] != 200
+    });
+}
+
+#[test]
+fn a_changed_secret_is_reported_and_one_that_was_made_again_is_not() {
+    let stage = Stage::with("driftInterval: 300ms");
+    let secret = |password: &str| {
+        let metadata = json!({"name": "db", "labels": {"dataflow-operator.dev/parameters": "true"}});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": password}});
+        stage.kubectl(&["apply", "-f", "-"], &secret.to_string()).ok();
+    };
+    secret("first-password");
+    let from = "parametersFrom: [{name: password, secretKeyRef: {name: db, key: password}}]";
+    stage.launch("orders", streaming(from), "Running");
+    secret("second-password");
+    assert!(expect_sync(&stage, "orders", "SecretChanged").contains("Secret db"));
+    stage.kubectl(&["delete", "secret", "db"], "").ok();
+    secret("first-password");
+    expect_sync(&stage, "orders", "InSync");
+    assert_eq!(stage.writes(), ["launch"]);
+}
+
+#[test]
+fn an_edit_that_is_applied_just_before_its_policy_gets_the_new_default() {
+    let mut stage = Stage::new();
+    let set_machine =
+        |stage: &Stage, machine: &str| stage.set_policy(&format!("defaults: {{workers: {{machineType: {machine}}}}}"));
+    let machine_of = |job: &Value| job["request"]["launchParameter"]["environment"]["machineType"].clone();
+    set_machine(&stage, "n2-standard-2");
+    stage.launch("orders", streaming(""), "Running");
+    stage.install("settleTime: 20s");
+    stage.patch("orders", "spec: {runToken: '2'}");
+    set_machine(&stage, "n2-standard-4");
+    stage.expect("orders", "Running");
+    let machines: Vec<Value> = stage.dataflow.jobs().iter().map(machine_of).collect();
+    assert_eq!(machines, ["n2-standard-2", "n2-standard-4"]);
+
+    set_machine(&stage, "n2-standard-8");
+    let message = expect_sync(&stage, "orders", "DefaultsChanged");
+    assert!(
+        message.contains("n2-standard-4") && message.contains("n2-standard-8"),
+        "{message}"
+    );
+}
