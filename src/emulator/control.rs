@@ -125,6 +125,20 @@ impl Steering {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Upgrade {
+    keep_labels: bool,
+}
+
+/// The job's place among those of its project.
+fn find<'a>(service: &'a mut Service, id: &str, now: Timestamp) -> Result<(usize, &'a mut Vec<Job>), Refusal> {
+    let found = service
+        .all_jobs(now)
+        .find_map(|jobs| Some((jobs.iter().position(|job| job.id == id)?, jobs)));
+    found.ok_or_else(|| Refusal::not_found(format!("There is no job {id}.")))
+}
+
 #[derive(Default)]
 pub struct Control {
     faults: Vec<Fault>,
@@ -207,10 +221,7 @@ impl Control {
                 service.settings = read(settings)?;
             }
             (method @ ("PATCH" | "DELETE"), ["jobs", id]) => {
-                let found = service
-                    .all_jobs(request.now)
-                    .find_map(|jobs| Some((jobs.iter().position(|job| job.id == *id)?, jobs)));
-                let (index, jobs) = found.ok_or_else(|| Refusal::not_found(format!("There is no job {id}.")))?;
+                let (index, jobs) = find(service, id, request.now)?;
                 match (method == "PATCH")
                     .then(|| read::<Steering>(request.json()?))
                     .transpose()?
@@ -219,9 +230,17 @@ impl Control {
                     None => drop(jobs.remove(index)),
                 }
             }
+            ("POST", ["jobs", id, "upgrade"]) => {
+                let upgrade: Upgrade = read(request.json()?)?;
+                let (index, jobs) = find(service, id, request.now)?;
+                let new = jobs[index].upgrade(upgrade.keep_labels, request.now)?;
+                let reply = json!({"id": new.id});
+                jobs.push(new);
+                return Ok(reply);
+            }
             _ => {
                 return Err(Refusal::not_found(
-                    "The control routes are calls, faults, jobs, jobs/ID, run and settings.",
+                    "The control routes are calls, faults, jobs, jobs/ID, jobs/ID/upgrade, run and settings.",
                 ));
             }
         }

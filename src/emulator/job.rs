@@ -127,6 +127,49 @@ pub struct Job {
 }
 
 impl Job {
+    /// It has no state yet.
+    pub fn new(launch: super::launch::Launch, replaces: Option<String>, now: Timestamp) -> Self {
+        Self {
+            id: format!("{}-{}", now.strftime("%Y-%m-%d_%H_%M_%S"), fastrand::u64(..)),
+            launch,
+            state: String::new(),
+            created: now,
+            since: now,
+            has_graph: false,
+            started: None,
+            requested_state: None,
+            replaces,
+            replaced_by: None,
+            bounds: Map::new(),
+            messages: Vec::new(),
+            readings: Vec::new(),
+        }
+    }
+
+    /// The replacement that Dataflow starts by itself to upgrade a job's Managed I/O connectors.
+    /// Whether that keeps the user's labels is not documented.
+    pub fn upgrade(&mut self, keeps_labels: bool, now: Timestamp) -> Result<Self, Refusal> {
+        if !self.can_be_replaced() {
+            return Err(Refusal::precondition(
+                "Only a streaming job that is running or draining can be upgraded.",
+            ));
+        }
+        let mut launch = self.launch.clone();
+        // The graph is the same, so it is compatible.
+        launch
+            .script
+            .failure
+            .take_if(|failure| matches!(failure, Failure::Update | Failure::Mapping));
+        if !keeps_labels {
+            launch.labels.clear();
+        }
+        let notice = "The job is being replaced, to upgrade its managed transforms.";
+        self.messages.push((now, "JOB_MESSAGE_BASIC", notice.to_owned()));
+        let mut new = Self::new(launch, Some(self.id.clone()), now);
+        new.enter(PENDING, now);
+        Ok(new)
+    }
+
     pub fn is_active(&self) -> bool {
         ![DONE, FAILED, CANCELLED, DRAINED, UPDATED].contains(&self.state.as_str())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::job::*;
 use super::launch::{Launch, Route};
@@ -240,21 +240,7 @@ fn start(jobs: &mut Vec<Job>, route: Route, call: &Call, request: &Request, sett
     if matches!(call.kind, Kind::Validate(_)) {
         return Ok(json!({}));
     }
-    let mut job = Job {
-        id: format!("{}-{}", now.strftime("%Y-%m-%d_%H_%M_%S"), fastrand::u64(..)),
-        launch,
-        state: String::new(),
-        created: now,
-        since: now,
-        has_graph: false,
-        started: None,
-        requested_state: None,
-        replaces,
-        replaced_by: None,
-        bounds: Map::new(),
-        messages: Vec::new(),
-        readings: Vec::new(),
-    };
+    let mut job = Job::new(launch, replaces, now);
     job.enter(if route == Route::Flex { QUEUED } else { PENDING }, now);
     if route == Route::Flex {
         let path = format!(
