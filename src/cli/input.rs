@@ -193,7 +193,18 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn policies(&self, job: &Job) -> Policies<'_> {
-        let namespace = self.namespace(job.manifest);
+        self.policies_in(self.namespace(job.manifest))
+    }
+
+    pub fn surroundings(&self, namespace: &str) -> Surroundings<'_> {
+        Surroundings {
+            policies: self.policies_in(namespace),
+            programs_disabled: false,
+            templates: &self.templates,
+        }
+    }
+
+    fn policies_in(&self, namespace: &str) -> Policies<'_> {
         let only_name = [(NAME_LABEL.to_owned(), namespace.to_owned())].into();
         // `None` if that depends on labels that are not known.
         let selects = |policy: &Policy| match self.labels_of(namespace) {
@@ -210,14 +221,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn assess<'j>(&self, job: &'j Job) -> Assessment<'j> {
-        let assessment = rules::assess(
-            &job.subject,
-            &Surroundings {
-                policies: self.policies(job),
-                programs_disabled: false,
-                templates: &self.templates,
-            },
-        );
+        let assessment = rules::assess(&job.subject, &self.surroundings(self.namespace(job.manifest)));
         match &job.schedule {
             Some(schedule) => schedule.judge(assessment),
             None => assessment,

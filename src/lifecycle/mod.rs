@@ -62,7 +62,9 @@ pub use decide::Decision;
 pub use deletion::DELETION_WINDOW;
 pub use environment::{Environment, Reservation, Role};
 pub use facts::{Answer, LONGEST_CHAIN, Messages, Peer, Query, RateLimit, RecentDeletions, Versions};
-pub use forecast::{Effect, Forecast, Side, forecast};
+#[cfg(test)]
+pub use forecast::forecast;
+pub use forecast::{Applies, ChangedDefault, Effect, Forecast, Side, defaults_of_runs, forecast_within};
 pub use handover::may_move;
 pub use health::{current, judge, look_back};
 pub use hold::JournalError;
@@ -77,5 +79,6 @@ pub use reconcile::{Reconciled, reconcile};
 pub use record::{Attempt, Entry, Job, Record, SeenObject, SourceVersion, StatusCopy, Stored, Turn};
 pub use request::{MOST_AGE, MOST_AHEAD};
 pub use revision::{LaunchMethod, Revision};
+pub use safeguards::in_force as safeguards_in_force;
 pub use status::{Report, findings_that_fit, status};
 pub use timing::{Timing, later};

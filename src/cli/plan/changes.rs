@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::lifecycle::ChangedDefault;
 use crate::text::{cut, leaves, plain, regex};
 
 const VALUE_BYTES: usize = 200;
@@ -26,7 +27,7 @@ pub fn between(old: &Value, new: &Value) -> Vec<Change> {
     let [old, new] = [old, new].map(|spec| BTreeMap::from_iter(leaves("spec", spec)));
     let fields: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
     let change = |field: &String| {
-        let name = field.trim_end_matches(['"', ']']);
+        let name = name_in(field);
         let [from, to] = [&old, &new].map(|side| side.get(field).map_or(Value::Null, |value| shown(name, value)));
         Change {
             field: field.clone(),
@@ -39,6 +40,19 @@ pub fn between(old: &Value, new: &Value) -> Vec<Change> {
         .filter(|field| old.get(*field) != new.get(*field))
         .map(change)
         .collect()
+}
+
+pub fn make_fit_to_show(default: &mut ChangedDefault) {
+    for value in [&mut default.from, &mut default.to] {
+        if !value.is_null() {
+            *value = shown(name_in(&default.field), value);
+        }
+    }
+}
+
+/// A path can end in a quoted key.
+fn name_in(field: &str) -> &str {
+    field.trim_end_matches(['"', ']'])
 }
 
 /// `name` says whether the value may be a secret.

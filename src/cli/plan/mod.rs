@@ -79,7 +79,8 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     let given = PolicyFiles::read(&args.cluster.policies)?;
     let (now, mut kept) = (jiff::Timestamp::now(), 0);
     let mut read = |path| side::read(path, &args.cluster, &given, prices, now, &mut kept);
-    let (old, new) = (read(&args.old)?, read(&args.new)?);
+    let (old, _) = read(&args.old)?;
+    let (new, cluster) = read(&args.new)?;
     anyhow::ensure!(
         !old.is_empty() || !new.is_empty(),
         "no DataflowJob in {} or {}",
@@ -88,7 +89,7 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     );
 
     let (mut rows, mut list, mut comment) = (Vec::new(), JsonList::default(), Comment::default());
-    for row in rows::compare(&old, &new) {
+    for row in rows::compare(&old, &new, &cluster) {
         match args.output {
             Format::Json => print(&list.item(&row)?)?,
             Format::Text => print(&report::text(&row))?,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::rows::Row;
 use crate::cli::{counted, one_line};
 use crate::cost::{Estimate, Prices};
-use crate::lifecycle::Effect;
+use crate::lifecycle::{Applies, Effect};
 
 pub fn is_worth_showing(row: &Row) -> bool {
     row.forecast.action != Effect::None || !row.forecast.notes.is_empty() || !row.changes.is_empty()
@@ -73,7 +73,16 @@ pub fn cost_summary(rows: &[Row], prices: &Prices) -> String {
     text
 }
 
-/// Each changed value, then each field that has none to show, then the cost if that changes.
+fn when(applies: Applies) -> &'static str {
+    match applies {
+        Applies::Now => "with this change",
+        Applies::NextUpdate => "with the next update",
+        Applies::NextFreshLaunch => "with the next fresh launch that someone asks for",
+        Applies::NextRun => "with the next run",
+    }
+}
+
+/// Each changed value, then each field that has none to show, each changed default, and the cost if that changes.
 pub fn details(row: &Row) -> Vec<String> {
     let value = |value: &Value| {
         if value.is_null() {
@@ -93,6 +102,10 @@ pub fn details(row: &Row) -> Vec<String> {
         .iter()
         .filter(|field| !changed.contains(field))
         .cloned();
+    let defaults = row.forecast.defaults.iter().map(|default| {
+        let (from, to) = (value(&default.from), value(&default.to));
+        format!("default {}: {from} → {to}, {}", default.field, when(default.applies))
+    });
     let [before, after] =
         [row.cost.before, row.cost.after].map(|cost| cost.map_or("none".to_owned(), |cost| price(cost.min, cost.max)));
     let cost =
@@ -101,7 +114,12 @@ pub fn details(row: &Row) -> Vec<String> {
         .next_times
         .filter(|times| !times.is_empty())
         .map(|times| format!("next times: {}", times.join(", ")));
-    changes.chain(other_fields).chain(cost).chain(times).collect()
+    changes
+        .chain(other_fields)
+        .chain(defaults)
+        .chain(cost)
+        .chain(times)
+        .collect()
 }
 
 pub fn text(row: &Row) -> String {

@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::changes::{self, Change};
 use super::side::{Object, Objects};
 use crate::api::{DeletionPolicy, JobAddress, Kind, SCHEDULE_LABEL};
+use crate::cli::input::Cluster;
 use crate::cost::Estimate;
-use crate::lifecycle::{Effect, Forecast, forecast, may_move};
+use crate::lifecycle::{ChangedDefault, Effect, Forecast, Side, defaults_of_runs, forecast_within, may_move};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +29,14 @@ impl Row<'_> {
     /// Only what the totals need.
     pub fn without_details(mut self) -> Self {
         (self.changes, self.forecast.fields, self.forecast.notes) = Default::default();
+        let deferred = self.forecast.defaults.into_iter().find(ChangedDefault::is_deferred);
+        let without_values = |default| ChangedDefault {
+            field: String::new(),
+            from: Value::Null,
+            to: Value::Null,
+            ..default
+        };
+        self.forecast.defaults = deferred.map(without_values).into_iter().collect();
         self
     }
 }
@@ -94,19 +104,20 @@ fn can_take_over(before: Option<&Object>, heir: &Object, gone: &Object) -> bool 
 }
 
 /// Each row is worked out when it is asked for, since all of them can take more memory than the sides do.
-pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> impl Iterator<Item = Row<'a>> {
+/// `cluster` is the new side's.
+pub fn compare<'a>(old: &'a Objects, new: &'a Objects, cluster: &'a Cluster) -> impl Iterator<Item = Row<'a>> {
     let leaving = Leaving::new(old, new);
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let row = move |key: &'a (String, &'static str)| {
         let (name, kind) = key;
         let [mut before, after] = [old, new].map(|side| side.get(key).map(Box::as_ref));
         let mut forecast = if *kind == Kind::Schedule.name() {
-            of_schedule(name, before, after)
+            of_schedule(name, before, after, cluster)
         } else if let Some(heir) = leaving.heirs.get(name.as_str()) {
             before = None;
             Forecast::of(Effect::None, Some(format!("Its job passes to {heir}.")))
         } else if let Some((from, gone)) = after.and_then(|heir| leaving.passes_to(name, heir)) {
-            let mut forecast = of_edit(Some(gone), after);
+            let mut forecast = of_edit(Some(gone), after, cluster);
             forecast.move_from(from);
             if after.is_some_and(|heir| heir.inputs.read_only.is_some()) {
                 forecast.notes.push(format!(
@@ -124,7 +135,7 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> impl Iterator<Item = R
             }
             forecast
         } else {
-            of_job(before, after, &leaving, new)
+            of_job(before, after, &leaving, new, cluster)
         };
         if forecast.action == Effect::Blocked
             && forecast
@@ -135,6 +146,7 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> impl Iterator<Item = R
             // A finding can repeat the value.
             forecast.notes = vec!["The spec has an error, which `validate` shows.".to_owned()];
         }
+        forecast.defaults.iter_mut().for_each(changes::make_fit_to_show);
         // The job goes on as it was if nothing is done to it, and an object that waits for a job has none.
         let is_left_alone = forecast.action == Effect::Orphan || after.is_some_and(|new| new.inputs.behaviour.dry_run);
         let waits = before.is_none() && after.is_some_and(|new| new.inputs.handover.from.is_some());
@@ -162,12 +174,30 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects) -> impl Iterator<Item = R
     keys.into_iter().map(row)
 }
 
-fn of_edit(before: Option<&Object>, after: Option<&Object>) -> Forecast {
-    forecast(before.map(Object::side).as_ref(), after.map(Object::side).as_ref())
+fn with_sides<T>(
+    before: Option<&Object>,
+    after: Option<&Object>,
+    use_sides: impl FnOnce(Option<&Side>, Option<&Side>) -> T,
+) -> T {
+    Object::with_side(before, |old| Object::with_side(after, |new| use_sides(old, new)))
 }
 
-fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, staying: &Objects) -> Forecast {
-    let mut forecast = of_edit(before, after);
+fn of_edit(before: Option<&Object>, after: Option<&Object>, cluster: &Cluster) -> Forecast {
+    let name = after.and_then(|object| object.inputs.handover.own_name.split_once('/'));
+    let surroundings = name
+        .map(|(namespace, _)| cluster.surroundings(namespace))
+        .unwrap_or_default();
+    with_sides(before, after, |old, new| forecast_within(old, new, &surroundings))
+}
+
+fn of_job(
+    before: Option<&Object>,
+    after: Option<&Object>,
+    leaving: &Leaving,
+    staying: &Objects,
+    cluster: &Cluster,
+) -> Forecast {
+    let mut forecast = of_edit(before, after, cluster);
     let (None, Some(Object { inputs, .. })) = (before, after) else {
         return forecast;
     };
@@ -200,12 +230,14 @@ fn of_job(before: Option<&Object>, after: Option<&Object>, leaving: &Leaving, st
     forecast
 }
 
-fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> Forecast {
+fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>, cluster: &Cluster) -> Forecast {
+    let defaults = with_sides(before, after, |old, new| Some(defaults_of_runs(old?, new?))).unwrap_or_default();
     let (action, note) = match (before, after) {
-        (_, Some(new)) if !new.faulty_fields.is_empty() => return of_edit(None, after),
+        (_, Some(new)) if !new.faulty_fields.is_empty() => return of_edit(None, after, cluster),
         (Some(old), Some(new))
             if old.spec() == new.spec()
                 && old.faulty_fields.is_empty()
+                && defaults.is_empty()
                 && old.inputs.read_only == new.inputs.read_only =>
         {
             return Forecast::of(Effect::None, None);
@@ -231,6 +263,7 @@ fn of_schedule(name: &str, before: Option<&Object>, after: Option<&Object>) -> F
         }
     };
     let mut forecast = Forecast::of(action, Some(note));
+    forecast.defaults = defaults;
     let changes = before
         .zip(after)
         .map(|(old, new)| changes::between(&old.spec(), &new.spec()));

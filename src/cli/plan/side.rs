@@ -28,10 +28,11 @@ pub type Objects = BTreeMap<(String, &'static str), Box<Object>>;
 
 #[derive(Debug)]
 pub struct Object {
-    /// For a schedule, these three are of its next run.
+    /// For a schedule, these four are of its next run.
     pub inputs: Inputs,
     pub faulty_fields: Vec<String>,
     job_spec: Packed,
+    defaults: Packed,
     pub schedule: Option<Schedule>,
     /// `None` if it runs no job. An error says why there is no estimate.
     pub cost: Option<Result<Estimate, &'static str>>,
@@ -43,7 +44,7 @@ pub struct Schedule {
     pub next_times: Vec<String>,
 }
 
-/// A spec as JSON text, which takes a tenth of the memory.
+/// A spec, or its defaults, as JSON text, which takes a tenth of the memory.
 #[derive(Debug)]
 struct Packed(Box<str>);
 
@@ -66,8 +67,10 @@ impl Object {
                 job.schedule.is_some(),
             )
         };
+        let (inputs, defaults) = inputs(job, assessment).for_forecast().without_content();
         Self {
-            inputs: inputs(job, assessment).for_forecast(),
+            inputs,
+            defaults: Packed::new(&defaults),
             faulty_fields: assessment.errors().map(|finding| finding.field.clone()).collect(),
             job_spec: Packed::new(&job.subject.json),
             schedule: job.schedule.as_ref().map(|schedule| Schedule {
@@ -78,12 +81,15 @@ impl Object {
         }
     }
 
-    pub fn side(&self) -> Side<'_> {
-        Side {
-            inputs: &self.inputs,
-            spec: self.job_spec.unpack(),
-            faulty_fields: &self.faulty_fields,
-        }
+    /// Unpacks the object for as long as `use_side` runs.
+    pub fn with_side<T>(object: Option<&Self>, use_side: impl FnOnce(Option<&Side>) -> T) -> T {
+        let Some(object) = object else { return use_side(None) };
+        let spec = object.job_spec.unpack();
+        use_side(Some(&Side {
+            inputs: &object.inputs.clone().with_content(&spec, object.defaults.unpack()),
+            spec,
+            faulty_fields: &object.faulty_fields,
+        }))
     }
 
     pub fn spec(&self) -> Value {
@@ -98,14 +104,14 @@ impl Object {
 }
 
 /// `kept` is the memory that the sides take so far.
-pub fn read(
+pub fn read<'a>(
     path: &PathBuf,
-    args: &ClusterArgs,
-    given: &PolicyFiles,
+    args: &'a ClusterArgs,
+    given: &'a PolicyFiles,
     prices: &Prices,
     now: Timestamp,
     kept: &mut usize,
-) -> anyhow::Result<Objects> {
+) -> anyhow::Result<(Objects, Cluster<'a>)> {
     let too_large = |limit| anyhow!("{}: {limit}; plan fewer objects at a time", path.display());
     let sources = files::read(std::slice::from_ref(path))?;
     // The other side first takes the room that these texts leave.
@@ -145,7 +151,7 @@ pub fn read(
             path.display()
         );
     }
-    Ok(objects)
+    Ok((objects, cluster))
 }
 
 fn inputs(job: &Job, assessment: &Assessment) -> Inputs {

@@ -1,0 +1,189 @@
+//! The step that the controller would take for a job, as one word.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::api::{JobState, JobType, Purpose, StopMode};
+use crate::lifecycle::facts::{Answer, Blocked, Facts, ObserveContext, Query};
+use crate::lifecycle::hold::{Hold, NoRestart, StopCause};
+use crate::lifecycle::inputs::{Inputs, ReadOnly};
+use crate::lifecycle::memory::Memory;
+use crate::lifecycle::message;
+use crate::lifecycle::next_step::next_step;
+use crate::lifecycle::recipe::Recipe;
+use crate::lifecycle::record::{Attempt, Draft, Event, Newcomer, Origin, Record, Sighting, Stored};
+use crate::lifecycle::revision::Revision;
+use crate::lifecycle::step::{Step, StepContext};
+use crate::lifecycle::targets::Targets;
+use crate::rules::Surroundings;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Effect {
+    None,
+    Launch,
+    Scale,
+    Update,
+    Recreate,
+    Parallel,
+    Rerun,
+    Stop,
+    Orphan,
+    Blocked,
+    /// The object takes over the job of one that goes.
+    Move,
+    /// A schedule's later runs change.
+    Schedule,
+    /// A default has changed, and the job keeps the old one for now.
+    Deferred,
+}
+
+impl Effect {
+    pub const ALL: [Self; 13] = [
+        Self::Launch,
+        Self::Scale,
+        Self::Update,
+        Self::Recreate,
+        Self::Parallel,
+        Self::Rerun,
+        Self::Stop,
+        Self::Orphan,
+        Self::Move,
+        Self::Schedule,
+        Self::Deferred,
+        Self::Blocked,
+        Self::None,
+    ];
+}
+
+/// The object after the edit, and the policies that then apply to it.
+#[derive(Clone, Copy)]
+pub struct Edited<'a> {
+    pub inputs: &'a Inputs,
+    pub surroundings: &'a Surroundings<'a>,
+}
+
+/// The record of a job that has run this revision.
+pub fn settled(revision: &Revision, job_type: JobType, state: JobState) -> Record {
+    let attempt = Attempt {
+        address: revision.address.clone(),
+        revision: revision.clone(),
+        ..Attempt::default()
+    };
+    let shown = |state| Sighting {
+        state,
+        job_type: Some(job_type),
+        is_confirmed: true,
+        ..Sighting::default()
+    };
+    let (id, origin, mut draft) = (String::new(), Origin::Launched, Draft::default());
+    draft.apply(Event::JobTakenUp(
+        Newcomer {
+            id: id.clone(),
+            attempt,
+            origin,
+            shown: shown(JobState::Running),
+        },
+        Vec::new(),
+    ));
+    draft.apply(Event::JobSeen(id, shown(state)));
+    Record::clone(&draft)
+}
+
+/// The controller's own, but with no revision to restart, so that only the edit launches anything.
+fn targets(inputs: &Inputs, surroundings: &Surroundings, record: &Record) -> Targets {
+    let (memory, mut facts) = (Memory::of_status(None, &Stored::Nothing), Facts::default());
+    loop {
+        let context = ObserveContext::new(inputs, &memory, &facts, Timestamp::UNIX_EPOCH);
+        let recipe = match Targets::resolve(context, record) {
+            Ok(targets) => {
+                let restart = Err(NoRestart::UnknownRevision);
+                return Targets { restart, ..targets };
+            }
+            Err(Blocked::NeedsFact(Query::Assess(recipe))) => recipe,
+            Err(_) => return Targets::of_spec(&inputs.spec),
+        };
+        let spec = match recipe {
+            Recipe::Update { .. } => recipe.assess(inputs.object_name(), surroundings),
+            _ => None,
+        };
+        facts.add(Query::Assess(recipe), Ok(Answer::Assess(spec)));
+    }
+}
+
+/// What the object does first if this is its record, and a note on that.
+pub fn effect(
+    Edited { inputs, surroundings }: Edited,
+    record: Option<Record>,
+    has_good_spec: bool,
+) -> (Effect, Option<String>) {
+    let record = record.unwrap_or_default();
+    let targets = targets(inputs, surroundings, &record);
+    let job_type = record.job().and_then(|job| job.job_type);
+    let step = next_step(StepContext::new(inputs, &record, &targets, Timestamp::UNIX_EPOCH)).without_turn();
+    let safeguards = message::safeguards(inputs, &step, has_good_spec);
+    let (effect, note) = match step {
+        _ if inputs.is_orphaning() => {
+            return (
+                Effect::Orphan,
+                Some("The job runs on, and nothing manages it.".to_owned()),
+            );
+        }
+        Step::Wait(hold)
+            if matches!(hold, Hold::RecreateRequired(..) | Hold::Refused(_)) || inputs.spec.valid().is_none() =>
+        {
+            return (Effect::Blocked, Some(message::of_hold(inputs, &record, &hold).message));
+        }
+        Step::Wait(_) | Step::Release | Step::RollBack(_) | Step::TakeTurn(_) | Step::RemoveLauncher(_) => {
+            return (Effect::None, None);
+        }
+        Step::Adopt => {
+            return (
+                Effect::None,
+                Some("The running job is adopted as it is, so its cost is not new. If there is none, nothing is launched.".to_owned()),
+            );
+        }
+        Step::Start(Purpose::Launch, ..) if job_type.is_some() => (
+            Effect::Rerun,
+            Some("The batch job runs again, once any run under way has ended."),
+        ),
+        Step::Start(Purpose::Launch, ..) => (Effect::Launch, None),
+        Step::Start(Purpose::Parallel, ..) => (
+            Effect::Parallel,
+            Some(
+                "A new job starts beside the old one, without its state. Output is doubled until the old one is stopped.",
+            ),
+        ),
+        Step::Scale(_) => (Effect::Scale, None),
+        Step::Start(Purpose::Update | Purpose::Check, ..) => (
+            Effect::Update,
+            Some("The state is kept. If Dataflow finds the new graph incompatible, the old job runs on."),
+        ),
+        Step::Stop(.., StopCause::DesiredState) if job_type == Some(JobType::Batch) => {
+            (Effect::Stop, Some("A run that is under way is cancelled."))
+        }
+        Step::Stop(_, StopMode::Drain, StopCause::DesiredState) => {
+            (Effect::Stop, Some("The job is drained, and its state is lost."))
+        }
+        Step::Stop(.., StopCause::DesiredState) => (
+            Effect::Stop,
+            Some("The job is cancelled: its state and the data in flight are lost."),
+        ),
+        Step::Stop(..) => (
+            Effect::Recreate,
+            Some("The job is stopped and a new one launched, so its state is lost."),
+        ),
+    };
+    match inputs.read_only {
+        None => (
+            effect,
+            note.map(|note| [vec![note.to_owned()], safeguards].concat().join(" ")),
+        ),
+        Some(ReadOnly::DryRun) if !inputs.is_deleting => {
+            (Effect::None, Some(format!("A dry run. Without it: {effect:?}.")))
+        }
+        Some(_) => (
+            Effect::Blocked,
+            Some(format!("The object is paused. Once it is not: {effect:?}.")),
+        ),
+    }
+}
