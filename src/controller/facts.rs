@@ -165,7 +165,9 @@ impl<'a> FactFetcher<'a> {
                 })
             }
             Query::Readings(address, id) => {
-                let mut watch = context.monitor.watch(address, id, &self.inputs.behaviour.health);
+                // The limits of a release on trial outlast their policy.
+                let in_force = crate::lifecycle::safeguards_in_force(self.inputs, record);
+                let mut watch = context.monitor.watch(address, id, &in_force.behaviour.health);
                 let readings = watch.readings();
                 self.watches.push(watch);
                 Answer::Readings(readings?)
