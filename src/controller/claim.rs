@@ -195,7 +195,10 @@ pub async fn keep_reading(context: &Arc<Context>) -> Infallible {
                 // A claim that cannot be read may be another cluster's. One late reading may be a busy moment.
                 let is_unreadable = matches!(error.downcast_ref(), Some(journal::Error::Unreadable { .. }));
                 if is_unreadable || (has_run_out && failures > 1) {
-                    let cause = error.to_string();
+                    let cause = match error.downcast_ref() {
+                        Some(journal::Error::Unreachable(error)) => error.to_string(),
+                        _ => error.to_string(),
+                    };
                     if !claim.is_unreachable() {
                         tracing::error!(cause, "cannot read the claim, so no action is taken");
                     }
