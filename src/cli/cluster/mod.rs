@@ -5,6 +5,7 @@ mod connection;
 mod logs;
 mod orphans;
 mod requests;
+mod stability;
 mod standing;
 mod status;
 mod table;
@@ -20,7 +21,7 @@ pub enum Command {
     /// Follow a job until it is as its spec asks, or a schedule until its active runs have ended
     Wait(wait::Args),
     /// Try again what failed, was stopped or is done, or roll a running streaming job
-    Rerun(requests::Args),
+    Rerun(requests::RerunArgs),
     /// Make the operator watch an object and change nothing
     Pause(requests::Args),
     /// End a pause

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::connection::{ConnectionArgs, LOOK_AGAIN, object_names};
 use super::table::Format;
 use crate::api::{Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestAnswer, RequestResult, TRIGGER_ANNOTATION};
-use crate::cli::{Output, json_text, one_line};
+use crate::cli::{Output, json_text, one_line, tell};
 
 pub const WAIT_FOR_ANSWER: Duration = Duration::from_secs(15);
 
@@ -27,19 +27,35 @@ pub struct Args {
     connection: ConnectionArgs,
 }
 
-pub async fn rerun(args: &Args) -> anyhow::Result<Output> {
-    ask(args, Kind::Job, RERUN_ANNOTATION, "rerun").await
+#[derive(clap::Args)]
+pub struct RerunArgs {
+    /// Launch afresh, with all of today's defaults. A running streaming job is stopped, and its state is lost
+    #[arg(long)]
+    recreate: bool,
+    #[command(flatten)]
+    object: Args,
+}
+
+pub async fn rerun(args: &RerunArgs) -> anyhow::Result<Output> {
+    let mut suffix = "";
+    if args.recreate {
+        tell(
+            "warning: with --recreate, a running streaming job is stopped and a new one launched, so its state is lost",
+        );
+        suffix = " recreate";
+    }
+    ask(&args.object, Kind::Job, RERUN_ANNOTATION, "rerun", suffix).await
 }
 
 pub async fn trigger(args: &Args) -> anyhow::Result<Output> {
-    ask(args, Kind::Schedule, TRIGGER_ANNOTATION, "trigger").await
+    ask(args, Kind::Schedule, TRIGGER_ANNOTATION, "trigger", "").await
 }
 
-/// Writes the request, and waits for the answer in that field of status.
-async fn ask(args: &Args, kind: Kind, annotation: &str, field: &str) -> anyhow::Result<Output> {
+/// Writes the time and `suffix` as the request, and waits for the answer in that field of status.
+async fn ask(args: &Args, kind: Kind, annotation: &str, field: &str, suffix: &str) -> anyhow::Result<Output> {
     let connection = args.connection.connect().await?;
     let name = connection.get(kind, &args.name).await?.name_any();
-    let (request, started) = (format!("{:.3}", Timestamp::now()), Instant::now());
+    let (request, started) = (format!("{:.3}{suffix}", Timestamp::now()), Instant::now());
     let mut object = connection.annotate(kind, &name, annotation, json!(request)).await?;
     let answer = loop {
         if let Some(answer) = RequestAnswer::deserialize(&object.data["status"][field])

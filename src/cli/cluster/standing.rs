@@ -11,7 +11,7 @@ use crate::api::{
     BackfillRequest, BackfillState, JobStatus, Kind, PAUSED_ANNOTATION, RERUN_ANNOTATION, RequestResult,
     SCHEDULE_LABEL, ScheduleStatus,
 };
-use crate::lifecycle::Record;
+use crate::lifecycle::{Record, Stored};
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -141,6 +141,12 @@ impl Standing {
         self.status.conditions.iter().find(|condition| condition.type_ == kind)
     }
 
+    /// Whether there is a revision to go back to. The status of a large spec leaves its content to the journal.
+    pub fn has_good_revision(&self) -> bool {
+        let is_abridged = || matches!(Stored::read(&self.status.record), Ok(Stored::Copy(copy)) if copy.is_abridged);
+        self.record.has_good_revision() || (self.record.rollback().last_good().is_some() && is_abridged())
+    }
+
     /// The message that says what the trouble is, if there is any.
     pub fn trouble(&self) -> &str {
         match self.level {
@@ -197,7 +203,7 @@ impl Standing {
             (Level::Unhealthy, _) if self.schedule.is_some() => {
                 "Remove the cause, and run the backfill command that is shown for the last run.".to_owned()
             }
-            (Level::Unhealthy, _) if self.record.is_on_trial() && self.record.has_good_revision() => {
+            (Level::Unhealthy, _) if self.record.is_on_trial() && self.has_good_revision() => {
                 format!(
                     "Read `{}`. If the job is still not healthy after spec.update.stableAfter, the spec is rolled back.",
                     command("logs")

@@ -13,7 +13,7 @@ use super::standing::{Level, Standing};
 use super::table::*;
 use crate::api::{Kind, RunResult, ScheduleStatus};
 use crate::cli::{Output, json_text, tell};
-use crate::lifecycle::{Job, Record};
+use crate::lifecycle::Job;
 use crate::text::cut;
 
 const EVENTS_SHOWN: usize = 8;
@@ -229,8 +229,9 @@ fn describe_schedule(standing: &Standing, status: &ScheduleStatus, table: &mut T
 }
 
 /// `None` unless a good spec is kept or sought.
-fn rollback_text(record: &Record) -> Option<&'static str> {
-    match (record.is_on_trial(), record.has_good_revision()) {
+fn rollback_text(standing: &Standing) -> Option<&'static str> {
+    let record = &standing.record;
+    match (record.is_on_trial(), standing.has_good_revision()) {
         (true, true) => Some("This spec has yet to prove itself. The last good one is kept."),
         (true, false) => Some("This spec has yet to prove itself, and there is no earlier one to go back to."),
         (false, true) if !record.is_rolled_back() => Some("A good spec is kept to go back to."),
@@ -288,7 +289,7 @@ fn describe_job(standing: &Standing, table: &mut Table) {
             ["Its health", &format!("{:?}: {}", health.reason, health.message)],
         );
     }
-    if let Some(text) = rollback_text(record) {
+    if let Some(text) = rollback_text(standing) {
         table.row(HEADING, ["Rollback", text]);
     }
     if let Some(answer) = &status.rerun {

@@ -3,8 +3,10 @@
 use std::time::{Duration, Instant};
 
 use clap_complete::ArgValueCandidates;
+use kube::api::DynamicObject;
 
 use super::connection::{ConnectionArgs, LOOK_AGAIN, in_words, object_names};
+use super::stability::Stability;
 use super::standing::{Level, Standing};
 use super::table::Format;
 use crate::api::{BackfillState, ScheduleStatus};
@@ -18,7 +20,7 @@ pub struct Args {
     /// Exit with 1 after this long, such as 30m [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// With rollback on, also wait until the spec has proved good, or has been rolled back
+    /// Also wait while the job is not healthy and, with rollback on, until its revision is saved as good
     #[arg(long)]
     stable: bool,
     /// The format of the output
@@ -44,22 +46,42 @@ fn open_work(status: &ScheduleStatus) -> Option<String> {
         .or(runs)
 }
 
-fn has_arrived(standing: &Standing, args: &Args) -> bool {
+fn is_as_asked(standing: &Standing) -> bool {
     let is_ready = standing.level == Level::Ready
         || (standing.level == Level::Unhealthy
             && standing.condition("Ready").is_some_and(|ready| ready.status == "True"));
     let is_batch_run_going = standing.reason == "Running" && standing.condition("Complete").is_some();
-    let awaits_trial = args.stable && standing.record.is_on_trial();
-    is_ready && !is_batch_run_going && !awaits_trial && standing.schedule.as_ref().and_then(open_work).is_none()
+    is_ready && !is_batch_run_going && standing.schedule.as_ref().and_then(open_work).is_none()
+}
+
+/// The stability is `None` until the object is as its spec asks.
+fn look_at(object: &DynamicObject, args: &Args) -> (Standing, Option<Stability>) {
+    let standing = Standing::of(object);
+    let stability = is_as_asked(&standing).then(|| {
+        if args.stable {
+            Stability::of(object, &standing)
+        } else {
+            Stability::Stable
+        }
+    });
+    (standing, stability)
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Output> {
     let (connection, started) = (args.connection.connect().await?, Instant::now());
     let (kind, object) = connection.find(&args.name).await?;
-    let mut standing = Standing::of(&object);
+    let (mut standing, mut stability) = look_at(&object, args);
     let mut shown = String::new();
-    while !has_arrived(&standing, args) && standing.level != Level::Stalled {
-        let work = standing.schedule.as_ref().and_then(open_work);
+    while standing.level != Level::Stalled {
+        let work = match &stability {
+            Some(Stability::Stable) => break,
+            Some(Stability::Never(why)) => {
+                tell(format!("error: {why}"));
+                break;
+            }
+            Some(Stability::NotYet(why)) => Some(why.clone()),
+            None => standing.schedule.as_ref().and_then(open_work),
+        };
         let step = work.unwrap_or_else(|| format!("{}: {}", standing.reason, standing.message));
         if step != shown {
             tell(format!("{:>5}s  {step}", started.elapsed().as_secs()));
@@ -71,11 +93,12 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
         }
         tokio::time::sleep(LOOK_AGAIN).await;
         match connection.api(kind).get(&standing.name).await {
-            Ok(object) => standing = Standing::of(&object),
+            Ok(object) => (standing, stability) = look_at(&object, args),
             Err(kube::Error::Api(status)) if status.code < 429 => return Err(in_words(kube::Error::Api(status))),
             // A wait of hours has to outlast a restart of the API server.
             Err(error) => {
-                (standing.reason, standing.message) = ("NoAnswer".to_owned(), format!("{:#}", in_words(error)))
+                (standing.reason, standing.message) = ("NoAnswer".to_owned(), format!("{:#}", in_words(error)));
+                stability = None;
             }
         }
     }
@@ -94,6 +117,6 @@ pub async fn run(args: &Args) -> anyhow::Result<Output> {
     };
     Ok(Output {
         stdout,
-        has_failed: !has_arrived(&standing, args) || has_failed_run,
+        has_failed: stability != Some(Stability::Stable) || has_failed_run,
     })
 }

@@ -1,0 +1,71 @@
+//! What `wait --stable` asks of an object that is Ready: a job that is well, and that a rollback could go back to.
+
+use kube::api::DynamicObject;
+
+use super::standing::Standing;
+use crate::api::{BehaviourDefaults, JobType};
+use crate::lifecycle::{Job, Stored};
+use crate::rules::{Checks, Subject};
+
+#[derive(PartialEq, Eq)]
+pub enum Stability {
+    Stable,
+    NotYet(String),
+    /// Not without an edit.
+    Never(&'static str),
+}
+
+impl Stability {
+    pub fn of(object: &DynamicObject, standing: &Standing) -> Self {
+        let (record, not_yet) = (&standing.record, |why: &str| Self::NotYet(why.to_owned()));
+        let to_prove = record
+            .job()
+            .filter(|job| is_active_stream(job) && rolls_back(object, standing));
+        let differs = standing
+            .status
+            .findings
+            .iter()
+            .any(|finding| finding.rule == "adopted-job-differs");
+        if to_prove.is_some() && differs {
+            return Self::Never(
+                "The adopted job differs from its spec, so there is no revision to go back to. `status` lists the fields.",
+            );
+        } else if let Some(healthy) = standing
+            .condition("Healthy")
+            .filter(|healthy| healthy.status == "False")
+        {
+            return Self::NotYet(format!("The job is not healthy. {}", healthy.message));
+        } else if record.is_on_trial() {
+            return not_yet("The job has yet to run well for spec.update.stableAfter.");
+        }
+        // An operator that has no journal shows no more than its trial.
+        let (Some(job), Ok(Stored::Copy(copy))) = (to_prove, Stored::read(&standing.status.record)) else {
+            return Self::Stable;
+        };
+        let good = record.rollback().last_good().filter(|_| standing.has_good_revision());
+        if !job.is_confirmed || good.is_none_or(|good| good.changes_to(&job.attempt.revision).any()) {
+            not_yet("The job's trial has not begun.")
+        } else if !copy.unjournalled.is_empty() {
+            not_yet("The good revision may not be saved: the journal cannot be reached.")
+        } else {
+            Self::Stable
+        }
+    }
+}
+
+/// Dataflow shows a job's type late, and a Direct run may never have one.
+fn is_active_stream(job: &Job) -> bool {
+    job.is_active()
+        && job
+            .job_type
+            .map_or(!job.is_direct(), |job_type| job_type == JobType::Streaming)
+}
+
+/// By the spec, or by a policy's default.
+fn rolls_back(object: &DynamicObject, standing: &Standing) -> bool {
+    let own = Subject::read(&standing.name, object.data["spec"].clone(), Checks::Shape).behaviour();
+    let defaults = &standing.record.safeguards().defaults;
+    own.with_defaults(&BehaviourDefaults::new(), defaults)
+        .update
+        .rolls_back()
+}
