@@ -1,0 +1,89 @@
+//! `wait --stable` succeeds only for a job that is well, and that a rollback could go back to.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const ROLLBACK: &str = "update: {rollback: OnFailure, stableAfter: 1s}";
+/// The job has no readings, and so stays on trial, until the test gives it some.
+const GATED: &str = "health: {maxSystemLag: 1m, for: 1s}, labels: {emulator-lag: never}";
+
+#[track_caller]
+fn assert_not_stable(stage: &Stage, why: &str) {
+    let waited = stage.plugin("wait orders --stable --timeout 2s");
+    assert!(waited.code == 1 && waited.stderr.contains(why), "{waited:?}");
+}
+
+fn saved_as_good(stage: &Stage) -> Value {
+    stage.get("orders")["status"]["record"]["state"]["rollback"]["good"]["content"].take()
+}
+
+#[test]
+fn an_adopted_job_is_stable_only_once_it_has_had_its_trial() {
+    let stage = Stage::new();
+    let environment = "{enableStreamingEngine: true, maxWorkers: 10, machineType: n2-standard-8}";
+    let launch = format!(
+        "launchParameter: {{jobName: orders, containerSpecGcsPath: gs://acme/t.json, environment: {environment}}}"
+    );
+    stage
+        .dataflow
+        .call("POST", &format!("{PLACE}/flexTemplates:launch"), yaml(&launch));
+    until("the job to run", || stage.states() == ["RUNNING"]);
+    let adopting = "adoption: {policy: Required}";
+    stage.launch(
+        "orders",
+        streaming(&format!("{adopting}, update: {{rollback: OnFailure, stableAfter: 1h}}")),
+        "Running",
+    );
+    assert_not_stable(&stage, "differs from its spec");
+    stage.edit("orders", "ignoreRules: [adopted-job-differs]", "Running");
+    assert_not_stable(&stage, "stableAfter");
+    stage.patch("orders", "spec: {update: {stableAfter: 1s}}");
+    stage.plugin("wait orders --stable").ok();
+    assert!(saved_as_good(&stage).is_object());
+}
+
+#[test]
+fn a_revision_that_could_not_be_saved_is_not_stable() {
+    let stage = Stage::new();
+    let id = stage.launch("orders", streaming(&format!("{ROLLBACK}, {GATED}")), "Running")["jobID"].take();
+    stage.dataflow.inject(json!({"call": "bucket", "status": 503}));
+    stage.dataflow.steer(&id, "readings: {lag: 1s}");
+    stage.expect_health("orders", "WithinLimits");
+    stage.pause();
+    assert_not_stable(&stage, "timed out");
+    stage.dataflow.heal();
+    stage.plugin("wait orders --stable").ok();
+    stage.lose_status("orders");
+    assert!(stage.expect("orders", "Running")["record"]["state"]["rollback"]["good"].is_object());
+}
+
+#[test]
+fn a_job_that_is_not_healthy_is_not_stable_with_or_without_rollback() {
+    for rollback in [ROLLBACK, "update: {}"] {
+        let stage = Stage::new();
+        let spec = streaming(&format!("{rollback}, health: {{maxSystemLag: 1m, for: 1s}}"));
+        let id = stage.launch("orders", spec, "Running")["jobID"].take();
+        stage.plugin("wait orders --stable").ok();
+        stage.dataflow.steer(&id, "readings: {lag: 1h}");
+        until("the verdict", || {
+            condition(&stage.get("orders"), "Healthy")["status"] == "False"
+        });
+        assert_not_stable(&stage, "not healthy");
+        stage.plugin("wait orders").ok();
+    }
+}
+
+#[test]
+fn a_spec_that_is_too_large_for_the_status_becomes_stable_too() {
+    let stage = Stage::new();
+    let parameters: Value = (0..30).map(|number| (format!("p{number}"), "x".repeat(900))).collect();
+    stage.launch(
+        "orders",
+        merged(streaming(ROLLBACK), json!({"parameters": parameters})),
+        "Running",
+    );
+    stage.plugin("wait orders --stable").ok();
+    assert!(saved_as_good(&stage).is_null());
+    assert!(stage.plugin("status orders").ok().contains("A good spec is kept"));
+}
