@@ -162,10 +162,13 @@ fn rerun_takes_back_bounds_that_were_set_by_hand() {
 #[test]
 fn a_job_that_dies_while_a_change_is_held_comes_back_as_it_was() {
     let stage = Stage::new();
+    stage.set_policy("rollout: {maxConcurrent: 1}");
     for (name, edit, hold) in [
         ("invalid", "workers: {machineType: f1-micro}", "InvalidSpec"),
         ("fixed", "network: {name: other}", "RecreateRequired"),
+        // It keeps its turn, for which the next one waits.
         ("failed", "labels: {emulator-fail: update}", "UpdateFailed"),
+        ("waiting", "runToken: '2', parameters: {release: new}", "WaitingForTurn"),
     ] {
         let first = job(&stage, &stage.launch(name, streaming(""), "Running")["jobID"]);
         stage.edit(name, edit, hold);

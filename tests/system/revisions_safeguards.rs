@@ -178,6 +178,11 @@ fn a_job_runs_on_through_two_renames_while_dataflow_is_down() {
 }
 
 #[test]
+fn a_job_runs_on_through_two_renames_while_the_journal_is_down() {
+    rename_twice_during(json!({"call": "bucket", "status": 503}));
+}
+
+#[test]
 fn a_job_is_orphaned_by_its_new_object_even_before_the_old_one_has_gone() {
     let stage = Stage::new();
     stage.launch("old", streaming(""), "Running");
