@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Output, counted, is_coloured, json_text, one_line, tell};
 use crate::api::Finding;
 use crate::manifest::Manifest;
-use crate::rules::{all_rules, looks_secret};
+use crate::rules::{all_rules, holds_credential};
 use crate::text::{cut, plain, url_part};
 
 /// A longer line is minified JSON, or a value that would drown the finding.
@@ -142,12 +142,20 @@ impl Located<'_> {
 
 fn shows_secret(line: &str, object: &Value) -> bool {
     let specs = [&object["spec"], &object["spec"]["jobTemplate"]["spec"]];
-    let mut parameters = specs
+    let parameters = specs.into_iter().filter_map(|spec| spec["parameters"].as_object());
+    let parameters = parameters.flatten().map(|(name, value)| (name.as_str(), value));
+    let env = specs
         .into_iter()
-        .filter_map(|spec| spec["parameters"].as_object())
-        .flatten();
-    parameters
-        .any(|(name, value)| (line.contains(name) || line.contains(&plain(value))) && looks_secret(name, &plain(value)))
+        .filter_map(|spec| spec["pipeline"]["program"]["env"].as_array());
+    let env = env
+        .flatten()
+        .filter_map(|variable| Some((variable["name"].as_str()?, variable.get("value")?)));
+    // A value can stand on another line than its name.
+    let is_shown = |(name, value): (&str, &Value)| {
+        let value = plain(value);
+        (line.contains(name) || line.contains(&value)) && holds_credential(name, &value)
+    };
+    holds_credential("", line) || parameters.chain(env).any(is_shown)
 }
 
 fn format(found: &[Located], format: Format) -> anyhow::Result<String> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use worker::Worker;
 
 use crate::api::JobType;
+use crate::rules::machine_hints;
 use crate::settings::Settings;
 use crate::settings::table::*;
 use crate::wire::Usage;
@@ -105,7 +106,11 @@ impl Prices {
     /// The rates for a batch run's metrics, in which GPUs count as a share of each vCPU.
     pub fn batch_rates(&self, settings: &Settings) -> Option<Rates> {
         let mut rates = self.rates(settings, JobType::Batch);
-        if settings.is_on(&PRIME) {
+        // The metrics do not count GPUs, and a hint does not say how many workers got one.
+        let has_hinted_gpus = machine_hints(settings)
+            .iter()
+            .any(|(_, text)| text.contains("accelerator"));
+        if settings.is_on(&PRIME) || has_hinted_gpus {
             return None;
         } else if settings.accelerator().is_some() {
             rates.vcpu_hour += self.gpus(settings).ok()? / Worker::of(settings, JobType::Batch).ok()?.vcpus;
@@ -206,6 +211,7 @@ mod tests {
         for fields in [
             "scaling: {maxWorkers: 3}",
             "type: Batch, prime: true",
+            "type: Batch, workers: {machineType: n2-standard-2}, pipelineOptions: [resourceHints=min_ram=512GB]",
             "type: Batch, workers: {machineType: m3-ultramem-32}",
             "type: Batch, workers: {accelerator: {type: nvidia-h100-80gb}}",
         ] {
@@ -214,6 +220,15 @@ mod tests {
                 "{fields}"
             );
         }
+    }
+
+    #[test]
+    fn a_run_with_gpus_from_a_hint_has_no_rates() {
+        let rates = |hint| {
+            let fields = format!("type: Batch, pipelineOptions: ['resourceHints={hint}']");
+            with_settings(&fields, |settings| LIST_PRICES.batch_rates(settings))
+        };
+        assert!(rates("accelerator=type:nvidia-l4;count:1").is_none() && rates("min_ram=8GB").is_some());
     }
 
     /// The totals are those of a real run of Google's word count template.

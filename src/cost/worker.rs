@@ -1,6 +1,7 @@
 //! The size of one worker, from the spec and Dataflow's defaults.
 
 use crate::api::JobType;
+use crate::rules::machine_hints;
 use crate::settings::table::*;
 use crate::settings::{Machine, Settings};
 
@@ -17,6 +18,8 @@ impl Worker {
             return Err("it runs in the cluster");
         } else if settings.is_on(&PRIME) {
             return Err("Dataflow Prime is billed by what it uses");
+        } else if !machine_hints(settings).is_empty() {
+            return Err("Dataflow chooses its machines from resource hints");
         }
         let (default_vcpus, default_disk) = match job_type {
             JobType::Streaming if settings.engine() == Some(true) => (2.0, 30),

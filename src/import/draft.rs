@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Options;
+use super::adoption::ExistingJob;
 use super::shell::Unresolved;
-use crate::api::{API_VERSION, Kind, MOST_FLAWS, SECRET_LABEL, Severity};
+use crate::api::{API_VERSION, Kind, MOST_FLAWS, Severity};
 use crate::rules::{Checks, PROGRAM_IMAGE_FIELD, Subject, Surroundings, assess};
 use crate::settings::table::{JOB_NAME, PROJECT, REGION};
 use crate::settings::{Entry, Meaning, Route, Setting, legal_job_name};
@@ -45,8 +46,9 @@ pub struct Draft {
     pub notes: Vec<(Level, String)>,
     /// The variables that `--var` would have to give.
     pub wanted: Vec<String>,
-    /// The running job has a longer name than the manifest gives.
-    has_lost_stamp: bool,
+    pub(super) job: ExistingJob,
+    /// The keys of the Secret that the user has to make.
+    pub(super) secret_keys: Vec<String>,
 }
 
 impl Draft {
@@ -59,7 +61,8 @@ impl Draft {
             spec: json!({}),
             notes: Vec::new(),
             wanted: Vec::new(),
-            has_lost_stamp: false,
+            job: ExistingJob::Named,
+            secret_keys: Vec::new(),
         }
     }
 
@@ -138,7 +141,10 @@ impl Draft {
     }
 
     pub(super) fn drop_update(&mut self, flag: &str) {
-        self.note(Level::Note, format!("{flag} is left out: the operator updates the job when its spec changes. To take over the running job, use --adopt"));
+        self.note(
+            Level::Note,
+            format!("{flag} is left out: the operator updates the job when its spec changes"),
+        );
     }
 
     /// Marks what could not be worked out, so that the manifest is refused even if nobody reads the note.
@@ -178,7 +184,7 @@ impl Draft {
                     .replace_all(rest.trim_matches(['-', '_']), "-")
                     .into_owned();
                 self.spec["jobName"] = json!(lasting);
-                self.has_lost_stamp = true;
+                self.job = ExistingJob::Stamped;
                 left_out.push(text);
                 let advice = "The operator finds a job by its name, and spec.runToken runs it again";
                 self.note(
@@ -204,18 +210,6 @@ impl Draft {
         move |text| written.contains(json!(text).to_string().trim_matches('"'))
     }
 
-    /// For a value that must not be printed.
-    pub(super) fn read_from_secret(&mut self, parameter: &str) {
-        let key = regex!("[^-._a-zA-Z0-9]").replace_all(parameter, "_");
-        let name = legal_job_name(self.get(&JOB_NAME).and_then(Value::as_str).unwrap_or(&self.name));
-        let source = json!({"name": parameter, "secretKeyRef": {"name": name, "key": key}});
-        match &mut self.spec["parametersFrom"] {
-            Value::Array(sources) => sources.push(source),
-            missing => *missing = json!([source]),
-        }
-        self.note(Level::Todo, format!("the parameter {parameter} is sensitive; put its value under the key {key} of a Secret {name} with the label {SECRET_LABEL}=true"));
-    }
-
     /// Applies the options, names the object, and has the rules look at it.
     pub(super) fn finish(&mut self, options: &Options, names: &mut Names, places: &mut HashSet<String>) {
         for (setting, given) in [(&PROJECT, &options.project), (&REGION, &options.region)] {
@@ -227,6 +221,7 @@ impl Draft {
                 self.set(setting, json!(given));
             }
         }
+        self.remove_credentials();
         if self.spec["unresolved"].is_null() && self.notes.iter().any(|(level, _)| *level == Level::Error) {
             // Or a manifest that lacks a setting of the launch would pass.
             self.push(
@@ -236,30 +231,19 @@ impl Draft {
         }
         self.namespace = options.namespace.clone().or(self.namespace.take());
         let job_name = self.get(&JOB_NAME).and_then(Value::as_str).map(str::to_owned);
-        match &job_name {
-            Some(name)
-                if regex!(r"(20[0-9]{2}[-_]?[01][0-9][-_]?[0-3][0-9]|[0-9]{10}|\$\(date|`date)").is_match(name) =>
-            {
-                let advice = "The operator finds a job by its name, so give it a lasting one, and use spec.runToken to run it again";
-                self.note(
-                    Level::Warning,
-                    format!("the job name {name} looks timestamped. {advice}"),
-                );
-            }
-            Some(_) if options.adopt && self.has_lost_stamp => self.note(
-                Level::Todo,
-                "the running job has a longer name; set spec.adoption.jobID",
-            ),
-            None if options.adopt => self.note(
-                Level::Error,
-                "the launch gives no job name to adopt by; set spec.adoption.jobID",
-            ),
-            _ => {}
+        if let Some(name) = &job_name
+            && regex!(r"(20[0-9]{2}[-_]?[01][0-9][-_]?[0-3][0-9]|[0-9]{10}|\$\(date|`date)").is_match(name)
+        {
+            let advice =
+                "The operator finds a job by its name, so give it a lasting one, and use spec.runToken to run it again";
+            self.note(
+                Level::Warning,
+                format!("the job name {name} looks timestamped. {advice}"),
+            );
         }
-        if options.adopt && self.spec.get("desiredState").is_none() {
-            self.put("adoption.policy", json!("Required"));
-        }
+        self.add_adoption(options.adopt);
         self.name_object(job_name.as_deref(), names);
+        self.name_secret();
         let lacks_image = self.spec["pipeline"]
             .get("program")
             .is_some_and(|program| program.get("image").is_none());

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::adoption::ExistingJob;
 use super::{Draft, Level};
 use crate::api::{JobAddress, JobType, Language};
-use crate::rules::{is_dataflows_default, looks_secret};
+use crate::rules::is_dataflows_default;
 use crate::settings::{BEAM_OPTIONS, Entry, ListOption, Meaning, Route};
 use crate::wire::{Job, JobDetails};
 
@@ -22,7 +23,7 @@ pub fn draft_of_job(region: &JobAddress, job: &Job, details: &JobDetails) -> Dra
     let mut draft = Draft::new("");
     draft.origin = format!("job {}", job.id);
     draft.spec = json!({"project": region.project, "region": region.region, "jobName": job.name, "type": job.job_type});
-    draft.put("adoption", json!({"policy": "Required", "jobID": job.id}));
+    draft.job = ExistingJob::Running(job.id.clone());
     match &details.classic_template {
         Some(path) => draft.put("pipeline.classicTemplate.path", json!(path)),
         None => {
@@ -50,10 +51,7 @@ pub fn draft_of_job(region: &JobAddress, job: &Job, details: &JobDetails) -> Dra
         .iter()
         .for_each(|(key, value)| draft.put_entry("labels", key, value));
     for (name, value) in details.parameters.iter().filter(|(name, _)| is_the_pipelines_own(name)) {
-        match looks_secret(name, value) {
-            true => draft.read_from_secret(name),
-            false => draft.put_entry("parameters", name, value),
-        }
+        draft.put_entry("parameters", name, value);
     }
     let unseen = "a job need not show all its parameters, and its experiments, service options and disks are not read";
     draft.note(

@@ -5,7 +5,9 @@
 //!           └────▶ resources, or a running job ────────────────▶
 //! ```
 
+mod adoption;
 mod commands;
+mod credentials;
 mod draft;
 mod expansion;
 mod fields;
@@ -44,8 +46,9 @@ pub struct Options {
     /// The container image of programs
     #[arg(long)]
     pub image: Option<String>,
-    /// Write manifests that take over the running jobs, and launch none
-    #[arg(long)]
+    /// Write manifests that take over the running jobs, and launch none. With --adopt=false, they launch
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub adopt: bool,
 }
 

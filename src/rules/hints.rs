@@ -65,6 +65,34 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     }
 }
 
+/// Where the spec has hints from which Dataflow may choose the machines, whatever the machine type: each as its field,
+/// and its text. A hint whose text is not known yet counts, with an empty one.
+pub fn machine_hints<'a>(settings: &'a Settings) -> Vec<(&'a str, &'a str)> {
+    // An escape can spell any name.
+    let asks_for_machine = |text: &str| regex!(r"(?i-u)min_?ram|cpu_?count|accelerator|\\u").is_match(text);
+    // In Beam YAML, each transform can have hints of its own.
+    let has_hints = |definition: &str| definition.contains("resource_hints") && asks_for_machine(definition);
+    let mut found = Vec::new();
+    for entry in &settings.entries {
+        let text = entry.value.as_deref();
+        let counts = match entry.meaning {
+            Meaning::Setting(setting) | Meaning::LookAlike(setting) if setting == &RESOURCE_HINTS => {
+                text.is_none_or(asks_for_machine)
+            }
+            _ => entry.is_named("yamlpipeline") && text.is_some_and(has_hints),
+        };
+        if counts {
+            found.push((entry.field.as_str(), text.unwrap_or_default()));
+        }
+    }
+    if let Some(yaml) = &settings.spec.pipeline.yaml
+        && has_hints(&yaml.definition)
+    {
+        found.push(("spec.pipeline.yaml.definition", &yaml.definition));
+    }
+    found
+}
+
 fn example_unless_valid(name: &str, value: &str, language: Option<Language>) -> Option<&'static str> {
     let (is_valid, example) = match name {
         "accelerator" => (!value.is_empty(), "type:nvidia-l4;count:1;install-nvidia-driver"),

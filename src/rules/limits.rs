@@ -4,7 +4,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::policy::LIMIT;
-use super::{Findings, PROGRAM_IMAGE_FIELD};
+use super::{Findings, PROGRAM_IMAGE_FIELD, machine_hints};
 use crate::api::Limits;
 use crate::settings::table::*;
 use crate::settings::{Given, Meaning, Origin, Route, Setting, Settings, Target, region_of_zone};
@@ -29,6 +29,7 @@ pub(super) fn check(policy: &str, limits: &Limits, settings: &Settings, out: &mu
     check.list(&limits.service_accounts, &SERVICE_ACCOUNT, &[&IMPERSONATE]);
     check.list(&limits.subnetworks, &SUBNETWORK, &[]);
     check.list(&limits.machine_types, &MACHINE_TYPE, &[&LAUNCHER_MACHINE]);
+    check.hints(&limits.machine_types);
     if let Some(most) = limits.max_workers {
         let is_within = |_: &Setting, value: &Value| value.as_i64().is_some_and(|count| count <= i64::from(most));
         let wanted = format!("at most {most}");
@@ -93,6 +94,22 @@ impl Check<'_> {
             if index > 0 || read.is_none_or(|definition| definition.field != entry.field) {
                 refuse(&entry.field, "it is a definition that the operator does not read");
             }
+        }
+    }
+
+    /// Dataflow picks a machine of any type to meet a hint, so no hint can be shown to stay within a list of types.
+    fn hints(&mut self, machine_types: &[String]) {
+        if machine_types.is_empty() {
+            return;
+        }
+        for (field, _) in machine_hints(self.settings) {
+            let message = format!(
+                "has a resource hint that lets Dataflow choose the machine type, but the policy {} asks for {}",
+                self.policy,
+                one_of(machine_types)
+            );
+            let hint = "remove the hints for memory, CPUs and accelerators, and choose spec.workers.machineType";
+            self.out.add(LIMIT, field, message, hint);
         }
     }
 

@@ -9,6 +9,7 @@ macro_rules! rules {
 }
 
 mod adoption;
+mod credentials;
 mod definition;
 mod disks;
 mod gpus;
@@ -34,8 +35,9 @@ mod tests;
 mod unfilled;
 
 pub use adoption::{Declared, Difference, is_dataflows_default, settings_unknown, waives_differences};
+pub use credentials::{holds_credential, names_credential};
+pub use hints::machine_hints;
 pub use metadata::KnownTemplate;
-pub use pipeline::looks_secret;
 pub use policy::{Policies, Policy};
 pub use program::{PROGRAM_IMAGE_FIELD, go_worker_binary};
 pub use schedules::ScheduleSubject;
@@ -110,6 +112,7 @@ pub const CATALOGUE: &[(&str, &[&Rule])] = &[
     ("Rollouts", rollouts::RULES),
     ("Schedules", schedules::RULES),
     ("Parameters and pass-throughs", pass_through::RULES),
+    ("Credentials", credentials::RULES),
     ("Resource hints", hints::RULES),
     ("Template metadata", metadata::RULES),
     ("Policies", policy::RULES),
@@ -259,6 +262,7 @@ fn check_settings(settings: &Settings, behaviour: &Behaviour, surroundings: &Sur
     health::check(settings, out);
     rollouts::check(settings, behaviour, out);
     pass_through::check(settings, out);
+    credentials::check(settings, out);
     if matches!(settings.target, Target::Direct(_)) {
         return;
     }

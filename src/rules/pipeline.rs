@@ -2,7 +2,7 @@
 
 use super::Findings;
 use crate::settings::{Channel, Given, MOST_ENTRIES, Origin, Rest, Settings, Target};
-use crate::text::{child_path, regex};
+use crate::text::regex;
 
 rules! {
     UNSUPPORTED = error("unsupported-setting", "The kind of pipeline, and its SDK, has a way to send each setting.");
@@ -12,7 +12,6 @@ rules! {
     TEMPLATE_LATEST = warning("template-latest", "A template path is pinned to a version, not to `latest`.");
     REQUEST_SIZE = error("request-too-large", "A template launch is under Dataflow's limit of 1 MB, and a program's argument under 128 KiB.");
     TOO_LARGE = guard("too-large", "A spec has at most 5,000 parameters and options, and a Beam YAML definition expands to at most 8 MiB.");
-    INLINE_SECRET = warning("inline-secret", "A password or token comes from a Secret, not from the manifest.");
 }
 
 pub(super) fn check(settings: &Settings, out: &mut Findings) {
@@ -30,28 +29,6 @@ pub(super) fn check(settings: &Settings, out: &mut Findings) {
     }
     check_template_path(settings, out);
     check_size(settings, out);
-    for (name, _) in settings
-        .spec
-        .parameters
-        .iter()
-        .filter(|(name, value)| looks_secret(name, value))
-    {
-        let message = "looks like a secret, and anyone who can read this object or its repository can see it";
-        out.add(
-            INLINE_SECRET,
-            child_path("spec.parameters", name),
-            message,
-            "move it to spec.parametersFrom",
-        );
-    }
-}
-
-/// Whether a parameter seems to hold a secret itself, rather than say where one is.
-pub fn looks_secret(name: &str, value: &str) -> bool {
-    let is_reference = value.is_empty() || value.starts_with("projects/") || value.starts_with("gs://");
-    let named_so = regex!(r"(?i-u)(password|passwd|secret|token|api_?key)$").is_match(name);
-    (named_so && !is_reference)
-        || regex!(r"(?i-u)[;?&](password|pwd)=[a-z0-9]|://[-\w.]+:[!-.0-?A-~]+@").is_match(value)
 }
 
 fn check_carried(settings: &Settings, given: &Given, out: &mut Findings) {

@@ -58,7 +58,13 @@ pub fn rendered_essence(manifest: &str, is_update: bool) -> Value {
 fn a_gcloud_command_imports_and_renders_to_the_request_that_gcloud_sent() {
     for script in cases("launch", &["flex", "classic"]) {
         let is_update = std::fs::read_to_string(&script).unwrap().contains("  --update");
-        let ours = rendered_essence(&import(&script), is_update);
+        let mut manifest = yaml(&import(&script));
+        // What the user is asked to put into the Secret.
+        if manifest["spec"]["parametersFrom"][0]["name"] == "password" {
+            let filled = json!({"parametersFrom": null, "parameters": {"password": "made-up-not-a-secret"}});
+            manifest = merged(manifest, json!({"spec": filled}));
+        }
+        let ours = rendered_essence(&manifest.to_string(), is_update);
         match std::fs::read_to_string(script.replace(".sh", ".request.json")) {
             Ok(text) => {
                 assert_eq!(
@@ -152,7 +158,7 @@ fn what_the_input_does_not_say_is_asked_for() {
     for words in [
         "flex-01.sh:2: orders-stream-20260114-093000: the launch names no project",
         "looks timestamped",
-        "[inline-secret]",
+        "kubectl create secret generic invoices-from-sqlserver --from-file=password",
         "pass --image",
     ] {
         assert!(notes.contains(words), "{words}");

@@ -196,7 +196,7 @@ resource "google_dataflow_flex_template_job" "orders" {
 
     let ran = import(&files, "--var google_storage_bucket.templates.url=gs://acme");
     let expected = "{project: acme-prod, region: europe-west1, pipeline: {flexTemplate: {path: 'gs://acme/t.json'}}, parameters: {table: t},
-        parametersFrom: [{name: login, secretKeyRef: {name: orders, key: login}}], scaling: {maxWorkers: 9}, stop: {mode: Cancel}}";
+        parametersFrom: [{name: login, secretKeyRef: {name: orders, key: login}}], scaling: {maxWorkers: 9}, adoption: {policy: Required}}";
     assert_eq!(specs(&ran, "orders"), [yaml(expected)]);
     assert!(
         !format!("{ran:?}").contains("hunter2")

@@ -20,6 +20,7 @@ mod harness;
 mod health;
 mod import;
 mod import_files;
+mod import_safety;
 mod in_sync;
 mod journal;
 mod large_input;

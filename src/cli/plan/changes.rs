@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::lifecycle::ChangedDefault;
-use crate::text::{cut, leaves, plain, regex};
+use crate::rules::holds_credential;
+use crate::text::{cut, leaves, plain};
 
 const VALUE_BYTES: usize = 200;
 const MOST_ITEMS: usize = 20;
@@ -73,25 +74,8 @@ fn shown(name: &str, value: &Value) -> Value {
                 |(key, value): (&String, _)| (key.clone(), shown(if key == "value" { variable } else { "" }, value));
             fields.iter().map(field).collect()
         }
-        _ if holds_secret(name, &plain(value)) => json!(HIDDEN),
+        _ if holds_credential(name, &plain(value)) => json!(HIDDEN),
         Value::String(text) => json!(cut(text, VALUE_BYTES)),
         other => other.clone(),
     }
-}
-
-/// Wider than the rule `inline-secret`, since hiding too much costs little.
-pub fn sounds_secret(name: &str) -> bool {
-    let last = name.rsplit('.').next().unwrap_or(name);
-    last != "runToken"
-        && regex!(r"(?i-u)passw|pass$|pwd|secret|token|credential|(api|access|private)[-_]?key").is_match(last)
-}
-
-/// Also inside a text, such as a URL, a command, JSON or a Beam YAML definition.
-fn holds_secret(name: &str, text: &str) -> bool {
-    let is_reference = text.is_empty() || text.starts_with("projects/") || text.starts_with("gs://");
-    let mut names = regex!(r#"([-\w]+)["']?\s*[:=]|(--[-\w]+)\s"#)
-        .captures_iter(text)
-        .map(|found| found.extract::<1>().1[0]);
-    let has_login = regex!(r"://[^/\s@]*:[^\s@]+@|:\w+/[^\s@/]+@").is_match(text);
-    (sounds_secret(name) && !is_reference) || has_login || names.any(sounds_secret)
 }

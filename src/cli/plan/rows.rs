@@ -141,7 +141,7 @@ pub fn compare<'a>(old: &'a Objects, new: &'a Objects, cluster: &'a Cluster) -> 
             && forecast
                 .fields
                 .first()
-                .is_some_and(|field| changes::sounds_secret(field))
+                .is_some_and(|field| crate::rules::names_credential(field))
         {
             // A finding can repeat the value.
             forecast.notes = vec!["The spec has an error, which `validate` shows.".to_owned()];

@@ -46,7 +46,7 @@ pub fn read(command: &Command, input: Input) -> Option<Draft> {
     if words.contains(&"scheduler") {
         draft.note(
             Level::Todo,
-            "Cloud Scheduler sends this on a schedule; make the spec the jobTemplate of a DataflowSchedule",
+            "Cloud Scheduler sends this on a schedule; make the spec, without spec.adoption, the jobTemplate of a DataflowSchedule",
         );
     }
     Some(draft)

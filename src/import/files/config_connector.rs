@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::import::adoption::ExistingJob;
 use crate::import::fields::{self, entries, setting_named};
 use crate::import::{Draft, Level};
 use crate::manifest::Manifest;
@@ -21,6 +22,8 @@ pub fn read(manifest: &Manifest) -> Option<Draft> {
     draft.spec["pipeline"] = json!({});
     let (metadata, spec) = (&manifest.json()["metadata"], &manifest.json()["spec"]);
     entries(spec).for_each(|(name, value)| field(&mut draft, name, value));
+    let status = &manifest.json()["status"];
+    draft.job = ExistingJob::recorded_by("Config Connector", status["jobId"].as_str(), status["state"].as_str());
     if draft.get(&JOB_NAME).is_none() {
         draft.set(&JOB_NAME, json!(manifest.name()));
     }
@@ -34,10 +37,7 @@ pub fn read(manifest: &Manifest) -> Option<Draft> {
             ("project-id", _) => draft.set(&PROJECT, json!(value)),
             ("on-delete", "cancel") => draft.put("stop.mode", json!("Cancel")),
             ("on-delete", "drain") => {}
-            ("deletion-policy", "abandon") => draft.note(
-                Level::Note,
-                "deletion-policy: abandon is left out; set spec.deletionPolicy: Orphan if you want that here too",
-            ),
+            ("deletion-policy", "abandon") => draft.put("deletionPolicy", json!("Orphan")),
             _ => draft.note(Level::Note, format!("the annotation {ANNOTATIONS}{key} is left out")),
         }
     }

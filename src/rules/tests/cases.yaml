@@ -68,7 +68,17 @@
   error: [{adoption: {from: old, jobID: abc}}]
 - rule: inline-secret
   good: [{parameters: {passwordSecret: projects/p/secrets/s}}]
-  warning: [{parameters: {password: hunter2}}, {parameters: {url: "jdbc:x://db;password=hunter2"}}]
+  warning:
+    - {parameters: {password: hunter2}}
+    - {parameters: {url: "jdbc:x://db;password=hunter2"}}
+    - {pipelineOptions: [hmacKey=hunter2]}
+    - {_program: Java, pipeline: {program: {env: [{name: DB_PASS, value: hunter2}]}}}
+    - {_program: Java, pipeline: {program: {command: [java, -Ddb.password=hunter2, a.B]}}}
+- rule: secret-visible
+  good:
+    - {parametersFrom: [{name: host, configMapKeyRef: {name: c, key: k}}]}
+    - {_program: Go, pipeline: {program: {runner: Direct}}, parametersFrom: [{name: login, secretKeyRef: {name: s, key: k}}]}
+  warning: [{parametersFrom: [{name: login, secretKeyRef: {name: s, key: k}}]}]
 - rule: project-required
   good:
     - {project: null, _policies: [{defaults: {project: acme-prod}}]}

@@ -121,6 +121,27 @@ fn no_route_slips_past_a_limit() {
 }
 
 #[test]
+fn a_hint_that_outranks_the_machine_type_violates_a_limit_on_machine_types() {
+    for pipeline in pipelines() {
+        for hint in ["min_ram=512GB", "cpuCount=96", "accelerator=type:nvidia-l4;count:8"] {
+            for patch in routes(&RESOURCE_HINTS, &json!([hint]), &pipeline) {
+                assert!(violates(&pipeline, &patch), "{pipeline} with {patch}");
+            }
+        }
+        let harmless = json!({"pipelineOptions": ["resource_hints=max_active_bundles_per_worker=2"]});
+        assert!(!violates(&pipeline, &harmless), "{pipeline}");
+    }
+    let definition = "pipeline: {transforms: [{type: Create, resource_hints: {min_ram: 512GB}}]}";
+    assert!(violates(
+        &pipelines()[2],
+        &json!({"pipeline": {"yaml": {"definition": definition}}})
+    ));
+    let other_limit =
+        json!({"_policies": [{"limits": {"projects": ["acme-*"]}}], "pipelineOptions": ["resource_hints=min_ram=8GB"]});
+    assert!(!violates(&json!({}), &other_limit));
+}
+
+#[test]
 fn a_limited_setting_left_unset_or_emptied_is_a_violation() {
     for pipeline in pipelines() {
         for setting in [

@@ -10,6 +10,7 @@ pub use folder::stack_bytes;
 use serde_json::{Map, Value, json};
 pub use state::read as read_state;
 
+use crate::import::adoption::ExistingJob;
 use crate::import::fields::{self, camel_case, entries};
 use crate::import::shell::Unresolved;
 use crate::import::{Draft, Imported, Input, Level};
@@ -101,21 +102,19 @@ impl Resource {
                 draft.put_entry("labels", key, &plain(value));
             }
         }
-        add_behaviour(&mut draft, &arguments, self.is_flex);
+        add_behaviour(&mut draft, &arguments);
         add_region(&mut draft, &arguments, input);
         self.unresolved.iter().for_each(|part| draft.mark_unresolved(part));
         draft
     }
 }
 
-fn add_behaviour(draft: &mut Draft, arguments: &Value, is_flex: bool) {
-    match arguments["on_delete"]
-        .as_str()
-        .unwrap_or(if is_flex { "cancel" } else { "drain" })
-    {
-        "cancel" => draft.put("stop.mode", json!("Cancel")),
-        "drain" => draft.put("stop.mode", json!("Drain")),
-        other => draft.put("stop.mode", json!(other)),
+fn add_behaviour(draft: &mut Draft, arguments: &Value) {
+    match arguments["on_delete"].as_str() {
+        None | Some("") => {}
+        Some("cancel") => draft.put("stop.mode", json!("Cancel")),
+        Some("drain") => draft.put("stop.mode", json!("Drain")),
+        Some(other) => draft.put("stop.mode", json!(other)),
     }
     match arguments["deletion_policy"].as_str() {
         Some("ABANDON") => draft.put("deletionPolicy", json!("Orphan")),
@@ -133,21 +132,10 @@ fn add_behaviour(draft: &mut Draft, arguments: &Value, is_flex: bool) {
         Some("JOB_TYPE_BATCH") => draft.put("type", json!("Batch")),
         _ => {}
     }
-    let Some(id) = [&arguments["job_id"], &arguments["id"]]
+    let id = [&arguments["job_id"], &arguments["id"]]
         .into_iter()
-        .find(|id| is_set(id))
-    else {
-        return;
-    };
-    if regex!("_(DONE|FAILED|CANCELLED|DRAINED)$").is_match(&plain(&arguments["state"])) {
-        draft.put("desiredState", json!("Stopped"));
-        draft.note(
-            Level::Todo,
-            "the job has ended, so there is none to adopt; remove spec.desiredState to run it again",
-        );
-    } else {
-        draft.put("adoption", json!({"policy": "Required", "jobID": id}));
-    }
+        .find(|id| is_set(id));
+    draft.job = ExistingJob::recorded_by("Terraform", id.and_then(Value::as_str), arguments["state"].as_str());
 }
 
 /// State does not have a region that came from the provider, and a guess would look for the job in the wrong place.

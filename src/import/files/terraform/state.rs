@@ -103,6 +103,13 @@ fn resource(input: Input, instance: Instance) -> Resource {
         withhold(&mut resource, name, key);
     }
 
+    if resource.is_flex && instance.attributes["on_delete"] == "cancel" {
+        resource.arguments.shift_remove("on_delete");
+        let note = "on_delete is cancel, which the provider fills in by itself, so it is left out and a stream will be drained. \
+                    Set spec.stop.mode: Cancel if you want that";
+        resource.notes.push((Level::Warning, note.to_owned()));
+    }
+
     let more = if resource.is_flex {
         READ_BACK_FOR_FLEX
     } else {
