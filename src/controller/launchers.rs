@@ -41,28 +41,44 @@ pub async fn remove(context: &Context, namespace: &str, name: &str) -> Result<()
     }
 }
 
-/// A Direct run that is orphaned must not go with its owner.
+/// Before the object goes. A Direct run's Job has no owner, so it is removed here if it has ended, and otherwise runs on.
 pub async fn release(context: &Context, key: &Key, inputs: &Inputs, record: &Record) -> Result<(), Error> {
-    for run in record
-        .active_jobs()
-        .filter(|run| run.is_direct() && inputs.is_orphaning())
-    {
-        let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
-        match context
-            .cluster
-            .call(
-                context
-                    .cluster
-                    .api::<Job>(&key.namespace)
-                    .patch(&run.id, &PatchParams::default(), &patch),
-            )
-            .await
-        {
-            Err(error) if !matches!(error.code(), Some(403 | 404)) => return Err(error),
-            _ => {}
-        }
+    let last_run = record.all_jobs().find(|job| job.is_direct());
+    if context.config.dry_run || (!context.config.enable_programs && last_run.is_none()) {
+        return Ok(());
     }
-    Ok(())
+    let owner = last_run.map_or(&inputs.owner, |run| &run.attempt.owner);
+    let release_all = async {
+        for (launcher, _) in list(context, &key.namespace, owner).await? {
+            if record.active_jobs().any(|job| job.id == launcher.name) {
+                disown(context, &key.namespace, &launcher.name).await?;
+            } else if matches!(launcher.phase, Phase::Succeeded | Phase::Failed(_)) {
+                remove(context, &key.namespace, &launcher.name).await?;
+            }
+        }
+        Ok::<(), Error>(())
+    };
+    match release_all.await {
+        // Programs have been turned off since, or the namespace is going and has lost its roles.
+        Err(error) if error.code() == Some(403) => Ok(()),
+        result => result,
+    }
+}
+
+/// Earlier releases gave a Direct run's Job an owner.
+async fn disown(context: &Context, namespace: &str, name: &str) -> Result<(), Error> {
+    let (api, patch) = (
+        context.cluster.api::<Job>(namespace),
+        Patch::Merge(json!({"metadata": {"ownerReferences": null}})),
+    );
+    match context
+        .cluster
+        .call(api.patch(name, &PatchParams::default(), &patch))
+        .await
+    {
+        Err(error) if error.code() != Some(404) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// Each with the versions of the Secrets that it was given. A failure's first line says how the pod ended, and the

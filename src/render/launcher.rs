@@ -11,6 +11,8 @@ use crate::text::digest;
 pub const LAUNCHER_LABEL: &str = "dataflow-operator.dev/owner";
 /// Names the versions of the Secrets that the launcher was given. Its output can be cleaned only while they last.
 pub const SECRETS_ANNOTATION: &str = "dataflow-operator.dev/secret-versions";
+/// The UID of the DataflowJob, which a Direct run has in no owner reference.
+pub const OBJECT_ANNOTATION: &str = "dataflow-operator.dev/object-uid";
 /// How long a failed launcher stays for `kubectl logs`.
 const KEEP_SECONDS: u32 = 3600;
 
@@ -60,16 +62,22 @@ pub fn launcher_job(
         env.push(json!({"name": variable, "valueFrom": from.source}));
     }
     let labels = json!({LAUNCHER_LABEL: owner.label, "app.kubernetes.io/managed-by": "dataflow-operator"});
+    // A Direct run's Job is the job itself. With an owner, the garbage collector would stop it in a foreground deletion,
+    // whatever the deletion policy says.
+    let owners = (!program.is_direct()).then(|| {
+        json!([{"apiVersion": API_VERSION, "kind": Kind::Job.name(), "name": owner.name, "uid": owner.uid, "controller": true}])
+    });
     json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {
             "name": launcher_name(owner.name, owner.label, launch.attempt),
             "labels": labels,
-            "annotations": {SECRETS_ANNOTATION: launch.secret_versions.as_deref().unwrap_or_default()},
-            "ownerReferences": [
-                {"apiVersion": API_VERSION, "kind": Kind::Job.name(), "name": owner.name, "uid": owner.uid, "controller": true},
-            ],
+            "annotations": {
+                SECRETS_ANNOTATION: launch.secret_versions.as_deref().unwrap_or_default(),
+                OBJECT_ANNOTATION: owner.uid,
+            },
+            "ownerReferences": owners,
         },
         "spec": {
             "backoffLimit": 0,

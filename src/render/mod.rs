@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use flags::flags;
-pub use launcher::{LAUNCHER_LABEL, Owner, SECRETS_ANNOTATION, launcher_job};
+pub use launcher::{LAUNCHER_LABEL, OBJECT_ANNOTATION, Owner, SECRETS_ANNOTATION, launcher_job};
 pub use request::request;
 use serde_json::{Value, json};
 

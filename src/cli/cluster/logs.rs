@@ -20,7 +20,7 @@ use crate::cli::google::GoogleArgs;
 use crate::cli::{Output, json_text, one_line, tell};
 use crate::controller::{Cluster, Values};
 use crate::lifecycle::{self, Attempt, LaunchMethod};
-use crate::render::{LAUNCHER_LABEL, SECRETS_ANNOTATION};
+use crate::render::{LAUNCHER_LABEL, OBJECT_ANNOTATION, SECRETS_ANNOTATION};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -166,9 +166,10 @@ async fn launcher_log(connection: &Connection, object: &DynamicObject, secrets: 
         .await
         .map_err(in_words)?;
     let is_own = |job: &&Job| {
-        job.owner_references()
-            .iter()
-            .any(|owner| Some(&owner.uid) == object.metadata.uid.as_ref())
+        let owners = job.owner_references().iter().map(|owner| &owner.uid);
+        owners
+            .chain(job.annotations().get(OBJECT_ANNOTATION))
+            .any(|uid| Some(uid) == object.metadata.uid.as_ref())
     };
     let Some(job) = jobs.iter().filter(is_own).max_by_key(|job| job.creation_timestamp()) else {
         return Ok(Vec::new());
