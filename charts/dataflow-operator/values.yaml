@@ -9,7 +9,8 @@ paused: false
 installationID: ""
 # Where the journal is kept, as `gs://BUCKET/PREFIX`. Required to go live on Google. A restored cluster keeps it.
 stateURL: ""
-# The namespaces to watch, or empty for all. With a list, the operator gets Roles there instead of a ClusterRole.
+# The namespaces to watch, or empty for all. With a list, they need no policy, and the operator gets Roles there instead
+# of a ClusterRole.
 namespaces: []
 # The Dataflow API, if not Google's own.
 dataflowEndpoint: ""
@@ -41,8 +42,9 @@ maxDeletions: 3
 callsPerMinute: 60
 # Run Beam programs in pods. It also grants the right to create Jobs.
 enablePrograms: false
-# Refuse jobs in namespaces that no DataflowPolicy selects.
-requirePolicy: false
+# Refuse jobs in namespaces that no DataflowPolicy selects. Unset means true if the operator is live on Google and
+# `namespaces` is empty.
+requirePolicy: null
 # Act only while holding a Lease. More than one replica needs it.
 leaderElect: true
 # The Lease. Empty for the release's full name.
@@ -153,9 +155,11 @@ dashboard:
   labels: {"grafana_dashboard": "1"}
 # Limits on the operator's traffic.
 networkPolicy:
-  # Creates a NetworkPolicy.
+  # Lets only the operator's namespace and the usual monitoring ones read metrics.
+  ingress: true
+  # Also limits egress, to DNS, ports 443 and 6443, a proxy and the metadata server.
   enabled: false
-  # The peers that may scrape. Empty for any.
+  # More peers that may read metrics, as in a NetworkPolicy's `from`.
   metricsFrom: []
 # For more than one replica.
 podDisruptionBudget:

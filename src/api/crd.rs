@@ -83,6 +83,11 @@ impl Kind {
 }
 
 fn finish(mut crd: Value) -> Value {
+    // Deleting a CRD deletes all of its objects.
+    crd["metadata"]["annotations"] = json!({
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
     if let Some(schema) = crd.pointer_mut(SCHEMA) {
         normalize(&mut schema["properties"]["spec"]);
         let status = &mut schema["properties"]["status"];

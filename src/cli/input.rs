@@ -217,7 +217,10 @@ impl<'a> Cluster<'a> {
             .iter()
             .filter(|policy| selects(policy) != Some(false));
         let own = self.own_policies.iter().filter(|policy| selects(policy) == Some(true));
-        Policies::new(given.chain(own), self.args.require_policy)
+        Policies {
+            namespace: Some(namespace.to_owned()),
+            ..Policies::new(given.chain(own), self.args.require_policy)
+        }
     }
 
     pub fn assess<'j>(&self, job: &'j Job) -> Assessment<'j> {

@@ -79,9 +79,9 @@ pub struct Config {
     /// Run programs. Whoever can write a DataflowJob can then run any image as any ServiceAccount of its namespace
     #[arg(long, env = "DATAFLOW_OPERATOR_ENABLE_PROGRAMS")]
     pub enable_programs: bool,
-    /// Refuse jobs in namespaces that no DataflowPolicy selects
-    #[arg(long, env = "DATAFLOW_OPERATOR_REQUIRE_POLICY")]
-    pub require_policy: bool,
+    /// Refuse jobs in namespaces that no DataflowPolicy selects [default: true if live on Google in all namespaces]
+    #[arg(long, env = "DATAFLOW_OPERATOR_REQUIRE_POLICY", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    require_policy: Option<bool>,
     /// Act only while holding a Lease in the operator's own namespace
     #[arg(long, env = "DATAFLOW_OPERATOR_LEADER_ELECT")]
     pub leader_elect: bool,
@@ -133,6 +133,13 @@ impl StateArgs {
 }
 
 impl Config {
+    /// A namespace gets the operator's rights on Google only from a policy, or by being named.
+    pub(super) fn requires_policy(&self) -> bool {
+        let is_live_on_google = !self.dry_run && is_google(&self.dataflow_endpoint);
+        self.require_policy
+            .unwrap_or(is_live_on_google && self.namespaces.is_empty())
+    }
+
     /// What the flags make of an object's own wish to change nothing.
     pub(super) fn read_only(&self, own: Option<ReadOnly>) -> Option<ReadOnly> {
         match own {
@@ -167,5 +174,36 @@ fn namespace(text: &str) -> Result<String, String> {
         Ok(text.to_owned())
     } else {
         Err("write a namespace's name".to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::Config;
+
+    #[test]
+    fn a_policy_is_required_where_any_namespace_could_act_on_google() {
+        for (flags, is_required) in [
+            ("", true),
+            ("--paused", true),
+            (
+                "--dataflow-endpoint=https://dataflow.europe-west1.rep.googleapis.com",
+                true,
+            ),
+            ("--require-policy=false", false),
+            ("--dry-run", false),
+            ("--namespace=shop", false),
+            ("--dataflow-endpoint=http://127.0.0.1:8085", false),
+            ("--require-policy --dry-run --namespace=shop", true),
+        ] {
+            let command = Config::augment_args(clap::Command::new("run").no_binary_name(true));
+            let matches = command
+                .mut_args(|arg| arg.env(None))
+                .get_matches_from(flags.split_whitespace());
+            let config = Config::from_arg_matches(&matches).unwrap();
+            assert_eq!(config.requires_policy(), is_required, "{flags}");
+        }
     }
 }

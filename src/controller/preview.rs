@@ -83,7 +83,7 @@ async fn of_object(object: Object, team: Team, entries: Entries<'_>, claim: &Cla
     let key = object.key();
     let subject = Subject::read(&key.name, object.spec(), Checks::Shape);
     let surroundings = Surroundings {
-        policies: team.policies(false),
+        policies: team.policies(&key.namespace, false),
         ..Surroundings::default()
     };
     let inputs = inputs(

@@ -33,7 +33,7 @@ pub async fn reconcile(context: &Context, object: &mut Object, plans: &mut Plans
     let subject = Subject::read(&key.name, object.spec(), Checks::Shape);
     let team = context.teams.of(&key.namespace)?;
     let surroundings = Surroundings {
-        policies: team.policies(config.require_policy),
+        policies: team.policies(&key.namespace, config.requires_policy()),
         programs_disabled: !config.enable_programs,
         templates: &[],
     };

@@ -53,10 +53,11 @@ struct Stored {
 pub struct Team(Option<Vec<Stored>>);
 
 impl Team {
-    pub fn policies(&self, are_required: bool) -> Policies<'_> {
+    pub fn policies(&self, namespace: &str, are_required: bool) -> Policies<'_> {
         Policies {
             applying: self.0.iter().flatten().map(|stored| &*stored.policy).collect(),
             are_required,
+            namespace: Some(namespace.to_owned()),
             unavailable: self
                 .0
                 .is_none()

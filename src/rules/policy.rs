@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::text::leaves;
 
 rules! {
-    REQUIRED = guard("policy-required", "With `--require-policy`, some policy selects the job's namespace.");
+    REQUIRED = guard("policy-required", "Some policy selects the job's namespace, with `--require-policy`, or if the operator is live on Google in all namespaces.");
     UNREADABLE = guard("policy-unreadable", "The policies have loaded, and each that applies can be read.");
     CONFLICT = guard("policy-conflict", "Policies that apply together agree on their defaults and their identity.");
     LIMIT = guard("policy-limit", "Each limited setting is set, and within its limit by whichever route it arrives.");
@@ -94,11 +94,23 @@ impl Policy {
     }
 }
 
+/// As JSON, since a hint is one line.
+fn smallest_grant(namespace: &str) -> Value {
+    json!({
+        "apiVersion": api::API_VERSION,
+        "kind": Kind::Policy.name(),
+        "metadata": {"name": namespace},
+        "spec": {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}},
+    })
+}
+
 /// The policies of one namespace.
 #[derive(Default)]
 pub struct Policies<'a> {
     pub applying: Vec<&'a Policy>,
     pub are_required: bool,
+    /// For the hint that grants it.
+    pub namespace: Option<String>,
     /// Why it is not known which policies apply.
     pub unavailable: Option<String>,
 }
@@ -110,6 +122,7 @@ impl<'a> Policies<'a> {
         Self {
             applying,
             are_required,
+            namespace: None,
             unavailable: None,
         }
     }
@@ -171,7 +184,10 @@ impl<'a> Policies<'a> {
                 REQUIRED,
                 field,
                 "no DataflowPolicy selects this namespace, and the operator requires one",
-                ask,
+                format!(
+                    "{ask} to apply one. This one sets no limits, so it lets the namespace do all that the operator can: {}",
+                    smallest_grant(self.namespace.as_deref().unwrap_or("NAMESPACE"))
+                ),
             );
         }
         for (index, policy) in self.applying.iter().enumerate() {

@@ -210,7 +210,13 @@ fn an_upgrade_from_each_earlier_chart_keeps_its_values_and_a_careless_one_is_ref
         is_refused("--set=replicas=2", "--set dryRun=true");
         is_refused("--reuse-values", "gcloud storage buckets create");
         is_refused("--reset-then-reuse-values", "gcloud storage buckets create");
-        let notes = upgrade("--reuse-values --set=stateURL=gs://acme/journal").ok();
+        for reuse in ["--reuse-values", "--reset-then-reuse-values"] {
+            is_refused(
+                &format!("{reuse} --set=stateURL=gs://acme/journal"),
+                "Set requirePolicy",
+            );
+        }
+        let notes = upgrade("--reuse-values --set=stateURL=gs://acme/journal,requirePolicy=true").ok();
         assert!(notes.contains("Its journal is at gs://acme/journal"), "{notes}");
         let after = deployment();
         let mut kept = args(&after);
@@ -218,12 +224,68 @@ fn an_upgrade_from_each_earlier_chart_keeps_its_values_and_a_careless_one_is_ref
             kept.remove(kept.iter().position(|arg| arg.starts_with("--state-url")).unwrap()),
             "--state-url=gs://acme/journal"
         );
+        assert_eq!(kept.remove(1), "--require-policy");
         assert_eq!(kept, args(&before));
+        cluster.kubectl(&["get", "networkpolicy/dataflow-operator"], "").ok();
     }
+
+    let live = "--set=dryRun=false,installationID=prod,stateURL=gs://acme/journal";
+    upgrade(&format!("{live},requirePolicy=false")).ok();
+    upgrade("--reuse-values").ok();
+    assert!(args(&deployment()).contains(&"--require-policy=false"));
+    is_refused(live, "Set requirePolicy");
+    upgrade(&format!("{live},namespaces={{default}}")).ok();
+    is_refused(live, "Set requirePolicy");
 
     is_refused("--set=replicas=3", "--reuse-values");
     assert!(upgrade("--set=dryRun=true").ok().contains("dry-run mode"));
     upgrade("--set=replicas=3").ok();
+    assert!(upgrade(live).ok().contains("only if a DataflowPolicy selects it"));
+    upgrade(live).ok();
+}
+
+#[test]
+fn a_policy_is_required_by_default_only_on_google_in_all_namespaces() {
+    for (values, expected) in [
+        ("dryRun: false", Some("--require-policy")),
+        ("dryRun: false, requirePolicy: false", Some("--require-policy=false")),
+        ("dryRun: false, namespaces: [shop]", None),
+        ("dryRun: false, emulator: {enabled: true}", None),
+        ("dryRun: true", None),
+        ("requirePolicy: true", Some("--require-policy")),
+    ] {
+        let values = format!("installationID: a, stateURL: gs://acme/journal, {values}");
+        let deployment = &rendered(&values, "Deployment")[0];
+        let flag = args(deployment).into_iter().find(|arg| arg.contains("require-policy"));
+        assert_eq!(flag, expected, "{values}");
+    }
+}
+
+#[test]
+fn values_name_more_readers_of_metrics_or_lift_the_limit() {
+    let peer = json!({"namespaceSelector": {"matchLabels": {"team": "sre"}}});
+    let policy = &rendered(&format!("networkPolicy: {{metricsFrom: [{peer}]}}"), "NetworkPolicy")[0];
+    let peers = policy["spec"]["ingress"][0]["from"].as_array().unwrap();
+    assert_eq!((peers.len(), peers.last()), (3, Some(&peer)));
+    assert!(rendered("networkPolicy: {ingress: false}", "NetworkPolicy").is_empty());
+    let both = &rendered("networkPolicy: {enabled: true}", "NetworkPolicy")[0];
+    assert_eq!(both["spec"]["policyTypes"], json!(["Ingress", "Egress"]));
+}
+
+#[test]
+fn no_gitops_tool_prunes_the_crds() {
+    let crds = rendered("", "CustomResourceDefinition");
+    assert_eq!(crds.len(), 3);
+    for crd in crds {
+        assert_eq!(
+            crd["metadata"]["annotations"],
+            json!({
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                "helm.sh/resource-policy": "keep",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
+            })
+        );
+    }
 }
 
 #[test]

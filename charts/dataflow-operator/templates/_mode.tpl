@@ -3,11 +3,14 @@
 {{- if ne (toString .Values.dryRun) "false" }}true{{ end }}
 {{- end }}
 
-{{/* "true" or nothing. The pattern is the one by which the operator knows Google's endpoints. */}}
+{{/* "true" or nothing, for a Dataflow endpoint. The pattern is the one by which the operator knows Google's. */}}
+{{- define "dfo.isGoogle" -}}
+{{- if or (not .) (regexMatch "(?i)^https?://[^/]+\\.googleapis\\.com\\.?(:[0-9]+)?(/|$)" .) }}true{{ end }}
+{{- end }}
+
+{{/* "true" or nothing. */}}
 {{- define "dfo.isLiveOnGoogle" -}}
-{{- $endpoint := .Values.dataflowEndpoint | default "https://dataflow.googleapis.com" }}
-{{- $isGoogle := regexMatch "(?i)^https?://[^/]+\\.googleapis\\.com\\.?(:[0-9]+)?(/|$)" $endpoint }}
-{{- if and $isGoogle (not .Values.emulator.enabled) (not (include "dfo.isDryRun" .)) }}true{{ end }}
+{{- if and (include "dfo.isGoogle" (.Values.dataflowEndpoint | default "")) (not .Values.emulator.enabled) (not (include "dfo.isDryRun" .)) }}true{{ end }}
 {{- end }}
 
 {{- define "dfo.installation" -}}

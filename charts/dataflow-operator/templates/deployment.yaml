@@ -8,6 +8,7 @@
 {{- if and (include "dfo.isLiveOnGoogle" .) (not $v.stateURL) }}
 {{- fail (include "dfo.noStateURL" .) }}
 {{- end }}
+{{- include "dfo.refuseUnchosenPolicy" . }}
 {{- if and (gt (int $v.replicas) 1) (not $v.leaderElect) }}
 {{- fail "More than one replica needs leaderElect." }}
 {{- end }}
@@ -40,7 +41,10 @@ spec:
           {{- include "dfo.container" . | nindent 10 }}
           args:
             - run
-            {{- range $flag, $isOn := dict "dry-run" $isDryRun "paused" $v.paused "anonymous" (or $v.anonymous $v.emulator.enabled) "enable-programs" $v.enablePrograms "require-policy" $v.requirePolicy "leader-elect" $v.leaderElect }}
+            {{- with include "dfo.requirePolicyFlag" . }}
+            - {{ . }}
+            {{- end }}
+            {{- range $flag, $isOn := dict "dry-run" $isDryRun "paused" $v.paused "anonymous" (or $v.anonymous $v.emulator.enabled) "enable-programs" $v.enablePrograms "leader-elect" $v.leaderElect }}
             {{- if $isOn }}
             - --{{ $flag }}
             {{- end }}

@@ -1,14 +1,30 @@
-{{- if .Values.networkPolicy.enabled }}
+{{- /* An upgrade with --reuse-values may have no value for ingress. */}}
+{{- $limitsIngress := ne (toString .Values.networkPolicy.ingress) "false" }}
+{{- $limitsEgress := .Values.networkPolicy.enabled }}
+{{- if or $limitsIngress $limitsEgress }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "dfo.metadata" . | nindent 2 }}
 spec:
   podSelector:
     matchLabels: {{- include "dfo.operatorLabels" . | nindent 6 }}
-  policyTypes: [Ingress, Egress]
+  policyTypes: {{ list (ternary "Ingress" "" $limitsIngress) (ternary "Egress" "" $limitsEgress) | compact | toJson }}
+  {{- if $limitsIngress }}
+  # Metrics have the names, projects and job ids of every namespace.
   ingress:
-    - from: {{ toJson .Values.networkPolicy.metricsFrom }}
-      ports: [{port: http}]
+    - ports: [{port: http}]
+      from:
+        - podSelector: {}
+        - namespaceSelector:
+            matchExpressions:
+              - key: kubernetes.io/metadata.name
+                operator: In
+                values: [monitoring, prometheus, observability, gmp-system, gke-gmp-system, cattle-monitoring-system, openshift-user-workload-monitoring]
+        {{- range .Values.networkPolicy.metricsFrom }}
+        - {{ toJson . }}
+        {{- end }}
+  {{- end }}
+  {{- if $limitsEgress }}
   egress:
     # DNS, Google's APIs with Cloud Storage, and the API server. Their addresses differ from cluster to cluster.
     - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
@@ -21,4 +37,5 @@ spec:
     {{- if .Values.emulator.enabled }}
     - to: [{podSelector: {matchLabels: {{ include "dfo.emulatorLabels" . | fromYaml | toJson }}}}]
     {{- end }}
+  {{- end }}
 {{- end }}

@@ -72,7 +72,7 @@ pub async fn reconcile(context: &Context, key: &Key, carried: &mut Carried) -> R
 
     let team = context.teams.of(&key.namespace)?;
     let surroundings = Surroundings {
-        policies: team.policies(config.require_policy),
+        policies: team.policies(&key.namespace, config.requires_policy()),
         programs_disabled: !config.enable_programs,
         templates: &[],
     };
