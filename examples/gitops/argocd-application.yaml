@@ -16,5 +16,4 @@ spec:
       prune: true # Removing a manifest stops its job.
       selfHeal: true
     # Never Replace=true or Force=true: the one drops the finalizer, and the other deletes the object.
-    # With PruneLast, a renamed job's new object exists before the old one is deleted.
-    syncOptions: [ServerSideApply=true, PruneLast=true]
+    syncOptions: [ServerSideApply=true]

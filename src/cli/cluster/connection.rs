@@ -156,13 +156,18 @@ impl Connection {
 
     /// A null removes the annotation.
     pub async fn annotate(&self, kind: Kind, name: &str, key: &str, value: Value) -> anyhow::Result<DynamicObject> {
+        let metadata = json!({"annotations": {key: value}});
+        self.patch_metadata(kind, name, metadata).await.map_err(in_words)
+    }
+
+    pub async fn patch_metadata(&self, kind: Kind, name: &str, metadata: Value) -> kube::Result<DynamicObject> {
         // Flux removes what kubectl's field managers have written, and leaves others' alone.
         let params = PatchParams {
             field_manager: Some("dataflow-cli".to_owned()),
             ..PatchParams::default()
         };
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {key: value}}}));
-        self.api(kind).patch(name, &params, &patch).await.map_err(in_words)
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        self.api(kind).patch(name, &params, &patch).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! The commands that use the user's kubeconfig and rights. None edits a spec, which belongs to Git.
 
 mod backfill;
+mod confirm_deletion;
 mod connection;
 mod logs;
 mod orphans;
@@ -26,6 +27,8 @@ pub enum Command {
     Pause(requests::Args),
     /// End a pause
     Resume(requests::Args),
+    /// Say whether the jobs of deleted objects are stopped or run on
+    ConfirmDeletion(confirm_deletion::Args),
     /// Run a schedule once, now
     Trigger(requests::Args),
     /// Run a schedule's times on past days
@@ -45,6 +48,7 @@ pub async fn run(command: &Command) -> anyhow::Result<Output> {
         Command::Rerun(args) => requests::rerun(args).await,
         Command::Pause(args) => requests::set_paused(args, true).await,
         Command::Resume(args) => requests::set_paused(args, false).await,
+        Command::ConfirmDeletion(args) => confirm_deletion::run(args).await,
         Command::Trigger(args) => requests::trigger(args).await,
         Command::Backfill(args) => backfill::run(args).await,
         Command::Logs(args) => logs::run(args).await,
