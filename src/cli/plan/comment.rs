@@ -24,7 +24,7 @@ fn needs_attention(row: &Row) -> bool {
 }
 
 /// Entities keep users' text from being markup; inside <code> it cannot be a mention or a link either.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let letter = |letter: char| {
         if "\\`*_[]<>&|~$@#!".contains(letter) {
             format!("&#{};", u32::from(letter))

@@ -2,6 +2,7 @@
 
 mod changes;
 mod comment;
+mod deletions;
 mod report;
 mod rows;
 mod side;
@@ -109,10 +110,24 @@ pub fn run(args: &Args) -> anyhow::Result<Output> {
     };
     let breaches: Vec<String> = limits.filter_map(breach).collect();
     breaches.iter().for_each(|breach| tell(format!("error: {breach}")));
+    let warning = deletions::warning(&rows, &old, &new);
     let stdout = match args.output {
-        Format::Json => list.end(),
-        Format::Text => report::cost_summary(&rows, prices) + &report::summary(&rows),
-        Format::Markdown => comment.finish(&rows, prices, &breaches),
+        Format::Json => {
+            warning.iter().for_each(|warning| tell(format!("warning: {warning}")));
+            list.end()
+        }
+        Format::Text => {
+            let warning = warning.map(|warning| format!("warning: {warning}\n"));
+            report::cost_summary(&rows, prices) + &warning.unwrap_or_default() + &report::summary(&rows)
+        }
+        Format::Markdown => {
+            let alarms: Vec<String> = breaches
+                .iter()
+                .cloned()
+                .chain(warning.as_deref().map(comment::escape))
+                .collect();
+            comment.finish(&rows, prices, &alarms)
+        }
     };
     let is_invalid = new.values().any(|object| object.inputs.spec.valid().is_none());
     Ok(Output {
