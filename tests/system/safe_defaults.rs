@@ -53,8 +53,10 @@ pub fn helm(stage: &Stage, args: &[&str]) -> String {
     .ok()
 }
 
+pub type Story = fn(&Stage);
+
 /// Runs the stories side by side, since they mostly wait. A failure names its story.
-pub fn side_by_side(stage: &Stage, stories: &[(&str, fn(&Stage))]) {
+pub fn side_by_side(stage: &Stage, stories: &[(&str, Story)]) {
     std::thread::scope(|scope| {
         for (name, story) in stories {
             let thread = std::thread::Builder::new().name((*name).to_owned());

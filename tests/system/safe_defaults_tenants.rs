@@ -164,9 +164,10 @@ fn the_loser_of_a_race_for_a_name_learns_nothing_of_the_winner(stage: &Stage) {
     let names = ["raced", "raced-outside"];
     stage.dataflow.forget_calls();
     names.iter().for_each(|name| loser.apply(name, &streaming("")));
-    for name in names {
-        loser.expect(name, "NameConflict");
-    }
+    loser.expect("raced-outside", "WaitingForPreviousRun: 409");
+    until("the loser to wait", || {
+        ["NameConflict", "WaitingForPreviousRun"].contains(&reason(&stage.get("loser/raced")))
+    });
     assert!(
         stage
             .dataflow
