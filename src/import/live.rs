@@ -4,20 +4,10 @@ use serde_json::json;
 
 use super::adoption::ExistingJob;
 use super::{Draft, Level};
-use crate::api::{JobAddress, JobType, Language};
+use crate::api::{JobAddress, JobType};
 use crate::rules::is_dataflows_default;
-use crate::settings::{BEAM_OPTIONS, Entry, ListOption, Meaning, Route};
+use crate::settings::is_the_pipelines_own;
 use crate::wire::{Job, JobDetails};
-
-/// Options that the SDK or the launcher sets, and that no setting stands for.
-const SET_AT_LAUNCH: &[&str] = &[
-    "runner",
-    "template_location",
-    "templateLocation",
-    "pipelineUrl",
-    "userAgent",
-    "beam_plugins",
-];
 
 pub fn draft_of_job(region: &JobAddress, job: &Job, details: &JobDetails) -> Draft {
     let mut draft = Draft::new("");
@@ -59,17 +49,4 @@ pub fn draft_of_job(region: &JobAddress, job: &Job, details: &JobDetails) -> Dra
         format!("{unseen}; compare the spec with the launch before the job is next replaced"),
     );
     draft
-}
-
-fn is_the_pipelines_own(name: &str) -> bool {
-    let is_setting = |language| {
-        matches!(
-            Entry::new(Route::Command, name, "", Some(language)).meaning,
-            Meaning::Setting(_)
-        )
-    };
-    !Language::ALL.into_iter().any(is_setting)
-        && ListOption::named(name).is_none()
-        && !BEAM_OPTIONS.contains(&name)
-        && !SET_AT_LAUNCH.contains(&name)
 }

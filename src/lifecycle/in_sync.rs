@@ -69,11 +69,13 @@ fn changed_defaults(job: &Job, spec: &Revision) -> Option<String> {
     let (then, now) = (values(then), values(now));
     let fields: BTreeSet<&String> = then.keys().chain(now.keys()).collect();
     // A bound that the spec has gained or dropped was changed in flight.
-    let is_up_to_date = |field: &str| {
+    let is_scaled = |field: &str| {
         field.starts_with("spec.scaling.")
             && job.scaling.was_set_in_flight
             && then.contains_key(field) != now.contains_key(field)
     };
+    let own = values(&spec.content.as_ref()?.spec);
+    let is_up_to_date = |field: &str| is_scaled(field) || own.contains_key(field);
     let described: Vec<String> = (fields.into_iter())
         .filter(|field| then.get(*field) != now.get(*field) && !is_up_to_date(field))
         .map(|field| {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Findings;
 use crate::api::{AdoptionPolicy, Finding};
-use crate::settings::Settings;
 use crate::settings::table::ALL;
+use crate::settings::{Settings, is_the_pipelines_own};
 use crate::text::{child_path, cut, plain, quoted};
 use crate::wire::JobDetails;
 
@@ -54,6 +54,8 @@ pub struct Declared {
     settings: BTreeMap<&'static str, Value>,
     labels: BTreeMap<String, String>,
     parameters: BTreeMap<String, String>,
+    /// The names in `parametersFrom`. `None` unless a template is launched: a program may set any option itself.
+    sourced: Option<Vec<String>>,
 }
 
 impl Declared {
@@ -65,6 +67,14 @@ impl Declared {
                 .collect(),
             labels: settings.labels.clone(),
             parameters: settings.spec.parameters.clone(),
+            sourced: (settings.spec.pipeline.program.is_none() && settings.spec.pipeline.yaml.is_none()).then(|| {
+                settings
+                    .spec
+                    .parameters_from
+                    .iter()
+                    .map(|source| source.name.clone())
+                    .collect()
+            }),
         }
     }
 
@@ -109,6 +119,13 @@ impl Declared {
                     Some(declared.clone()),
                 );
             }
+        }
+        let is_left_out = |name: &&String| {
+            let is_not_sourced = self.sourced.as_ref().is_some_and(|sourced| !sourced.contains(name));
+            is_not_sourced && !self.parameters.contains_key(*name) && is_the_pipelines_own(name)
+        };
+        for name in job.parameters.keys().filter(is_left_out) {
+            add(child_path("spec.parameters", name), InJob::AValue, None);
         }
         found
     }
@@ -176,6 +193,7 @@ enum InJob {
     NoSuchLabel,
     /// The value of a parameter is not repeated, as it may be a password.
     AnotherValue,
+    AValue,
 }
 
 impl Difference {
@@ -190,6 +208,7 @@ impl fmt::Display for InJob {
             Self::Value(value) => out.write_str(&quoted(&cut(value, 120))),
             Self::NoSuchLabel => out.write_str("no such label"),
             Self::AnotherValue => out.write_str("another value"),
+            Self::AValue => out.write_str("a value, which its page in the console shows"),
         }
     }
 }

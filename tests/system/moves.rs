@@ -159,7 +159,7 @@ const ENVIRONMENT: &str = "environment: {enableStreamingEngine: true, machineTyp
 fn each_difference_of_an_adopted_job_is_a_warning_and_restarts_nothing() {
     let stage = Stage::new();
     let launch = format!(
-        "{{launchParameter: {{jobName: orders, containerSpecGcsPath: 'gs://a/t', parameters: {{a: hunter2, b: same}}, {ENVIRONMENT}}}}}"
+        "{{launchParameter: {{jobName: orders, containerSpecGcsPath: 'gs://a/t', parameters: {{a: hunter2, b: same, c: left-out}}, {ENVIRONMENT}}}}}"
     );
     launch_by_hand(&stage, "flexTemplates:launch", &launch);
     let spec = streaming(
@@ -180,14 +180,15 @@ fn each_difference_of_an_adopted_job_is_a_warning_and_restarts_nothing() {
             "spec.serviceAccountEmail",
             "spec.workers.machineType",
             "spec.labels.team",
-            "spec.parameters.a"
+            "spec.parameters.a",
+            "spec.parameters.c"
         ]
     );
     assert!(!status.to_string().contains("hunter2") && stage.writes().is_empty());
     stage.edit("orders", "runToken: '2'", "AdoptedJobDiffers: spec.serviceAccountEmail");
     let written_down =
         "serviceAccountEmail: w@acme-prod.iam.gserviceaccount.com, workers: {machineType: n2-standard-8},
-        scaling: {maxWorkers: 40}, labels: {team: shop}";
+        scaling: {maxWorkers: 40}, labels: {team: shop}, parameters: {c: left-out}";
     stage.edit("orders", &format!("runToken: null, {written_down}"), "Running");
     stage.pause();
     assert!(stage.writes().is_empty());

@@ -152,8 +152,8 @@ fn deleting_a_namespace_stops_its_jobs_as_their_policies_say_and_finishes() {
         .ok();
     let stage = Stage::on(&cluster, "namespaces: []");
     for (name, spec) in [
-        ("drains", "project: null"),
-        ("cancels", "stop: {mode: Cancel}"),
+        ("drains", "project: null, deletionPolicy: Stop"),
+        ("cancels", "stop: {mode: Cancel}, deletionPolicy: Stop"),
         ("stays", "deletionPolicy: Orphan"),
     ] {
         stage.launch(&format!("doomed/{name}"), streaming(spec), "Running");

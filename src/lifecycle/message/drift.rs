@@ -27,7 +27,8 @@ pub fn adopted_job_differs(job: &Job) -> String {
 
 pub fn changed_in_dataflow(changes: &[String]) -> String {
     format!(
-        "The job was changed outside the operator: {}. To keep that, write it in the spec. To undo it, use {RERUN}, \
+        "The job was changed outside the operator: {}. To keep that, write it in the spec, which for all but bounds \
+         replaces the job as spec.update.strategy says. To undo it, use {RERUN}, \
          with --recreate for what an update cannot change.",
         list(changes)
     )
@@ -35,7 +36,7 @@ pub fn changed_in_dataflow(changes: &[String]) -> String {
 
 pub fn sources_changed(names: &[String]) -> String {
     format!(
-        "Changed since the launch: {}. The job has the old values until it is replaced, as by {RERUN}.",
+        "Changed since the launch: {}. The job has the values of that time until it is replaced, as by {RERUN}.",
         list(names)
     )
 }

@@ -124,8 +124,9 @@ pub fn text(inputs: &Inputs, record: &Record, hold: &Hold) -> String {
             "The journal ends at entry {newest} for this object, but its status has seen entry {in_status}. Nothing is done. \
              Restore the lost entries, or use {RERUN} to go on from the status and run the job again."),
         RestoredOlderSpec if *record.tenure() == Tenure::Live => format!(
-            "The object is from a backup: the journal has seen a newer spec than this one. Nothing is done. \
-             Apply the newest spec or a new one, or use {RERUN} to run this one. Deleting the object stops no job."),
+            "{}The object is from a backup: the journal has seen a newer spec than this one. Nothing is done, not even a restart. \
+             Apply the newest spec. Any other edit, or {RERUN}, runs this one's code. Deleting the object stops no job.",
+            record.job().filter(|job| !job.is_active()).map(|job| how_it_ended(job) + " ").unwrap_or_default()),
         RestoredOlderSpec => format!(
             "The object is from a backup: the journal says that it has been deleted or renamed since. Nothing is done. \
              Delete it again, which stops no job, or use {RERUN} to run it."),
@@ -189,7 +190,10 @@ fn recreate_required(job: &Job, obstacle: Obstacle) -> String {
             "an update cannot change Streaming Engine, Prime, the runner, network, worker zone, disks or KMS key"
         }
     };
-    let next = "Revert it, or set spec.update.strategy to UpdateOrRecreate or Parallel";
+    let next = match obstacle {
+        Obstacle::UnknownDefaults => "Revert it, or use `kubectl dataflow rerun --recreate`",
+        _ => "Revert it, or set spec.update.strategy to UpdateOrRecreate or Parallel",
+    };
     if job.is_active() {
         format!("The job runs on without the change, since {why}. {next}, which loses the job's state.")
     } else {

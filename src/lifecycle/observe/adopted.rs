@@ -46,7 +46,7 @@ pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked>
     }
     let left = differences(context, job.address(), &job.id, &spec.revision)?;
     let fields = job.differences.iter().map(|finding| finding.field.as_str());
-    let resolved: Vec<&str> = fields
+    let mut resolved: Vec<&str> = fields
         .filter(|field| left.iter().all(|finding| finding.field != *field))
         .collect();
     if resolved.is_empty() || left.contains(&settings_unknown()) {
@@ -59,6 +59,20 @@ pub fn follow(context: ObserveContext, draft: &mut Draft) -> Result<(), Blocked>
     }
     let mut revision = running.clone();
     if let (Some(old), Some(new)) = (&running.content, &spec.revision.content) {
+        let is_sourced = |source: &Value| {
+            resolved.contains(&&*child_path(
+                "spec.parameters",
+                source["name"].as_str().unwrap_or_default(),
+            ))
+        };
+        if new.spec["parametersFrom"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(is_sourced)
+        {
+            resolved.push("spec.parametersFrom");
+        }
         let recipe = Recipe::WithTodaysDefaults(with_fields("spec", &old.spec, &new.spec, &resolved));
         let assessed = context.facts.assess(&recipe)?.as_ref().and_then(Spec::revision);
         revision = assessed.unwrap_or(running).clone();

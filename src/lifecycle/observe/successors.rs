@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::jobs::{newcomer, sighting};
-use crate::api::{JobState, Purpose};
+use crate::api::Purpose;
 use crate::lifecycle::facts::{Blocked, LONGEST_CHAIN, ObserveContext};
 use crate::lifecycle::labels::{self, Ownership};
 use crate::lifecycle::record::{Attempt, Draft, End, Event, Fault, Job, Jobs, NewJob, Origin, Overlap};

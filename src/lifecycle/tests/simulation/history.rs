@@ -8,7 +8,7 @@ use super::account::Excuse;
 use super::cloud::{HAND_SET_MAXIMUM, STRANGER, Submission};
 use super::judge::Kept;
 use super::object::Object;
-use super::settling::{check_plan, settle};
+use super::settling::settle;
 use super::spec::*;
 use super::world::World;
 use super::{moves, restores};
@@ -128,7 +128,7 @@ pub fn run(world: &mut World) -> Kept {
     }
     settle(world, false)?;
     let mut rng = world.rng.fork();
-    check_plan(world, |spec| (0..2).for_each(|_| random_edit(spec, &mut rng, 0)))?;
+    super::plans::check_two_commits(world, &mut rng, |spec, rng| random_edit(spec, rng, 0))?;
     world.edit(0, |object| object.is_deleting = true)?;
     if world.other_deletions > 0 {
         settle(world, true)?;

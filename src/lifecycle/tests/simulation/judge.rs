@@ -176,7 +176,10 @@ impl Judge {
 
     /// An object's record names a job as its own.
     fn check_claim(&mut self, truth: Truth, object: usize, claimed: &Job) -> Kept {
-        let index = truth.cloud.index_of(&claimed.id).unwrap();
+        let index = truth
+            .cloud
+            .index_of(&claimed.id)
+            .ok_or("the record names a job that does not exist")?;
         let (job, spec) = (&truth.cloud.jobs[index], truth.objects[object].spec);
         let is_own = truth
             .cloud

@@ -13,6 +13,7 @@ mod judge;
 pub mod moves;
 pub mod object;
 pub mod operator;
+mod plans;
 mod progress;
 pub mod restores;
 mod rollouts;

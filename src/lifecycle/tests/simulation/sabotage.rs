@@ -53,7 +53,7 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::OlderSpecIsAnEdit, "older spec"),
     (Sabotage::RestoreEndsPause, "under a pause"),
     (Sabotage::LabelOutranksRecord, "nobody asked"),
-    (Sabotage::RehearsalCounts, "settled wrongly"),
+    (Sabotage::RehearsalCounts, "a job that does not exist"),
     (Sabotage::SnapshotOutranksJournal, "nobody asked"),
     (Sabotage::TrustListByName, "duplicate of a finished batch"),
     (Sabotage::IgnoreConflict, "nobody asked"),

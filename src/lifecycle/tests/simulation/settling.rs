@@ -1,4 +1,4 @@
-//! In calm, an object has to end up where its spec says, or say truly why not. And `plan` has to foresee how.
+//! In calm, an object has to end up where its spec says, or say truly why not.
 
 use jiff::Timestamp;
 
@@ -9,12 +9,10 @@ use super::judge::Kept;
 use super::operator::reconcile_once;
 use super::spec::{Adoption, REFUSED_CODE, STABLE_AFTER, Spec, Strategy, UNKNOWN_CODE};
 use super::switches::MAY_HOLD;
-use super::tally::step_of;
 use super::world::World;
 use crate::api::{JobState, ReadyClass, Reason};
 use crate::emulator::Switch;
 use crate::lifecycle::record::Rollback;
-use crate::lifecycle::{Effect, Side, forecast};
 
 /// Enough for an intent to expire, a restart to be due and a recreate to finish, one after another.
 const MOST_TICKS: u32 = 400;
@@ -88,7 +86,7 @@ fn is_at_rest(world: &World) -> bool {
         && (0..world.objects.len()).all(waits_for_others)
 }
 
-fn may_hold(world: &World) -> bool {
+pub fn may_hold(world: &World) -> bool {
     MAY_HOLD.iter().any(|switch| world.cloud.has(*switch))
 }
 
@@ -177,54 +175,4 @@ fn has_converged(world: &World, index: usize, latest: &Latest, spec: &Spec) -> b
         || world.cloud.has(Switch::SilentScaling)
         || [Some(spec.max_workers()), Some(HAND_SET_MAXIMUM)].contains(&job.max_workers());
     active == [latest.job] && !latest.has_other_release(spec) && !latest.has_moved(job, spec) && has_its_bounds
-}
-
-/// Makes an edit to a settled object, and compares what happens with what `plan` foretold.
-pub fn check_plan(world: &mut World, edit: impl FnOnce(&mut Spec)) -> Kept {
-    let old = world.objects[0].spec;
-    // `plan` cannot know that an adopted job has another name than its spec gives.
-    let mut jobs = world
-        .judge
-        .active_jobs(&world.cloud, 0)
-        .map(|job| &world.cloud.jobs[job]);
-    let is_settled = matches!(world.reason_of(0), Some(Reason::Running | Reason::Succeeded));
-    if world.objects[0].is_deleting || !is_settled || may_hold(world) || jobs.any(|job| !old.may_name(&job.launch.name))
-    {
-        return Ok(());
-    }
-    drop(jobs);
-    world.edit(0, |object| edit(&mut object.spec))?;
-    world.note(|world| super::story::event(world, "edit, as planned"));
-    let specs = [old, world.objects[0].spec];
-    let inputs = specs.map(|spec| super::assessments::inputs(spec, world.policy).for_forecast());
-    let [before, after] = [0, 1].map(|index| {
-        let mut json = specs[index].json();
-        json["desiredState"] = serde_json::json!(specs[index].is_stopped);
-        Side {
-            inputs: &inputs[index],
-            spec: json,
-            faulty_fields: &[],
-        }
-    });
-    let foretold = forecast(Some(&before), Some(&after)).action;
-    world.tracking[0].actions.clear();
-    settle(world, true)?;
-    let took = |step: &str| world.tracking[0].actions.iter().any(|action| step_of(action) == step);
-    let stopped = took("step Stop") || (old.is_direct() && took("step RemoveLauncher"));
-    let happened = match (stopped, took("step Launch")) {
-        _ if took("step StartParallel") => Effect::Parallel,
-        (true, true) => Effect::Recreate,
-        (true, false) => Effect::Stop,
-        (false, true) => Effect::Rerun,
-        _ if took("step Update") => Effect::Update,
-        _ if took("step Scale") => Effect::Scale,
-        _ => Effect::None,
-    };
-    // `plan` cannot know that a batch run has ended already.
-    let has_no_effect = foretold == Effect::Blocked || (foretold == Effect::Stop && !old.is_streaming);
-    if happened == if has_no_effect { Effect::None } else { foretold } {
-        Ok(())
-    } else {
-        Err(format!("plan said {foretold:?}, but {happened:?} happened"))
-    }
 }
