@@ -96,7 +96,11 @@ fn replace(context: StepContext, job: &Job, spec: &Arc<DesiredJob>, cost: Cost) 
             (recreate(), failure::before_fresh_job(context, spec))
         }
         (_, Parallel, _) => (start(Purpose::Parallel, spec), failure::before_fresh_job(context, spec)),
-        (Cost::Recreate(obstacle), Update, _) if !may_lose_state => {
+        // A changed default is no leave to lose the state.
+        (Cost::Recreate(obstacle), Update, _)
+        | (Cost::Recreate(obstacle @ Obstacle::UnknownDefaults), UpdateOrRecreate, _)
+            if !may_lose_state =>
+        {
             return Step::Wait(Hold::RecreateRequired(job.clone(), obstacle));
         }
         (Cost::Update, Update | UpdateOrRecreate, Ok(Spec::Refused(refusal, _))) if !may_lose_state => {

@@ -3,6 +3,7 @@
 use super::hold::Hold;
 use super::inputs::DesiredJob;
 use super::record::{Job, Rollback};
+use super::revision::Revision;
 use super::step::{Step, StepContext};
 use crate::api::{JobType, ReadyClass};
 
@@ -10,7 +11,9 @@ use crate::api::{JobType, ReadyClass};
 pub fn if_unhealthy(context: StepContext, job: &Job) -> Step {
     let running = Hold::Running(job.clone());
     let has_failed = matches!(context.record.rollback(), Rollback::Proving { trial, .. } if trial.has_failed);
-    if has_failed && is_allowed(context) && context.record.has_good_revision() {
+    let is_other = |good: &Revision| good.changes_to(&job.attempt.revision).any();
+    let has_way_back = context.record.rollback().last_good().is_some_and(is_other);
+    if has_failed && has_way_back && is_allowed(context) && context.record.has_good_revision() {
         Step::RollBack(running.into())
     } else {
         Step::Wait(running)

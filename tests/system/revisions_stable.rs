@@ -75,6 +75,31 @@ fn a_job_that_is_not_healthy_is_not_stable_with_or_without_rollback() {
 }
 
 #[test]
+fn a_rerun_with_a_rotated_secret_has_a_trial_of_its_own() {
+    let stage = Stage::new();
+    let metadata = json!({"name": "db", "labels": {"dataflow-operator.dev/parameters": "true"}});
+    let secret = |value: &str| json!({"metadata": metadata, "stringData": {"key": value}});
+    stage
+        .cluster
+        .call("POST", &stage.core("secrets"), &secret("first-password"));
+    let from = "parametersFrom: [{name: password, secretKeyRef: {name: db, key: key}}]";
+    let first = stage.launch("orders", streaming(&format!("{ROLLBACK}, {GATED}, {from}")), "Running")["jobID"].take();
+    stage.dataflow.steer(&first, "readings: {lag: 1s}");
+    stage.plugin("wait orders --stable").ok();
+
+    stage
+        .cluster
+        .call("PATCH", &stage.core("secrets/db"), &secret("second-password"));
+    stage.plugin("rerun orders").ok();
+    stage.plugin("wait orders").ok();
+    assert_not_stable(&stage, "stableAfter");
+    stage
+        .dataflow
+        .steer(&stage.get("orders")["status"]["jobID"], "readings: {lag: 1s}");
+    stage.plugin("wait orders --stable").ok();
+}
+
+#[test]
 fn a_spec_that_is_too_large_for_the_status_becomes_stable_too() {
     let stage = Stage::new();
     let parameters: Value = (0..30).map(|number| (format!("p{number}"), "x".repeat(900))).collect();

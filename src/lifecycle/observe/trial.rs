@@ -3,7 +3,7 @@
 use super::health::passes_gate;
 use crate::api::JobType;
 use crate::lifecycle::facts::ObserveContext;
-use crate::lifecycle::record::{Draft, Event, Rollback, Trial, Turn};
+use crate::lifecycle::record::{Cause, Draft, Event, Rollback, Trial, Turn};
 use crate::lifecycle::timing::later;
 
 pub fn judge(context: ObserveContext, draft: &mut Draft) {
@@ -13,10 +13,12 @@ pub fn judge(context: ObserveContext, draft: &mut Draft) {
     }
     let Some(job) = draft.job().cloned() else { return };
     let revision = &job.attempt.revision;
+    // A rerun can bring new Secrets, so its job is tried like a new release.
+    let is_untried_rerun = job.attempt.cause == Some(Cause::Request) && !job.has_proved_good && update.rolls_back();
     let good = draft
         .rollback()
         .last_good()
-        .filter(|good| !good.changes_to(revision).any());
+        .filter(|good| !good.changes_to(revision).any() && !is_untried_rerun);
     let holds_turn = matches!(draft.turn(), Some(Turn::Held { .. })) && inputs.behaviour.health.is_set();
     let is_running = job.differences.is_empty()
         && job.is_running()

@@ -128,7 +128,10 @@ impl Record {
                 let last_good = self.rollback.last_good().cloned();
                 self.rollback = Rollback::Proving { trial, last_good };
             }
-            Event::RevisionProvedGood(revision) => self.rollback = Rollback::Good(revision),
+            Event::RevisionProvedGood(revision) => {
+                self.rollback = Rollback::Good(revision);
+                self.edit_current(|job| job.has_proved_good = true);
+            }
             Event::GoodRevisionDropped => self.rollback = Rollback::Off,
             Event::RolledBack { bad, cause } => {
                 self.rollback = Rollback::RolledBack {

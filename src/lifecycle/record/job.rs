@@ -112,6 +112,9 @@ pub struct JobRecord {
     pub interruption: Option<Interruption>,
     /// `desiredState` has been `Stopped` since it ended, so the next job starts afresh.
     pub is_dismissed: bool,
+    /// It has run well for `stableAfter`.
+    #[serde(default)]
+    pub has_proved_good: bool,
     pub scaling: Scaling,
     /// How an adopted job differs from the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
