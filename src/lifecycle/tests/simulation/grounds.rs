@@ -1,7 +1,7 @@
 //! When the manual allows a launch, an update or a recreate.
 
 use super::account::{Account, Ending, Grounds, Latest};
-use super::cloud::{Job, MAX_RUNTIME, QUOTA_REFUSAL};
+use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME, QUOTA_REFUSAL};
 use super::judge::{Kept, Truth};
 use super::object::Object;
 use super::spec::*;
@@ -68,7 +68,12 @@ pub fn grounds_for_launch(truth: Truth, account: &Account, spec: &Spec) -> Verdi
     }
     let has_moved = Latest::may_have_moved(job, spec);
     let differs = if spec.is_streaming {
-        latest.has_other_release(spec) || has_moved || spec.workers != latest.spec.workers || ending.is_edited_since
+        let in_flight = job.bounds.max_num_workers.filter(|most| *most != HAND_SET_MAXIMUM);
+        in_flight.is_some_and(|most| most != spec.max_workers())
+            || latest.has_other_release(spec)
+            || has_moved
+            || spec.workers != latest.spec.workers
+            || ending.is_edited_since
     } else {
         spec.work() != latest.spec.work() || (ending.is_edited_since && has_moved)
     };

@@ -126,6 +126,11 @@ pub fn run(world: &mut World) -> Kept {
         let account = &mut world.judge.accounts[0];
         (account.rollback, account.lacks_network) = (None, false);
     }
+    if world.record().intent().is_some() {
+        // If the operator finds a person's stop only now, it cannot know that the edit came after that.
+        settle(world, true)?;
+        world.edit(0, |object| object.spec.code = 4)?;
+    }
     settle(world, false)?;
     let mut rng = world.rng.fork();
     super::plans::check_two_commits(world, &mut rng, |spec, rng| random_edit(spec, rng, 0))?;

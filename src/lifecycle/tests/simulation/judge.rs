@@ -260,6 +260,10 @@ impl Judge {
             // A person's request starts the count afresh, even if only its graph check comes of it.
             account.restarts = 0;
         }
+        if let Some(ending) = account.latest.as_mut().and_then(|latest| latest.ending.as_mut()) {
+            // Leave to recreate has been given once.
+            ending.holds_change &= grounds != Grounds::Spec;
+        }
         account.has_tried = true;
         Ok(grounds)
     }

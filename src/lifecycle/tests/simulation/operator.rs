@@ -72,6 +72,7 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     if world.log.is_some() && world.ready_of(index) != Some(decision.ready()) {
         world.note(|_| format!("{} {:?}", inputs.handover.own_name, decision.ready()));
     }
+    let has_had_error = has_had_error || matches!(decision.hold, hold::Hold::CallFailed(..));
     statements::check(world, index, &decision, unreported_end.filter(|_| !has_had_error))?;
     world.tally.count_hold(&decision.hold);
     let tracking = &mut world.tracking[index];

@@ -74,7 +74,10 @@ fn check_commit(world: &mut World, spec: Spec, policy: Policy) -> Kept {
         || !matches!(happened, Effect::Recreate | Effect::Parallel | Effect::Rerun);
     // Bounds do not wait with a change that is held.
     let is_scaled_meanwhile = foretold.action == Effect::Blocked && happened == Effect::Scale;
-    if happened == as_seen(foretold.action) || (depends_on_job && is_named) || is_scaled_meanwhile {
+    let is_scaled_silently =
+        foretold.action == Effect::Scale && world.cloud.has(crate::emulator::Switch::SilentScaling);
+    if is_scaled_silently || happened == as_seen(foretold.action) || (depends_on_job && is_named) || is_scaled_meanwhile
+    {
         Ok(())
     } else {
         Err(format!("plan said {:?}, but {happened:?} happened", foretold.action))

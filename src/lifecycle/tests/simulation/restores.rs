@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::account::Request;
 use super::judge::Kept;
 use super::object::Object;
 use super::operator::reconcile_standby;
@@ -89,6 +90,21 @@ fn put_in_place(world: &mut World, restored: Object) -> Kept {
     // The same object, no further back than the journal has seen it, has merely been edited.
     let mut seen = record.object().iter().filter(|_| record.restored().is_none());
     let is_edit = seen.any(|seen| seen.uid == restored.uid.to_string() && seen.generation < restored.generation);
+    // So has one whose status knew more than the journal, and a request in the backup is still a person's.
+    let newest_entry = world.bucket.entries_of(restored.name).len() as u64;
+    let is_ahead = restored
+        .status
+        .iter()
+        .any(|copy| copy.entry == newest_entry && !copy.unjournalled.is_empty());
+    let is_open = |request: &Request| {
+        restored
+            .rerun
+            .iter()
+            .any(|text| text.starts_with(&request.time.to_string()))
+    };
+    let is_edit = is_edit
+        || is_ahead
+        || (restored.created <= world.objects[0].created && world.judge.accounts[0].requests.iter().any(is_open));
     let version = world.objects[0].version;
     world.write(0, |object| *object = Object { version, ..restored });
     let account = &mut world.judge.accounts[0];

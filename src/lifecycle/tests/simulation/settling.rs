@@ -1,7 +1,5 @@
 //! In calm, an object has to end up where its spec says, or say truly why not.
 
-use jiff::Timestamp;
-
 use super::account::Latest;
 use super::cloud::{HAND_SET_MAXIMUM, Job, MAX_RUNTIME};
 use super::grounds::needs_recreate;
@@ -104,7 +102,7 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         .jobs
         .iter()
         .any(|job| job.is_stopped_by_hand || job.launch.source.is_none());
-    let has_lost_its_cluster = spec.is_direct() && world.bucket.claimed_at > Timestamp::UNIX_EPOCH;
+    let has_lost_its_launcher = spec.is_direct() && world.last_uid > 1;
     let mut foreign_jobs = (0..cloud.jobs.len()).filter(|&job| world.judge.owners[job] != Some(index));
     if object.is_deleting && !object.is_gone() && !object.is_stop_confirmed {
         return account.may_stop_from.is_none() && world.reason_of(index) == Some(Reason::DeletionBlocked);
@@ -126,26 +124,32 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         Reason::PolicyViolation => world.policy.forbids_all,
         reason if may_hold(world) => reason.class() == ReadyClass::Stalled,
         Reason::AdoptedJobDiffers if latest.is_some_and(|(_, job)| job.is_forgotten) => true,
+        Reason::RecreateRequired if latest.is_some_and(|(it, _)| it.spec.code == UNKNOWN_CODE) => true,
         _ if !may_stall => false,
+        Reason::NameConflict
+            if world
+                .objects
+                .get(1 - index)
+                .is_some_and(|it| it.record().kept_address().is_some()) =>
+        {
+            true
+        }
         Reason::RecreateRequired => {
             let is_needed = latest.is_some_and(|(latest, job)| needs_recreate(latest, job, spec));
-            spec.strategy == Strategy::Update
-                && (is_needed || account.is_mistaken || latest.is_some_and(|(it, _)| it.spec.code == UNKNOWN_CODE))
+            spec.strategy == Strategy::Update && (is_needed || account.is_mistaken)
         }
         Reason::AdoptedJobDiffers => latest.is_some_and(|(_, job)| job.launch.source.is_none()),
         Reason::RolledBack => is_as_wanted || !ready.message.contains("last good spec is Running"),
-        Reason::NameConflict => {
-            foreign_jobs.any(|job| cloud.jobs[job].is_active() || world.judge.owners[job].is_some())
-        }
+        Reason::NameConflict => foreign_jobs.any(|job| cloud.jobs[job].is_active()),
         Reason::NothingToAdopt => (spec.adoption != Adoption::Never || object.from.is_some()) && has_nothing_running,
         Reason::JobFailed | Reason::LaunchRejected => {
-            cloud.has_seen_failure || spec.code == REFUSED_CODE || has_lost_its_cluster
+            cloud.has_seen_failure || spec.code == REFUSED_CODE || has_lost_its_launcher
         }
         Reason::UpdateFailed => {
             account.has_failed_in_parallel || cloud.has_seen_failure || was_stopped_by_hand || spec.code == REFUSED_CODE
         }
         Reason::StoppedExternally => {
-            has_nothing_running && (was_stopped_by_hand || account.is_mistaken || has_lost_its_cluster)
+            has_nothing_running && (was_stopped_by_hand || account.is_mistaken || has_lost_its_launcher)
         }
         Reason::DeadlineExceeded => cloud.jobs.iter().any(|job| job.created + MAX_RUNTIME <= job.since),
         _ => false,
