@@ -49,8 +49,8 @@ fn the_examples_get_the_status_that_the_offline_commands_foretell() {
     stage.expect_warning("InvalidSpec", "multiple of 256");
     let table = stage.kubectl(&["get", "dfj", "orders"], "").ok();
     assert_eq!(
-        table.split_whitespace().take(10).collect::<Vec<_>>().join(" "),
-        "NAME READY REASON STATE JOB ID AGE orders True DryRun"
+        table.split_whitespace().take(12).collect::<Vec<_>>().join(" "),
+        "NAME READY REASON STATE IN SYNC JOB ID AGE orders True DryRun"
     );
     assert!(stage.tokens.issued().is_empty());
 }
