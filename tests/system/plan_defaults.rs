@@ -135,7 +135,7 @@ fn spelling_out_todays_default_says_what_happens_if_the_job_has_an_earlier_one()
             "UpdateOrRecreate",
             "network: {name: default}",
             "Update",
-            json!(["Recreate"]),
+            json!(["Blocked"]),
         ),
         ("UpdateOrRecreate", "region: europe-west1", "None", json!(["Recreate"])),
         ("Parallel", "region: europe-west1", "None", json!(["Parallel"])),
