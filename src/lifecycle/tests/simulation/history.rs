@@ -35,6 +35,7 @@ pub fn world_of(seed: u64) -> World {
     let mut world = World::new(rng.u64(..), spec.normalized());
     world.trouble = rng.choice([0.0, 0.05, 0.15, 0.3]).unwrap();
     world.cloud.switches = super::switches::draw(&mut rng.fork());
+    world.begins_with_bad_release = seed % 100 == 99 && spec.is_streaming;
     world.other_deletions = rng.choice([0, 0, 3]).unwrap();
     if pipeline != Direct && rng.u8(..4) == 0 {
         // The job runs already, under the spec's name or another.
@@ -57,6 +58,9 @@ pub fn run(world: &mut World) -> Kept {
     let has_restores = world.rng.bool();
     if world.cloud.jobs.is_empty() && world.rng.u8(..32) == 0 {
         restores::begin_with_rehearsal(world);
+    }
+    if world.begins_with_bad_release {
+        release_that_falls_behind(world)?;
     }
     for _ in 0..EVENTS {
         random_event(world, has_restores)?;
@@ -140,6 +144,23 @@ pub fn run(world: &mut World) -> Kept {
         world.edit(0, |object| object.is_stop_confirmed = true)?;
     }
     settle(world, false)
+}
+
+/// By chance alone, too few histories would have a good spec and then one that is not healthy.
+fn release_that_falls_behind(world: &mut World) -> Kept {
+    world.edit(0, |Object { spec, .. }| {
+        (spec.rolls_back, spec.has_health) = (true, true)
+    })?;
+    world.run_for(25)?;
+    let first_new = world.cloud.jobs.len();
+    world.edit(0, |object| object.spec.code = 1)?;
+    for _ in 0..25 {
+        if let Some(job) = world.cloud.jobs.get_mut(first_new) {
+            (job.is_behind, job.has_been_behind) = (true, true);
+        }
+        world.run_for(1)?;
+    }
+    Ok(())
 }
 
 fn random_edit(spec: &mut Spec, rng: &mut Rng, jobs: usize) {

@@ -141,18 +141,17 @@ fn print_sample_entries() {
 
 #[test]
 fn each_fault_that_is_put_back_is_caught_by_the_run_in_ci() {
-    let mut missed = Vec::new();
-    for &(sabotage, harm) in sabotage::EXPECTED_HARM {
-        let (mut faults, mut others) = (
-            (0..HISTORIES_IN_CI).filter_map(|seed| outcome_of(seed, Some(sabotage)).err()),
-            Vec::new(),
-        );
-        let is_caught = faults.any(|fault| {
-            others.push(fault.clone());
-            fault.contains(harm)
-        });
-        missed.extend((!is_caught).then(|| format!("{sabotage:?} brought about only {others:?}")));
-    }
+    let is_caught = |(sabotage, harm): (Sabotage, &str)| {
+        (0..HISTORIES_IN_CI).any(|seed| outcome_of(seed, Some(sabotage)).is_err_and(|fault| fault.contains(harm)))
+    };
+    let missed: Vec<_> = std::thread::scope(|scope| {
+        let search = |case| scope.spawn(move || (!is_caught(case)).then_some(case));
+        let searches: Vec<_> = sabotage::EXPECTED_HARM.iter().copied().map(search).collect();
+        searches
+            .into_iter()
+            .filter_map(|search| search.join().unwrap())
+            .collect()
+    });
     assert!(missed.is_empty(), "{missed:#?}");
 }
 

@@ -52,7 +52,8 @@ pub fn reconcile_once(world: &mut World, index: usize) -> Kept {
     let now = world.cloud.now;
     // After any interruption, the controller tries again.
     world.tracking[index].wake = Some(now);
-    let object = read(world, index);
+    let mut object = read(world, index);
+    sabotage::spoil_status(world, &mut object);
     let mut inputs = object.inputs(world.policy, world.installation);
     inputs.looks_for_drift = world.rng.f32() < world.trouble / 8.0;
     inputs.settles_at = (world.policy.network > 0).then(|| world.last_edit + Duration::from_secs(3));

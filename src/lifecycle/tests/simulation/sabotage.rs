@@ -62,9 +62,9 @@ pub const EXPECTED_HARM: &[(Sabotage, &str)] = &[
     (Sabotage::AnyEditUndoesStop, "a person stopped the job"),
     (Sabotage::LabelsRerunBatch, "no edit, and no restart left"),
     (Sabotage::AnyQuotaWordsAreWaitedOut, "no edit, and no restart left"),
-    (Sabotage::TrustReturnedJob, "foreign job"),
+    (Sabotage::TrustReturnedJob, "nobody asked"),
     (Sabotage::StopWithoutTrying, "nobody asked for the stop"),
-    (Sabotage::UpdateTakesNewDefaults, "nobody asked for the stop"),
+    (Sabotage::UpdateTakesNewDefaults, "launched with other defaults"),
     (Sabotage::RestartTakesSpec, "nobody asked for this Launch"),
     (Sabotage::ForgetPointOfNoReturn, "after the point of no return"),
     (Sabotage::ForgetRollback, "rolled back is tried again"),
@@ -120,10 +120,18 @@ pub fn spoil_record(sabotage: Option<Sabotage>, record: &mut Record) {
         {
             set(record, "/rollback", json!("off"));
         }
-        Some(Sabotage::DefaultsApplyAtOnce) if record.safeguards_kept_for().is_some() => {
-            set(record, "/safeguardsKeptFor", Value::Null);
-        }
         _ => {}
+    }
+}
+
+pub fn spoil_status(world: &World, object: &mut Object) {
+    let is_spoiled = world.sabotage == Some(Sabotage::DefaultsApplyAtOnce) && world.policy.has_bold_defaults;
+    if let Some(copy) = object.status.as_mut().filter(|_| is_spoiled) {
+        set(
+            &mut std::sync::Arc::make_mut(copy).state,
+            "/safeguardsKeptFor",
+            Value::Null,
+        );
     }
 }
 

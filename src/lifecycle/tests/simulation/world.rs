@@ -63,6 +63,7 @@ pub struct World {
     pub polled: BTreeMap<String, JobState>,
     /// Of the first object's neighbours, close to its own.
     pub other_deletions: usize,
+    pub begins_with_bad_release: bool,
     pub last_edit: Timestamp,
     pub last_uid: u32,
     pub queries: usize,
