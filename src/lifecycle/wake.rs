@@ -48,7 +48,7 @@ pub fn next_wake(context: StepContext, hold: &Hold) -> Option<Timestamp> {
         | OwnerNotRestored(_)
         | ParametersMissing(_)
         | Turn { .. } => Some(3),
-        HistoryUnknown(_) | EntriesLost { .. } => Some(6),
+        HistoryUnknown(_) | EntriesLost { .. } | AdoptedJobDiffers(_) => Some(6),
         _ => None,
     };
     let retries = record
