@@ -8,7 +8,7 @@ use super::rollouts;
 use super::spec::{Adoption, Policy, Spec, Strategy, UNKNOWN_CODE};
 use crate::api::{Purpose, RequestResult};
 use crate::emulator::Switch;
-use crate::lifecycle::record::{Job, Origin, Record};
+use crate::lifecycle::record::{Job, Origin, Record, SeenObject};
 use crate::render::Launch;
 
 /// An error is a broken promise.
@@ -160,7 +160,12 @@ impl Judge {
                 .retain(|request| !answer.requested_at.starts_with(&request.time.to_string()));
         }
         account.is_paused |= it.is_paused;
-        if record.restored().is_none() {
+        if record.intent().is_some_and(|intent| intent.attempt.request.is_some()) {
+            // Also if the operator crashes before the call.
+            account.restarts = 0;
+        }
+        let is_seen = |seen: &SeenObject| seen.uid == it.uid.to_string() && seen.generation <= it.generation;
+        if record.restored().is_none() && record.object().iter().all(is_seen) {
             if let Some(newest) = account
                 .journalled
                 .last()
@@ -285,7 +290,8 @@ impl Judge {
         }
         let account = &mut self.accounts[object];
         let is_past_guards = it.is_stop_confirmed || account.may_stop_from.is_some_and(|time| time <= truth.cloud.now);
-        let is_asked_for = (it.is_deleting && is_past_guards) || wanted.is_stopped || job.is_ending();
+        let is_given_up = truth.cloud.lineage(index).any(|old| account.draining == Some(old));
+        let is_asked_for = (it.is_deleting && is_past_guards) || wanted.is_stopped || job.is_ending() || is_given_up;
         // One of the two may have died between the operator's last read and this call.
         let is_in_rollout = account.beside.is_some() || account.rollout_ended_at == Some(truth.cloud.now);
         if is_in_rollout && !is_asked_for {

@@ -102,7 +102,7 @@ fn is_where_it_should_be(world: &World, index: usize, may_stall: bool) -> bool {
         .jobs
         .iter()
         .any(|job| job.is_stopped_by_hand || job.launch.source.is_none());
-    let has_lost_its_launcher = spec.is_direct() && world.last_uid > 1;
+    let has_lost_its_launcher = spec.is_direct() && (world.last_uid > 1 || account.latest.is_none());
     let mut foreign_jobs = (0..cloud.jobs.len()).filter(|&job| world.judge.owners[job] != Some(index));
     if object.is_deleting && !object.is_gone() && !object.is_stop_confirmed {
         return account.may_stop_from.is_none() && world.reason_of(index) == Some(Reason::DeletionBlocked);

@@ -35,7 +35,7 @@ pub fn check(world: &World, index: usize, decision: &Decision, ended: Option<usi
 
     if let Some(job) = ended.map(|job| &cloud.jobs[job]).filter(|job| job.id == run.id) {
         let says_why = condition("Running").is_some_and(|running| {
-            [job.failure.trim_end_matches('.'), "HTTP 40"]
+            [job.failure.trim_end_matches('.'), "HTTP 40", "are not shown"]
                 .iter()
                 .any(|words| running.message.contains(words))
         });
